@@ -1,0 +1,71 @@
+"""Turning a signal into a probability, and scoring probabilities. Samples with NaN are left out."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from evalkit.metrics.arrays import Floats, as_labels, complete, mean
+from evalkit.metrics.folds import Predictor
+from evalkit.metrics.independent import wilson
+
+SIGNAL_FLOOR = 0.001
+PROBABILITY_CLIP = 0.0001
+
+
+def _log_signal(signal: ArrayLike) -> Floats:
+    return np.log(np.maximum(np.asarray(signal, dtype=float), SIGNAL_FLOOR))
+
+
+def fit_platt(truth: ArrayLike, signal: ArrayLike) -> Predictor:
+    """Platt scaling: a logistic curve in the log signal, signals under 0.001 being raised to it.
+
+    Platt's smoothed targets keep the fit finite where the signal separates the classes.
+    """
+    from scipy.special import expit
+    from sklearn.linear_model import LogisticRegression
+
+    labels, logs = complete(as_labels(truth), _log_signal(signal))
+    events, normals = labels.sum(), len(labels) - labels.sum()
+    targets = np.where(labels == 1, (events + 1) / (events + 2), 1 / (normals + 2))
+    # Each distinct signal enters twice, weighted as an event and as a normal.
+    distinct, which = np.unique(logs, return_inverse=True)
+    model = LogisticRegression(C=np.inf, tol=1e-6).fit(
+        np.tile(distinct, 2)[:, None],
+        np.repeat([1, 0], len(distinct)),
+        sample_weight=np.r_[np.bincount(which, targets), np.bincount(which, 1 - targets)],
+    )
+    return lambda new: expit(model.intercept_[0] + model.coef_[0, 0] * _log_signal(new))
+
+
+def fit_isotonic(truth: ArrayLike, signal: ArrayLike, *, increasing: bool = True) -> Predictor:
+    """The best monotone curve from signal to probability, flat beyond the signals it saw."""
+    from sklearn.isotonic import IsotonicRegression
+
+    labels, signals = complete(as_labels(truth), signal)
+    distinct, which, n = np.unique(signals, return_inverse=True, return_counts=True)
+    model = IsotonicRegression(increasing=increasing).fit(distinct, np.bincount(which, labels) / n, n)
+    return lambda new: np.interp(new, model.X_thresholds_, model.y_thresholds_)
+
+
+def log_loss(truth: ArrayLike, probability: ArrayLike) -> float:
+    """The mean of -ln(probability given to the true class), clipped to [0.0001, 0.9999]. 0 is best."""
+    labels, chance = complete(as_labels(truth), probability)
+    given = np.where(labels == 1, chance, 1 - chance)
+    return mean(-np.log(np.clip(given, PROBABILITY_CLIP, 1 - PROBABILITY_CLIP)))
+
+
+def brier_score(truth: ArrayLike, probability: ArrayLike) -> float:
+    """The mean of (probability - label)^2, from 0 (best) to 1. Undefined without samples."""
+    labels, chance = complete(as_labels(truth), probability)
+    return mean((chance - labels) ** 2)
+
+
+def reliability(truth: ArrayLike, probability: ArrayLike, *, bins: int = 10) -> pd.DataFrame:
+    """The mean `predicted` probability and the `observed` event rate in each occupied bin of equal width."""
+    labels, chance = complete(as_labels(truth), probability)
+    which = np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], chance)
+    n, predicted, events = (np.bincount(which, weights, bins) for weights in (None, chance, labels))
+    n, predicted, events = n[n > 0], predicted[n > 0], events[n > 0]
+    low, high = wilson(events, n)
+    observed = {"observed": events / n, "observed_low": low, "observed_high": high}
+    return pd.DataFrame({"n": n, "predicted": predicted / n, **observed})
