@@ -36,11 +36,15 @@ def _log_choose(n: np.ndarray, k: np.ndarray) -> Floats:
 
 
 def benjamini_hochberg(p_values: ArrayLike) -> Floats:
-    """q-values: the lowest false-discovery rate at which each test is significant."""
+    """q-values: the lowest false-discovery rate at which each test is significant.
+
+    A NaN stays, and does not count as a test.
+    """
     p = np.asarray(p_values, dtype=float)
-    descending = np.argsort(p)[::-1]
-    q = np.empty_like(p)
-    q[descending] = np.minimum.accumulate(p[descending] * len(p) / np.arange(len(p), 0, -1))
+    tests = int(np.sum(~np.isnan(p)))
+    descending = np.argsort(p)[:tests][::-1]
+    q = np.full_like(p, np.nan)
+    q[descending] = np.minimum.accumulate(p[descending] * tests / np.arange(tests, 0, -1))
     return q
 
 

@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from evalkit.metrics.arrays import Floats, complete, mean
@@ -15,6 +16,8 @@ LOG_OFFSET = 0.1
 
 def conformal_quantile(residuals: ArrayLike, *, level: float = 0.9) -> float:
     """The ceil((n + 1) level)-th smallest of n absolute residuals; infinite where n is too small."""
+    if not 0 < level <= 1:
+        raise ValueError(f"level must be a share such as 0.9, not {level:g}")
     (sizes,) = complete(residuals)
     # Rounding first, since 100 * 0.55 is a shade over 55 in floating point.
     rank = math.ceil(round((len(sizes) + 1) * level, 9))
@@ -40,9 +43,8 @@ def conformal_interval(
         return np.maximum(new - half, 0), new + half
     if scale == "log":
         factor = np.exp(conformal_quantile(np.log((true + LOG_OFFSET) / (guess + LOG_OFFSET)), level=level))
-        return np.maximum((new + LOG_OFFSET) / factor - LOG_OFFSET, 0), (
-            new + LOG_OFFSET
-        ) * factor - LOG_OFFSET
+        shifted = new + LOG_OFFSET
+        return np.maximum(shifted / factor - LOG_OFFSET, 0), shifted * factor - LOG_OFFSET
     raise ValueError(f"scale must be absolute or log, not {scale!r}")
 
 
@@ -56,11 +58,15 @@ def conformal_interval_by_group(
     level: float = 0.9,
     scale: Scale = "absolute",
 ) -> tuple[Floats, Floats]:
-    """`conformal_interval` calibrated within each group; unbounded for a group with too few samples."""
+    """`conformal_interval` calibrated within each group.
+
+    Unbounded for a group with too few samples, and for a sample with no group.
+    """
     true, guess, new = (np.asarray(a, dtype=float) for a in (measured, predicted, new_predicted))
-    group_of, new_group_of = np.asarray(groups), np.asarray(new_groups)
-    low, high = np.full((2, len(new)), np.nan)
-    for group in set(new_group_of):
+    codes, _ = pd.factorize(np.concatenate([np.asarray(g, dtype=object) for g in (groups, new_groups)]))
+    group_of, new_group_of = np.split(codes, [np.size(groups)])
+    low, high = conformal_interval([], [], new, level=level, scale=scale)
+    for group in np.unique(new_group_of[new_group_of >= 0]):
         known, wanted = group_of == group, new_group_of == group
         low[wanted], high[wanted] = conformal_interval(
             true[known], guess[known], new[wanted], level=level, scale=scale

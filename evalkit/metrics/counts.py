@@ -21,6 +21,12 @@ class Counts:
     fn: Any
     tn: Any
 
+    def __post_init__(self) -> None:
+        # Adding lists would join them.
+        for name, cell in vars(self).items():
+            if isinstance(cell, list | tuple):
+                object.__setattr__(self, name, np.array(cell))
+
     @property
     def cells(self) -> Floats:
         """TP, FP, FN and TN along the first axis, as floats: MCC's denominator overflows integers."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evalkit.metrics.arrays import Floats, cluster_codes
+from evalkit.metrics.arrays import Floats, cluster_codes, complete, mean
 
 N_FOLDS = 5
 Predictor = Callable[[Floats], Floats]
@@ -13,10 +13,12 @@ Fitter = Callable[[Floats, Floats], Predictor]
 
 
 def lineage_folds(clusters: ArrayLike, *, n_folds: int = N_FOLDS) -> NDArray[np.intp]:
-    """A fold for each sample, keeping clusters whole and folds even. Needs `n_folds` clusters."""
+    """A fold for each sample, keeping clusters whole and folds even. With too few, each is a fold."""
     from sklearn.model_selection import GroupKFold
 
     codes = cluster_codes(clusters, np.size(clusters))
+    if codes.max(initial=0) + 1 < n_folds:
+        return codes
     folds = np.zeros(len(codes), dtype=np.intp)
     for fold, (_, held_out) in enumerate(GroupKFold(n_folds).split(codes, groups=codes)):
         folds[held_out] = fold
@@ -35,12 +37,13 @@ def cross_fit(fit: Fitter, target: ArrayLike, signal: ArrayLike, folds: ArrayLik
 
 
 def fit_mean(target: ArrayLike, signal: ArrayLike) -> Predictor:
-    """The constant with the least squared error, which for labels is the base rate."""
-    constant = np.nanmean(np.asarray(target, dtype=float))
+    """The constant with the least squared error, which for labels is the base rate. NaN of nothing."""
+    constant = mean(*complete(target))
     return lambda new: np.full(len(new), constant)
 
 
 def fit_median(target: ArrayLike, signal: ArrayLike) -> Predictor:
-    """The constant with the least absolute error."""
-    constant = np.nanmedian(np.asarray(target, dtype=float))
+    """The constant with the least absolute error. NaN of nothing."""
+    (known,) = complete(target)
+    constant = np.median(known) if len(known) else np.nan
     return lambda new: np.full(len(new), constant)

@@ -22,8 +22,8 @@ def roc_curve(truth: ArrayLike, score: ArrayLike) -> pd.DataFrame:
     from sklearn import metrics
 
     pairs = rankable(truth, score)
-    curve = metrics.roc_curve(*pairs) if pairs else ([], [], [])
-    return pd.DataFrame(dict(zip(["fpr", "recall", "threshold"], curve, strict=True)))
+    fpr, recall, threshold = metrics.roc_curve(*pairs) if pairs else np.empty((3, 0))
+    return pd.DataFrame({"fpr": fpr, "recall": recall, "threshold": threshold})
 
 
 def roc_auc(truth: ArrayLike, score: ArrayLike) -> float:

@@ -6,18 +6,21 @@ from scipy.special import betaincinv
 
 from evalkit.metrics.arrays import as_labels, cluster_codes, complete, ratio
 from evalkit.metrics.counts import Counts
-from evalkit.metrics.lineages import rate_deflation
+from evalkit.metrics.lineages import MIN_CLUSTERS, rate_deflation
 
 CONFIDENCE = 0.95
 
 
 def threshold_sweep(truth: ArrayLike, score: ArrayLike, thresholds: ArrayLike) -> Counts:
-    """The counts at each threshold: read their `fnr`, `fpr`, `ppv` or `mcc`."""
+    """The counts at each threshold: read their `fnr`, `fpr`, `ppv` or `mcc`.
+
+    A threshold of NaN, as `propose_threshold` may give, counts nothing, so its scores are undefined.
+    """
     labels, scores = complete(as_labels(truth), score)
     events, normals = np.sort(scores[labels == 1]), np.sort(scores[labels == 0])
     cuts = np.asarray(thresholds, dtype=float)
     fn, tn = np.searchsorted(events, cuts), np.searchsorted(normals, cuts)
-    return Counts(len(events) - fn, len(normals) - tn, fn, tn)
+    return Counts(*(cell * ~np.isnan(cuts) for cell in (len(events) - fn, len(normals) - tn, fn, tn)))
 
 
 def propose_threshold(
@@ -28,12 +31,13 @@ def propose_threshold(
     It is the k-th lowest of the m carriers' scores, k being the largest rank with
     BetaInv(0.95; (k-1)/q + 1, (m-k+1)/q) <= target, and q the deflation for clustering.
     Undefined where no rank qualifies: a target of 5% needs about 60 independent carriers.
+    Also undefined under 10 lineages, which say too little about how lineages differ.
     """
     scores, codes = complete(carrier_scores, cluster_codes(clusters, np.size(carrier_scores)))
     m = len(scores)
-    if m == 0:
-        return np.nan
     _, cluster, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    if len(sizes) < MIN_CLUSTERS:
+        return np.nan
     missed = np.bincount(cluster, weights=scores <= np.quantile(scores, fnr_target)).astype(float)
     deflation = rate_deflation(missed, sizes.astype(float), quantile=CONFIDENCE)
     # A rank beyond the plain quantile cannot qualify.
