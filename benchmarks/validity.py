@@ -237,12 +237,8 @@ def conformal_coverage(rng: Generator) -> Iterator[Result]:
             predicted, new_predicted = both = rng.lognormal(0.7, 0.4, (2, n))
             measured, new = both * rng.lognormal(0, np.where(noisy, 0.5, 0.1), (2, n))
             pooled = metrics.conformal_interval(measured, predicted, new_predicted, scale=scale)
-            grouped = metrics.conformal_interval_by_group(
-                measured, predicted, noisy, new_predicted, noisy, scale=scale
-            )
-            in_noisy = [
-                metrics.coverage(new[noisy], low[noisy], high[noisy]) for low, high in (pooled, grouped)
-            ]
+            grouped = metrics.conformal_interval_by_group(measured, predicted, noisy, new_predicted, noisy, scale=scale)
+            in_noisy = [metrics.coverage(new[noisy], low[noisy], high[noisy]) for low, high in (pooled, grouped)]
             runs.append([metrics.coverage(new, *pooled), *in_noisy])
         figures.append(np.mean(runs, axis=0))
     overall, before, after = np.transpose(figures).tolist()

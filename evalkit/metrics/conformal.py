@@ -68,9 +68,7 @@ def conformal_interval_by_group(
     low, high = conformal_interval([], [], new, level=level, scale=scale)
     for group in np.unique(new_group_of[new_group_of >= 0]):
         known, wanted = group_of == group, new_group_of == group
-        low[wanted], high[wanted] = conformal_interval(
-            true[known], guess[known], new[wanted], level=level, scale=scale
-        )
+        low[wanted], high[wanted] = conformal_interval(true[known], guess[known], new[wanted], level=level, scale=scale)
     return low, high
 
 

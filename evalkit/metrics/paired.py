@@ -27,9 +27,7 @@ class ErrorChange(NamedTuple):
     p: float
 
 
-def paired_cells(
-    truth: ArrayLike, call_a: ArrayLike, call_b: ArrayLike, clusters: ArrayLike | None = None
-) -> Floats:
+def paired_cells(truth: ArrayLike, call_a: ArrayLike, call_b: ArrayLike, clusters: ArrayLike | None = None) -> Floats:
     """The 8 counts of truth x call A x call B (rows) in each cluster (columns), where all three are known.
 
     Without `clusters`, each sample is its own.

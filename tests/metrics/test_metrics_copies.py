@@ -54,9 +54,7 @@ def test_conformal_rank_is_exact(percent):
 def test_conformal_limits_on_both_scales():
     calibration, new = ([1.9] * 9, [0.9] * 9), [0, 3.9, np.nan]
     assert_allclose(m.conformal_interval(*calibration, new), [[0, 2.9, np.nan], [1, 4.9, np.nan]])
-    assert_allclose(
-        m.conformal_interval(*calibration, new, scale="log"), [[0, 1.9, np.nan], [0.1, 7.9, np.nan]]
-    )
+    assert_allclose(m.conformal_interval(*calibration, new, scale="log"), [[0, 1.9, np.nan], [0.1, 7.9, np.nan]])
     for scale in ("absolute", "log"):
         assert_array_equal(m.conformal_interval([1] * 8, [2] * 8, [3], scale=scale), [[0], [np.inf]])
 
@@ -95,7 +93,5 @@ def test_group_wise_calibration_mends_a_noisy_group(scale):
     overall, in_noisy, _ = covered(m.conformal_interval(measured[0], predicted[0], predicted[1], scale=scale))
     assert overall == approx(0.9, abs=0.01)
     assert in_noisy < 0.6
-    mended = m.conformal_interval_by_group(
-        measured[0], predicted[0], noisy[0], predicted[1], noisy[1], scale=scale
-    )
+    mended = m.conformal_interval_by_group(measured[0], predicted[0], noisy[0], predicted[1], noisy[1], scale=scale)
     assert covered(mended) == approx([0.9] * 3, abs=0.03)

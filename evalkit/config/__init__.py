@@ -1,0 +1,1 @@
+"""What the user asks for: study, panel and CNVRock config files."""

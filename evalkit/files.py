@@ -1,0 +1,103 @@
+"""Input files as bytes: which files a path stands for, their digests, and their text encoding."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import charset_normalizer
+from pydantic import BaseModel
+
+from evalkit.errors import InputError, examples
+from evalkit.limits import MAX_FILE_BYTES
+
+TABLE_SUFFIXES = {".tsv", ".csv", ".txt", ".tab", ".out", ".gz", ".parquet", ".xlsx"}
+CALL_FILES = {
+    "chromosomal": "gene_calls.tsv",
+    "plasmid": "plasmid_gene_calls.tsv",
+    "segments": "segments.parquet",
+    "simulated": "SIMULATED.txt",
+}
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def bare_name(path: Path) -> str:
+    """A file's name without its table extensions: `ERR1.tsv.gz` is `ERR1`."""
+    while path.suffix.lower() in TABLE_SUFFIXES:
+        path = path.with_suffix("")
+    return path.name
+
+
+def tables_in(path: Path) -> list[Path]:
+    """The file itself, or the tables in a folder."""
+    if not path.exists():
+        raise InputError(path, "no such file or folder")
+    if not path.is_dir():
+        return [path]
+    visible = (file for file in path.iterdir() if not file.name.startswith((".", "~$")))
+    return sorted(file for file in visible if file.suffix.lower() in TABLE_SUFFIXES and not file.is_dir())
+
+
+def call_files(path: Path) -> dict[str, Path]:
+    """Those of `CALL_FILES` that a calls folder holds, in any table format."""
+    found, tables = {}, tables_in(path) if path.is_dir() else []
+    for role, usual in CALL_FILES.items():
+        matches = [file for file in tables if bare_name(file).lower() == Path(usual).stem.lower()]
+        matches = [file for file in matches if file.name == usual] or matches
+        if len(matches) > 1:
+            raise InputError(path, f"{examples(f.name for f in matches)} could each be {usual}; keep one")
+        if matches:
+            found[role] = matches[0]
+    return found
+
+
+def files_of(value: Any) -> Iterator[Path]:
+    """Every file that is read for a path, or for the paths anywhere inside some settings."""
+    if isinstance(value, Path):
+        named = call_files(value)
+        yield from named.values() if named.keys() & {"chromosomal", "plasmid"} else tables_in(value)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from files_of(item)
+    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        yield from files_of(tuple(vars(value).values()))
+
+
+def sha256(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(path, f"the file is over the limit of {MAX_FILE_BYTES // 10**9} GB")
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}") from None
+
+
+def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
+    """Reuse a result for as long as the files among its arguments keep their content.
+
+    Sizes and times are not trusted. The result is shared, so callers must not change it.
+    """
+
+    @functools.lru_cache(maxsize=32)
+    def remembered(digests: tuple, *args: Any, **kwargs: Any) -> T:
+        return read(*args, **kwargs)
+
+    @functools.wraps(read)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        files = dict.fromkeys(files_of((*args, *kwargs.values())))
+        return remembered(tuple((file, sha256(file)) for file in files), *args, **kwargs)
+
+    return checked
+
+
+def encoding_of(content: bytes, path: Path) -> str:
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252"], preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError(path, "this is not UTF-8, UTF-16 or Windows text")
+    return "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
