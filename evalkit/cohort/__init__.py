@@ -1,0 +1,1 @@
+"""Joining calls, truth and metadata into one cohort, by the scoring rules."""

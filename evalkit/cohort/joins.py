@@ -1,0 +1,28 @@
+"""Look-ups by identifier. Arrow does these several times faster than a pandas index of text."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Keys = pd.Series | pd.Index
+
+
+def positions(keys: Keys, among: Keys) -> np.ndarray:
+    """Where each key first stands in `among`, or -1."""
+    wanted, held = (pa.array(values.astype("str").array, pa.large_string()) for values in (keys, among))
+    return pc.index_in(wanted, held, skip_nulls=True).fill_null(-1).to_numpy().astype(np.intp)
+
+
+def is_among(keys: Keys, among: Keys) -> np.ndarray:
+    return positions(keys, among) >= 0
+
+
+def lookup(keys: pd.Series, among: Keys, values: Keys) -> pd.Series:
+    """The value that stands beside each key, or NaN."""
+    return pd.Series(values.array.take(positions(keys, among), allow_fill=True), index=keys.index)
+
+
+def rows_for(keys: Keys, rows: pd.DataFrame) -> pd.DataFrame:
+    """The row whose `sample_id` is each key, or a row of NaN."""
+    return rows.reset_index(drop=True).reindex(positions(keys, rows["sample_id"])).reset_index(drop=True)

@@ -1,0 +1,148 @@
+"""Reading one run's inputs into a cohort. Every check on the inputs happens here."""
+
+import numpy as np
+import pandas as pd
+
+from evalkit.cohort.cohort import Cohort
+from evalkit.cohort.genes import GeneData
+from evalkit.cohort.holdout import leaked, seen_lineages
+from evalkit.cohort.joins import is_among, rows_for
+from evalkit.cohort.reference import Reference, load_reference
+from evalkit.config.panel import Gene
+from evalkit.config.study import RunSpec
+from evalkit.errors import InputError, examples, quoted
+from evalkit.files import CALL_FILES, cached_by_content, call_files
+from evalkit.readers.calls import CallTable, read_calls, with_family_map
+from evalkit.readers.samples import read_list
+from evalkit.readers.segments import read_segments
+
+
+@cached_by_content
+def load_cohort(spec: RunSpec) -> Cohort:
+    reference = load_reference(spec.sources)
+    training_reference = load_reference(spec.in_sample.sources) if spec.in_sample else reference
+    bridge, panel = reference.bridge, with_family_map(spec.sources.panel, spec.family_map)
+    tables = read_calls(spec.calls, panel)
+    call_rows = {side: bridge.keyed_by_run(table.rows, table.path) for side, table in tables.items()}
+    called = pd.concat([rows["sample_id"] for rows in call_rows.values()]).drop_duplicates()
+
+    listed = read_list(spec.samples) if spec.samples else called.to_frame().reset_index(drop=True)
+    runs = bridge.as_runs(listed["sample_id"])
+    dropped = runs[leaked(spec, listed, [bridge, training_reference.bridge])].drop_duplicates()
+    runs = runs[~is_among(runs, dropped)].drop_duplicates().sort_values(ignore_index=True)
+    _require_common_samples(spec, runs, called, reference, dropped)
+
+    calls = {side: rows_for(runs, rows) for side, rows in call_rows.items()}
+    truth = {source: rows_for(runs, rows) for source, rows in reference.counts.items()}
+    measured = pd.DataFrame() if reference.measured is None else rows_for(runs, reference.measured)
+    genes = tuple(
+        _gene_data(gene, reference, truth, measured, tables.get(gene.side), calls.get(gene.side)) for gene in panel
+    )
+    _require_common_gene(spec, genes, tables, reference)
+
+    samples = reference.typing_of(runs).assign(
+        sample_id=runs,
+        later_run=bridge.counted_run(runs) != runs,
+        has_truth=np.any([~np.isnan(data.true_copies) for data in genes], axis=0),
+        **{f"in_{side}": rows["sample_id"].notna() for side, rows in calls.items()},
+    )
+    if (seen := seen_lineages(spec, training_reference)) is not None:
+        samples["seen"] = is_among(samples["lineage"], seen)
+    files = call_files(spec.calls if spec.calls.is_dir() else spec.calls.parent)
+    if "segments" in files and spec.calls.is_dir():
+        segments = rows_for(runs, bridge.keyed_by_run(read_segments(files["segments"]), files["segments"]))
+        samples[["transitions", "callable"]] = segments[["transitions", "callable"]].astype(float)
+    return Cohort(
+        spec,
+        reference,
+        samples,
+        genes,
+        simulated="simulated" in files,
+        calls_lack_negatives=any(table.negatives_unknown for table in tables.values()),
+        dropped_as_leaked=tuple(sorted(dropped)),
+    )
+
+
+def _gene_data(
+    gene: Gene,
+    reference: Reference,
+    truth: dict[str, pd.DataFrame],
+    measured: pd.DataFrame,
+    table: CallTable | None,
+    rows: pd.DataFrame | None,
+) -> GeneData:
+    source = reference.source_of(gene)
+    missing = np.full(len(truth[source]), np.nan)
+    source_copies = {name: counts[gene.name].to_numpy() for name, counts in truth.items() if gene.name in counts}
+    calls, signals, ignored = {}, {}, ()
+    if table is None or rows is None:
+        unavailable = f"the calls have no {CALL_FILES[gene.side]}"
+    else:
+        call_columns, signal_columns = table.calls.get(gene.name, {}), table.signals.get(gene.name, {})
+        deciding = call_columns if gene.call_threshold is None else signal_columns
+        # Judged over the whole table, so that a holdout is scored by the same members as the tier.
+        ignored = tuple(member for member, column in deciding.items() if table.rows[column].isna().all())
+        usable = [member for member in deciding if member not in ignored]
+        calls = {m: rows[column].to_numpy() for m, column in call_columns.items() if m in usable}
+        signals = {
+            member: rows[column].to_numpy()
+            for member, column in signal_columns.items()
+            if (member in usable or not usable) and table.rows[column].notna().any()
+        }
+        kind = "call" if gene.call_threshold is None else "signal"
+        unavailable = (
+            "" if usable else f"every {kind} is missing" if deciding else f"the calls have no {kind} column for it"
+        )
+    if source not in source_copies:
+        unavailable = unavailable or "the truth has no column for it"
+    return GeneData(
+        gene,
+        true_copies=source_copies.get(source, missing),
+        measured_copies=measured[gene.name].to_numpy() if gene.name in measured else missing,
+        member_calls=calls,
+        member_signals=signals,
+        source_copies=source_copies,
+        source=source,
+        presence_only=reference.presence_only(gene),
+        ignored_members=ignored,
+        unavailable=unavailable,
+    )
+
+
+def _require_common_samples(
+    spec: RunSpec, runs: pd.Series, called: pd.Series, reference: Reference, dropped: pd.Series
+) -> None:
+    origin = spec.samples or spec.calls
+    if runs.empty:
+        why = "every run was dropped as leaked" if len(dropped) else "the list has no samples"
+        raise InputError(origin, f"holdout {quoted(spec.cohort)} is empty: {why}")
+    scorable = runs[is_among(runs, called)]
+    if scorable.empty:
+        raise InputError(
+            origin,
+            f"no sample in common with the calls in {spec.calls}: "
+            f"the holdout has {examples(runs)}, and the calls have {examples(called)}",
+        )
+    apart = [name for name, rows in reference.counts.items() if not is_among(scorable, rows["sample_id"]).any()]
+    # A holdout may lie wholly outside one of two sources; a whole tier that does is a mismatched file.
+    if len(apart) == len(reference.counts) or (apart and not spec.held_out):
+        file = reference.files[apart[0]]
+        raise InputError(
+            file.path,
+            f"no sample in common with {origin}: the truth has {examples(file.rows['sample_id'])}, and the "
+            f"cohort has {examples(scorable)}. BioSamples need metadata that bridges them to runs",
+        )
+
+
+def _require_common_gene(
+    spec: RunSpec, genes: tuple[GeneData, ...], tables: dict[str, CallTable], reference: Reference
+) -> None:
+    if any(data.source in data.source_copies and (data.members or data.ignored_members) for data in genes):
+        return
+    call_columns = dict.fromkeys(column for table in tables.values() for column in table.header)
+    truth = next(iter(reference.files.values()))
+    raise InputError(
+        spec.calls,
+        f"no gene in common between the panel ({examples((data.name for data in genes), 8)}), the calls "
+        f"({examples(call_columns, 8)}) and the truth in {truth.path} ({examples(truth.header, 8)})",
+    )
