@@ -1,0 +1,1 @@
+"""The report reading its own numbers: what is wrong, how often, and what to do next."""

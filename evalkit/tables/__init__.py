@@ -1,0 +1,1 @@
+"""A cohort to finished tables. Every reported number is a cell of one of these."""
