@@ -1,3 +1,27 @@
 """Evaluate copy-number calls against assembly truth. Start with `load_study`."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from evalkit.errors import InputError
+
+if TYPE_CHECKING:
+    from evalkit import metrics, plots
+    from evalkit.results.run import Run
+    from evalkit.results.study import Study, load_study
+
 __version__ = "0.1.0"
+__all__ = ["InputError", "Run", "Study", "load_study", "metrics", "plots"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that a command with nothing to do does not wait for pandas.
+    if name in ("metrics", "plots"):
+        return importlib.import_module(f"evalkit.{name}")
+    if name in __all__:
+        return getattr(importlib.import_module("evalkit.results.study"), name)
+    raise AttributeError(f"module 'evalkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,147 @@
+"""The command line. Each command imports what it needs, so that the quick ones start quickly."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evalkit import __version__
+from evalkit.errors import InputError
+
+PATH = click.Path(path_type=Path)
+panel_option = click.option("--panel", help="A built-in panel, or a panel file.  [default: kpsc]")
+samples_option = click.option("--samples", type=PATH, help="Who was run, for concatenated AMRFinderPlus output.")
+fragments_option = click.option(
+    "--fragments",
+    type=click.Choice(["unknown", "present", "absent"]),
+    default="unknown",
+    show_default=True,
+    help="What a gene counts as where native output has only a fragment of it.",
+)
+seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+jobs_option = click.option("--jobs", type=click.IntRange(1), help="Notebooks at once.  [default: the usable CPUs]")
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Exit 2 for bad input and 1 for a failing disk, with a message and no traceback."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="evalkit")
+def main() -> None:
+    """Evaluate copy-number calls of resistance genes against assembly truth."""
+
+
+@main.command()
+@click.argument("study", type=PATH)
+@click.option("--out", type=PATH, help="The output folder.  [default: reports/<the study file's name>]")
+@jobs_option
+@click.option("--tier", "tiers", multiple=True, help="Do only this tier's runs, and nothing study-wide.")
+@click.option("--force", is_flag=True, help="Redo what is up to date too.")
+@click.option("--dry-run", is_flag=True, help="Check every input, and list what would run.")
+def run(study: Path, out: Path | None, **options: Any) -> None:
+    """Run the notebooks for every tier and cohort of STUDY, and assemble the supplement."""
+    from evalkit.runner.main import run_study
+
+    sys.exit(0 if run_study(study, out or Path("reports") / study.stem, **options) else 1)
+
+
+@main.command()
+@click.argument("config", type=PATH, required=False)
+@click.option("--calls", type=PATH, help="A folder of calls, a table of counts, or native output.")
+@click.option("--truth", "amrfinder", type=PATH, help="AMRFinder+ truth: counts, or native output.")
+@click.option("--kleborate", type=PATH, help="Kleborate truth: counts, or native output.")
+@samples_option
+@click.option("--metadata", type=PATH, multiple=True, help="Species, ST and BioSample by run.")
+@click.option("--holdout", type=PATH, help="Score only the runs on this list.")
+@panel_option
+@fragments_option
+@click.option("--min-group-n", type=click.IntRange(1), help="The smallest ST to list.  [default: 10]")
+@seed_option
+@click.option("--out", type=PATH, help="Also write evaluation.txt and the core tables here.")
+def summary(config: Path | None, out: Path | None, **options: Any) -> None:
+    """Print evaluation.txt for one run, from a CNVRock CONFIG or from options, which override it."""
+    from evalkit.config.cnvrock import one_tier_study
+    from evalkit.results.study import Study
+
+    spec = one_tier_study(config, **options)
+    wanted = spec.runs()[-1]
+    result = Study(spec).run(wanted.tier, wanted.cohort)
+    if out:
+        result.save(out)
+    click.echo(result.summary().encode(), nl=False)
+
+
+@main.command()
+@click.argument("paths", type=PATH, nargs=-1, required=True)
+@samples_option
+@panel_option
+@fragments_option
+def convert(paths: tuple[Path, ...], samples: Path | None, panel: str | None, fragments: Any) -> None:
+    """Print AMRFinderPlus or Kleborate output as a table of counts, unknown being empty."""
+    from evalkit.config.panel import DEFAULT_PANEL, panel_path, read_panel
+    from evalkit.readers.genotypes import COUNTS, read_genotypes
+    from evalkit.text.tsv import to_tsv
+
+    genes = read_panel(panel_path(panel or DEFAULT_PANEL, Path.cwd()))
+    genotypes, names = read_genotypes(paths, genes, samples, fragments), [gene.name for gene in genes]
+    if not genotypes.genes:
+        expected = "AMRFinderPlus or Kleborate output" if genotypes.kind == COUNTS else "all of Kleborate's columns"
+        raise InputError(paths[0], f"no gene of the panel can be counted; expected {expected}")
+    if lacking := [name for name in names if name not in genotypes.genes]:
+        click.echo(f"Warning: the file lacks the columns needed to count {', '.join(lacking)}.", err=True)
+    if genotypes.negatives_unknown:
+        click.echo("Warning: a sample without hits has no row here. Give --samples to count it as 0.", err=True)
+    click.echo(to_tsv(genotypes.rows.reindex(columns=["sample_id", *names])).encode(), nl=False)
+
+
+def _sizes(ctx: click.Context, parameter: click.Parameter, text: str) -> list[int]:
+    return sorted({click.IntRange(50, 2_000_000).convert(size.strip(), parameter, ctx) for size in text.split(",")})
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--tiers", default="5000,10000,20000,40000", show_default=True, callback=_sizes, help="Training sizes.")
+@seed_option
+def simulate(folder: Path, tiers: list[int], seed: int) -> None:
+    """Write a simulated study: its inputs, and DIR/study.yaml."""
+    from evalkit.simulate.study import write_study
+
+    click.echo(f"Wrote the simulated study {write_study(folder, tiers, seed=seed)}", err=True)
+
+
+@main.command()
+@click.argument("folder", metavar="[DIR]", type=PATH, default="reports/demo")
+@jobs_option
+def demo(folder: Path, jobs: int | None) -> None:
+    """Simulate the 5K to 40K study into DIR/inputs, unless it is there, and run it into DIR."""
+    from evalkit.runner.main import run_study
+
+    study = folder / "inputs" / "study.yaml"
+    if not study.is_file():
+        from evalkit.simulate.study import DEMO_TIERS, write_study
+
+        click.echo("Simulating the study...", err=True)
+        write_study(study.parent, DEMO_TIERS)
+    sys.exit(0 if run_study(study, folder, jobs=jobs) else 1)
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+def init(folder: Path) -> None:
+    """Start a study of your own in DIR: a commented study file, editable notebooks, and the example."""
+    from evalkit.starter import write_starter
+
+    click.echo(
+        f"Edit {write_starter(folder)}, then give it to `evalkit run`. As it stands, it runs the example.",
+        err=True,
+    )

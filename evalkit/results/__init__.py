@@ -1,0 +1,1 @@
+"""The objects that notebooks and JupyterLab users hold: a study, and its runs."""

@@ -1,0 +1,119 @@
+"""A study: its runs, and their comparison."""
+
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evalkit.bundled import EXAMPLE_STUDY
+from evalkit.cohort.holdout import training_runs
+from evalkit.cohort.joins import is_among
+from evalkit.cohort.load import load_cohort
+from evalkit.cohort.reference import load_reference
+from evalkit.config.cnvrock import read_study
+from evalkit.config.study import ALL, StudySpec
+from evalkit.findings.study import study_findings
+from evalkit.readers.samples import read_list
+from evalkit.results.run import Run
+from evalkit.tables.tiers import comparisons
+from evalkit.text import display
+from evalkit.text.labels import SIMULATED, standing
+
+
+def load_study(path: str | Path | None = None) -> "Study":
+    """Open a study file or a CNVRock config. Without a path, the small simulated example."""
+    return Study(read_study(EXAMPLE_STUDY if path is None else Path(path).expanduser()))
+
+
+class Study:
+    """Data is read when it is first needed. After an input changes, load the study again."""
+
+    def __init__(self, spec: StudySpec) -> None:
+        self.spec = spec
+        self._runs: dict[tuple[str, str], Run] = {}
+
+    def run(self, tier: str | None = None, holdout: str | None = None) -> Run:
+        """One tier, by default the largest, on a holdout or else on all of its samples."""
+        key = (self.tiers["tier"].iloc[-1] if tier is None else tier, ALL if holdout is None else holdout)
+        if key not in self._runs:
+            self._runs[key] = Run(load_cohort(self.spec.run(*key)))
+        return self._runs[key]
+
+    @cached_property
+    def tiers(self) -> pd.DataFrame:
+        """The tiers, smallest first. `n_not_in_next` is 0 where the next training list holds all of this one."""
+        rows, lists = [], {}
+        for name, tier in self.spec.file.tiers.items():
+            n_training = read_list(tier.training).index.nunique() if tier.training else None
+            rows.append(
+                {
+                    "tier": name,
+                    "size": tier.size or n_training or len(self.run(name).cohort),
+                    "n_training": n_training,
+                }
+            )
+            if tier.training:
+                lists[name] = training_runs(tier.training, load_reference(self.spec.run(name).sources).bridge)
+        table = pd.DataFrame(rows).astype({"n_training": float}).sort_values("size", kind="stable", ignore_index=True)
+        listed = [name for name in table["tier"] if name in lists]
+        strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(listed)}
+        return table.assign(n_not_in_next=[strays.get(name, np.nan) for name in table["tier"]])
+
+    @cached_property
+    def runs(self) -> dict[str, dict[str, Run]]:
+        """Every run, by cohort and then by tier: holdouts first, and the smallest tier first."""
+        return {
+            cohort: {
+                tier: self.run(tier, cohort) for tier in self.tiers["tier"] if cohort in self.spec.cohorts_of(tier)
+            }
+            for cohort in [*self.spec.file.holdouts, ALL]
+        }
+
+    @property
+    def lead(self) -> Run:
+        """The run that the report leads with: the largest tier on the first holdout, else in-sample."""
+        return list(next(iter(self.runs.values())).values())[-1]
+
+    @property
+    def simulated(self) -> bool:
+        return any(run.cohort.simulated for runs in self.runs.values() for run in runs.values())
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """Every run's `metrics`, with its tier, cohort, training size and standing."""
+        sizes = self.tiers.set_index("tier")["size"]
+        parts = []
+        for cohort, runs in self.runs.items():
+            for tier, run in runs.items():
+                labels = {
+                    "tier": tier,
+                    "cohort": cohort,
+                    "size": sizes[tier],
+                    "standing": standing(run.cohort),
+                }
+                parts.append(run.metrics.assign(**labels)[[*labels, *run.metrics.columns]])
+        return pd.concat(parts, ignore_index=True)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """Paired differences between tiers, on each holdout. In-sample cohorts support no such claim."""
+        holdouts = {name: {tier: run.cohort for tier, run in runs.items()} for name, runs in self.runs.items()}
+        del holdouts[ALL]
+        return comparisons(holdouts, self.spec.panel)
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """The findings that compare tiers."""
+        in_sample = {tier: run.cohort for tier, run in self.runs[ALL].items()}
+        return study_findings(in_sample, self.tiers, self.comparisons)
+
+    def _caption(self) -> str:
+        return f"{self.spec.file.title}. MCC by cohort and tier." + (f" {SIMULATED}." if self.simulated else "")
+
+    def __repr__(self) -> str:
+        return f"{self._caption()}\n{display.tier_by_gene(self.metrics).to_string(index=False)}"
+
+    def _repr_html_(self) -> str:
+        return display.paragraph(self._caption()) + display.to_html(display.tier_by_gene(self.metrics))

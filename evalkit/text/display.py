@@ -1,0 +1,138 @@
+"""Tables as a reader sees them: rounded, with intervals beside their estimates and plain headings."""
+
+import html
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from evalkit.wording import interval_text, number, p_value, with_interval
+
+HEADLINE = "gene mcc± mcc±st fnr± ppv± call_rate n_eval"
+HEADINGS = {
+    "n": "n",
+    "p": "p",
+    "q": "q",
+    "n_eval": "n evaluated",
+    "n_truth": "n with truth",
+    "n_events": "True events",
+    "n_lost": "n lost",
+    "n_keys": "Keys in the file",
+    "n_bridged_from_biosample": "Bridged from a BioSample",
+    "n_isolates": "Isolates",
+    "n_both": "n in both",
+    "n_called": "Calls",
+    "n_alone": "Calls by it alone",
+    "n_carriers": "Tuning carriers",
+    "n_training": "On the training list",
+    "n_not_in_next": "Missing from the next list",
+    "gt_miss": "No truth (gt_miss)",
+    "pred_miss": "No call (pred_miss)",
+    "delta": "Truth, no call (delta)",
+    "fnr_no_call_as_miss": "FNR, no-calls as misses",
+    "call_rate_event": "Call rate, true events",
+    "call_rate_normal": "Call rate, true normals",
+    "mcc_diff": "MCC difference",
+    "mcc_cutoff": "MCC, cut-off",
+    "mcc_caller": "MCC, caller",
+    "tier_a": "From",
+    "tier_b": "To",
+    "r_squared": "R²",
+    "amrfinder_only": "In AMRFinder+ only",
+    "kleborate_only": "In Kleborate only",
+    "misses_p_holm": "p (Holm), misses",
+    "false_calls_p_holm": "p (Holm), false calls",
+}
+CAPITALS = "mcc fnr fpr ppv npv tp fp fn tn st roc auc ks mae rmse mape f1 id"
+WORDS = {word: word.upper() for word in CAPITALS.split()} | {
+    "platt": "Platt",
+    "amrfinder": "AMRFinder+",
+    "kleborate": "Kleborate",
+}
+# Counts are floats in a table where some gene has none.
+COUNTS = re.compile(
+    r"^(n|tp|fp|fn|tn|events|errors|band|truth|call|n_.*|called_.*|same_count|both_event)$|_(only|fixed|introduced)$"
+)
+THREE_DIGITS = re.compile(r"log_loss|brier|callability|cost$|roc_auc|proposed")
+
+
+def heading(column: str) -> str:
+    text = HEADINGS.get(column) or " ".join(WORDS.get(word, word) for word in column.split("_"))
+    return text if column in HEADINGS or re.fullmatch(r"p\d+", column) else text[:1].upper() + text[1:]
+
+
+def readable(table: pd.DataFrame, columns: str | None = None) -> pd.DataFrame:
+    """The chosen columns as text. `mcc±` adds the interval for these lineages, `mcc±st` gives that for new ones."""
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index()
+    table = table.rename(columns=str)
+    shown = {}
+    for column in columns.split() if columns else [name for name in table.columns if name != "note"]:
+        name, interval, kind = column.partition("±")
+        if not interval:
+            shown[heading(name)] = _cells(name, table[name])
+        elif kind:
+            limits = zip(table[f"{name}_low_st"], table[f"{name}_high_st"], strict=True)
+            shown[f"{heading(name)}, new lineages"] = [interval_text(*pair) for pair in limits]
+        else:
+            triples = zip(table[name], table[f"{name}_low"], table[f"{name}_high"], strict=True)
+            shown[f"{heading(name)} (95% CI)"] = [with_interval(*triple) for triple in triples]
+    return pd.DataFrame(shown, dtype=object)
+
+
+def _cells(name: str, values: pd.Series) -> list[str]:
+    if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
+        return ["N/A" if pd.isna(v) else ("yes" if v else "no") if isinstance(v, bool) else str(v) for v in values]
+    if name in ("p", "q") or name.endswith(("_p", "_p_holm")):
+        return [p_value(value) for value in values]
+    if pd.api.types.is_integer_dtype(values) or (COUNTS.search(name) and not (values % 1 > 0).any()):
+        return ["N/A" if math.isnan(value) else f"{value:,.0f}" for value in values.astype(float)]
+    return [number(value, 3 if THREE_DIGITS.search(name) else 2) for value in values.astype(float)]
+
+
+def tier_by_gene(metrics: pd.DataFrame) -> pd.DataFrame:
+    """MCC with a row for each cohort and tier, and a column for each gene."""
+    rows = [
+        {"Cohort": f"{cohort} ({genes['standing'].iloc[0]})", "Tier": tier, "n": f"{genes['n'].iloc[0]:,}"}
+        | {row.gene: number(row.mcc) for row in genes.itertuples()}
+        for (cohort, tier), genes in metrics.groupby(["cohort", "tier"], sort=False)
+    ]
+    return pd.DataFrame(rows, dtype=object)
+
+
+def is_numeric(cells: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"N/A|[<>−]*\d[\d,.%–−<> ()to]*", cell) for cell in cells)
+
+
+def marked_up(text: str, genes: Sequence[str] = ()) -> str:
+    """Text as HTML, with gene names in italics. The dollar signs are kept from MathJax."""
+    names = "|".join(re.escape(gene) for gene in sorted(genes, key=len, reverse=True))
+    parts = re.split(rf"(?<![\w-])((?:{names})(?:-\d+)?)(?![\w-])", text) if names else [text]
+    escaped = (html.escape(part).replace("$", "<span>$</span>") for part in parts)
+    return "".join(f"<i>{part}</i>" if index % 2 else part for index, part in enumerate(escaped))
+
+
+def paragraph(text: str, genes: Sequence[str] = (), style: str = "") -> str:
+    return f'<p class="{style}">{marked_up(text, genes)}</p>'
+
+
+def to_html(shown: pd.DataFrame, genes: Sequence[str] = ()) -> str:
+    """A `readable` table, with numbers to the right."""
+    columns = {name: cells.tolist() for name, cells in shown.items()}
+    aligned = [' style="text-align:left"' if not is_numeric(cells) else "" for cells in columns.values()]
+
+    def row(tag: str, cells: Iterable[str]) -> str:
+        pairs = zip(cells, aligned, strict=True)
+        return "<tr>" + "".join(f"<{tag}{style}>{marked_up(cell, genes)}</{tag}>" for cell, style in pairs) + "</tr>"
+
+    body = "\n".join(row("td", cells) for cells in zip(*columns.values(), strict=True))
+    return f"<table><thead>{row('th', columns)}</thead><tbody>\n{body}\n</tbody></table>"
+
+
+def findings_html(findings: pd.DataFrame, genes: Sequence[str] = ()) -> str:
+    items = (
+        f'<li class="{row.severity}"><b>{row.severity.capitalize()}.</b> {marked_up(row.text, genes)}</li>'
+        for row in findings.itertuples()
+    )
+    return f'<ul class="findings">{"".join(items)}</ul>' if len(findings) else ""

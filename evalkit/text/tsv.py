@@ -1,0 +1,28 @@
+"""Tables as TSV: full precision, an undefined value empty, and no cell that a spreadsheet would run."""
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def to_tsv(table: pd.DataFrame) -> str:
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index()
+    header = "\t".join(_cells(pd.Series(map(str, table.columns), dtype="str")).to_pylist())
+    if table.empty:
+        return header + "\n"
+    # Joined by Arrow, since `to_csv` takes ten times as long over the table of all STs.
+    rows = pc.binary_join_element_wise(*(_cells(column) for _, column in table.items()), "\t")
+    return "\n".join([header, *rows.to_pylist(), ""])
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    column = column.infer_objects()
+    if pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "boolean"):
+        return pa.array(column, from_pandas=True).cast(pa.string()).fill_null("")
+    text = column.astype("str").fillna("")
+    if text.str.contains(r'^\s*[=+\-@]|["\t\r\n]').any():
+        text = text.str.replace(r"[\t\r\n]", " ", regex=True)
+        text = text.mask(text.str.match(r"\s*[=+\-@]"), "'" + text)
+        text = text.mask(text.str.contains('"'), '"' + text.str.replace('"', '""') + '"')
+    return pa.array(text).cast(pa.string())
