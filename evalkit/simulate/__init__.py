@@ -1,0 +1,1 @@
+"""A seeded, simulated study in the real file layout."""

@@ -1,0 +1,89 @@
+"""Simulated isolates: a long tail of STs, in which carriage and a caller's errors both cluster."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+from scipy.special import expit
+
+from evalkit.bundled import ASSETS
+from evalkit.config.panel import Gene, Panel
+
+RECIPE: dict[str, Any] = yaml.safe_load((ASSETS / "simulation.yaml").read_text("utf-8"))
+N_STS = 3300
+
+
+@dataclass(frozen=True)
+class Carriage:
+    """One gene in every isolate."""
+
+    event: np.ndarray
+    assembly_copies: np.ndarray
+    true_copies: np.ndarray
+    depth: np.ndarray
+    allele: np.ndarray
+    # Log-odds by which the isolate's ST is prone to errors, and the luck that all tiers share.
+    proneness: np.ndarray
+    luck: np.ndarray
+
+
+@dataclass(frozen=True)
+class Population:
+    isolates: pd.DataFrame
+    genes: dict[Gene, Carriage]
+
+
+def chances(log_odds: np.ndarray, mean: float) -> np.ndarray:
+    """Probabilities that follow the log-odds, shifted to have the given mean."""
+    if not len(log_odds):
+        return log_odds
+    distinct, which, n = np.unique(log_odds, return_inverse=True, return_counts=True)
+    low, high = -30.0, 30.0
+    for _ in range(30):
+        shift = (low + high) / 2
+        low, high = (shift, high) if np.average(expit(distinct + shift), weights=n) < mean else (low, shift)
+    return expit(distinct + shift)[which]
+
+
+def simulate_population(n: int, panel: Panel, rng: np.random.Generator) -> Population:
+    common = RECIPE["common_sts"]
+    names = np.array([*common, *(f"ST{1001 + rank}" for rank in range(N_STS - len(common)))])
+    # Zipf's law gives about 1,400 STs in 5,000 isolates.
+    weights = 1 / np.arange(1, N_STS + 1) ** 0.93
+    st = rng.choice(N_STS, n, p=weights / weights.sum())
+    species = rng.choice(list(RECIPE["species"]), N_STS, p=list(RECIPE["species"].values()))
+    species[:50] = next(iter(RECIPE["species"]))
+    serial = pd.Series(np.arange(1, n + 1)).astype("str").str.zfill(7)
+    isolates = pd.DataFrame(
+        {
+            "run": "SIMR" + serial,
+            "later_run": ("SIMX" + serial).where(rng.random(n) < 0.02),
+            "biosample": "SIMB" + serial,
+            "species": species[st],
+            "st": np.where(rng.random(n) < 0.02, "", names[st]),
+        }
+    )
+    return Population(isolates, {gene: _carriage(gene, st, names, rng) for gene in panel})
+
+
+def _carriage(gene: Gene, st: np.ndarray, names: np.ndarray, rng: np.random.Generator) -> Carriage:
+    recipe, n = RECIPE["genes"][gene.name], len(st)
+    # The large clones carry more resistance than the tail does.
+    affinity = rng.normal(0, 1.3, N_STS) + (np.arange(N_STS) < 30)
+    proneness = rng.normal(0, 0.35, (2, N_STS))
+    planted = names == recipe.get("missed_in")
+    affinity[planted], proneness[1, planted] = 2.5, 2.5
+    event = rng.random(n) < chances(affinity[st], recipe["prevalence"])
+    noise = np.exp(rng.normal(0, np.where(names[st] == RECIPE["noisy_st"], 0.45, 0.12)))
+    if gene.mode == "amp":
+        copies = np.where(event, 1 + rng.geometric(0.55, n), rng.random(n) > 0.04)
+        true_copies = copies * rng.lognormal(0, 0.05, n)
+        depth = RECIPE["normal_crr"] * np.maximum(true_copies, 0.6) * noise
+    else:
+        copies = event * (1 + (rng.random(n) < 0.01))
+        true_copies = event * rng.lognormal(0.7, 0.6, n)
+        depth = 0.8 * true_copies * noise
+    allele = rng.choice(len(recipe["alleles"]), n, p=list(recipe["alleles"].values()))
+    return Carriage(event, copies, true_copies, depth, allele, proneness[event.astype(int), st], rng.random(n))
