@@ -1,13 +1,14 @@
 """Tables as a reader sees them: rounded, with intervals beside their estimates and plain headings."""
 
+import functools
 import html
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
-from evalkit.wording import interval_text, number, p_value, with_interval
+from evalkit.wording import interval_text, listing, number, p_value, with_interval
 
 HEADLINE = "gene mcc± mcc±st fnr± ppv± call_rate n_eval"
 HEADINGS = {
@@ -98,19 +99,41 @@ def tier_by_gene(metrics: pd.DataFrame) -> pd.DataFrame:
         | {row.gene: number(row.mcc) for row in genes.itertuples()}
         for (cohort, tier), genes in metrics.groupby(["cohort", "tier"], sort=False)
     ]
-    return pd.DataFrame(rows, dtype=object)
+    return pd.DataFrame(rows, dtype=object).drop(columns=["Cohort"] if metrics["cohort"].nunique() == 1 else [])
+
+
+def notes(table: pd.DataFrame) -> str:
+    """The table's notes, each once, with the genes that it concerns."""
+    if "note" not in table:
+        return ""
+    noted = table[table["note"] != ""].drop_duplicates([c for c in ("gene", "note") if c in table])
+    parts = []
+    for note, rows in noted.groupby("note", sort=False):
+        shared_by_all = "gene" not in table or len(rows) == table["gene"].nunique()
+        parts.append(note if shared_by_all else f"for {listing(rows['gene'])}, {note}")
+    return "; ".join(parts)
 
 
 def is_numeric(cells: Iterable[str]) -> bool:
     return all(re.fullmatch(r"N/A|[<>−]*\d[\d,.%–−<> ()to]*", cell) for cell in cells)
 
 
-def marked_up(text: str, genes: Sequence[str] = ()) -> str:
-    """Text as HTML, with gene names in italics. The dollar signs are kept from MathJax."""
+@functools.cache
+def _gene_pattern(genes: tuple[str, ...]) -> re.Pattern:
     names = "|".join(re.escape(gene) for gene in sorted(genes, key=len, reverse=True))
-    parts = re.split(rf"(?<![\w-])((?:{names})(?:-\d+)?)(?![\w-])", text) if names else [text]
-    escaped = (html.escape(part).replace("$", "<span>$</span>") for part in parts)
-    return "".join(f"<i>{part}</i>" if index % 2 else part for index, part in enumerate(escaped))
+    return re.compile(rf"(?<![\w-])((?:{names})(?:-\d+)?)(?![\w-])")
+
+
+def with_italics(text: str, genes: Sequence[str], escape: Callable[[str], str], start: str, end: str) -> str:
+    """The text on one line and escaped, with gene names and their alleles between `start` and `end`."""
+    line = " ".join(text.split())
+    parts = _gene_pattern(tuple(genes)).split(line) if genes else [line]
+    return "".join(start + escape(part) + end if index % 2 else escape(part) for index, part in enumerate(parts))
+
+
+def marked_up(text: str, genes: Sequence[str] = ()) -> str:
+    # In JupyterLab, MathJax would read text between two dollar signs as a formula.
+    return with_italics(text, genes, lambda part: html.escape(part).replace("$", "<span>$</span>"), "<i>", "</i>")
 
 
 def paragraph(text: str, genes: Sequence[str] = (), style: str = "") -> str:

@@ -12,9 +12,21 @@ def standing(cohort: Cohort) -> str:
     return "held out, independence not verified" if cohort.spec.unverified_tiers else "held out"
 
 
+def name_run(cohort: Cohort) -> str:
+    return f"Tier {cohort.spec.tier}, cohort {cohort.spec.cohort} ({standing(cohort)})"
+
+
 def describe(cohort: Cohort) -> str:
     """The close of every caption: the tier, the cohort, whether it is held out, and n."""
-    text = f"Tier {cohort.spec.tier}, cohort {cohort.spec.cohort} ({standing(cohort)}), n = {len(cohort):,}."
+    text = f"{name_run(cohort)}, n = {len(cohort):,}."
     if cohort.variations:
         text += f" Exploratory: {'; '.join(cohort.variations)}."
     return f"{text} {SIMULATED}." if cohort.simulated else text
+
+
+def describe_tiers(cohorts: list[Cohort]) -> str:
+    """The same for one cohort across tiers."""
+    least, most = min(map(len, cohorts)), max(map(len, cohorts))
+    n = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    text = f"Cohort {cohorts[0].spec.cohort} ({standing(cohorts[0])}), n = {n}."
+    return f"{text} {SIMULATED}." if any(cohort.simulated for cohort in cohorts) else text

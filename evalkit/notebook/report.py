@@ -1,0 +1,205 @@
+"""Showing results in a notebook, with captions, and saving them to its output folder."""
+
+import base64
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.core.getipython import get_ipython
+from IPython.display import display as show
+from matplotlib.figure import Figure
+
+from evalkit.findings.finding import Finding, as_table
+from evalkit.output import OutputFolder, safe_name
+from evalkit.plots.style import GREY, as_pdf, as_png, house_style
+from evalkit.results.run import Run
+from evalkit.results.study import Study
+from evalkit.text import display, manuscript
+from evalkit.text.labels import SIMULATED, describe, describe_tiers
+from evalkit.text.methods import methods
+from evalkit.text.tsv import to_tsv
+from evalkit.wording import counted
+
+PIXELS_PER_INCH = 115
+
+
+class Report:
+    """A run's report. Files go to `out_dir` as `tables/<prefix>_<name>.tsv` and `figures/...`; with None, nowhere."""
+
+    def __init__(self, run: Run, out_dir: str | Path | None, prefix: str = "") -> None:
+        self._run, self._prefix, self._scope = run, prefix, self._describe(run)
+        self._folder = None if out_dir is None else OutputFolder(Path(out_dir))
+        self._genes = [gene.name for gene in run.cohort.spec.sources.panel]
+        self._said: set[tuple[int, str]] = set()
+        self._paragraph(f"{run.cohort.spec.title}. {self._scope}", "context")
+
+    def _describe(self, run: Run) -> str:
+        return describe(run.cohort)
+
+    def say(self, text: str) -> None:
+        """Show a sentence, if there is one."""
+        if text:
+            self._paragraph(text, "sentence")
+
+    def findings(self, findings: pd.DataFrame, *, otherwise: str = "") -> None:
+        if len(findings):
+            self._html(display.findings_html(findings, self._genes), "\n".join(findings["text"]), kind="findings")
+        else:
+            self.say(otherwise)
+
+    def save(self, name: str, table: pd.DataFrame) -> None:
+        """Save a table without showing it."""
+        self._write({self._file("tables", name, "tsv"): to_tsv(table)})
+
+    def save_summary(self) -> None:
+        """Save `evaluation.txt` and the core tables, as `evalkit summary --out` does."""
+        if self._folder:
+            self._run.save(self._folder.path)
+
+    def table(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str,
+        columns: str | pd.DataFrame | None = None,
+        *,
+        most: int = 40,
+        otherwise: str = "",
+        for_manuscript: bool = False,
+    ) -> None:
+        """Show the `columns` of a table's first rows, and save all of it. Without a result, say why."""
+        self.save(name, table)
+        if not _has_result(table):
+            self._not_shown(table, otherwise)
+            return
+        shown = columns if isinstance(columns, pd.DataFrame) else display.readable(table.head(most), columns)
+        if len(table) > most and shown is not columns:
+            caption += f" The first {most} of {len(table):,} rows; all are in {self._file('tables', name, 'tsv')}."
+        caption = self._caption(caption, table)
+        self._paragraph(caption, "caption")
+        text = "\n".join("\t".join(row) for row in [list(shown.columns), *shown.to_numpy().tolist()])
+        marked = display.marked_up(caption, self._genes)
+        self._html(display.to_html(shown, self._genes), text, kind="table", caption=marked)
+        if for_manuscript:
+            forms = {"md": manuscript.to_markdown, "tex": manuscript.to_latex}
+            self._write({self._file("tables", name, x): form(shown, caption, self._genes) for x, form in forms.items()})
+
+    def figure(
+        self,
+        name: str,
+        figure: Figure | None,
+        table: pd.DataFrame,
+        caption: str,
+        *,
+        otherwise: str = "",
+        for_manuscript: bool = False,
+    ) -> None:
+        """Show and save a figure, with the table behind it. Without a figure, say why."""
+        self.save(name, table)
+        if figure is None:
+            self._not_shown(table, otherwise)
+            return
+        if self._run.cohort.simulated:
+            _stamp(figure)
+        png, caption = as_png(figure), self._caption(caption, table)
+        self._write({self._file("figures", name, "png"): png})
+        if for_manuscript and self._folder:
+            self._write({self._file("figures", name, "pdf"): as_pdf(figure)})
+        about = {"kind": "figure", "caption": display.marked_up(caption, self._genes)}
+        metadata = {"image/png": {"width": round(PIXELS_PER_INCH * figure.get_figwidth()), "alt": caption}}
+        data = {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
+        show(data, metadata=metadata | {"evalkit": about}, raw=True)
+        self._paragraph(caption, "caption")
+
+    def _caption(self, caption: str, table: pd.DataFrame) -> str:
+        notes = display.notes(table)
+        return f"{caption} {notes[0].upper()}{notes[1:]}. {self._scope}" if notes else f"{caption} {self._scope}"
+
+    def _not_shown(self, table: pd.DataFrame, otherwise: str) -> None:
+        reason = display.notes(table) or otherwise or "there is nothing to show"
+        reason = reason if self._run.cohort.genes else "the panel has no gene on this side"
+        # Once in a cell is enough.
+        key = (getattr(get_ipython(), "execution_count", 0), reason)
+        if key not in self._said:
+            self._said.add(key)
+            self._paragraph(f"Not shown: {reason}.", "absent")
+
+    def _file(self, folder: str, name: str, extension: str) -> str:
+        return f"{folder}/{safe_name('_'.join(filter(None, [self._prefix, name])))}.{extension}"
+
+    def _write(self, files: Mapping[str, str | bytes]) -> None:
+        if self._folder:
+            self._folder.write(files)
+
+    def _paragraph(self, text: str, kind: str) -> None:
+        self._html(display.paragraph(text, self._genes, kind), text, kind=kind)
+
+    def _html(self, html: str, text: str, **about: Any) -> None:
+        # The pages and the supplement are assembled by what this metadata says each output is.
+        show({"text/html": html, "text/plain": text}, metadata={"evalkit": about}, raw=True)
+
+
+class StudyReport(Report):
+    """The report of a whole study."""
+
+    def __init__(self, study: Study, out_dir: str | Path | None) -> None:
+        self._study = study
+        self._cohorts = {name: [run.cohort for run in runs.values()] for name, runs in study.runs.items()}
+        super().__init__(study.lead, out_dir)
+
+    def _describe(self, run: Run) -> str:
+        scopes = [describe_tiers(cohorts) for cohorts in self._cohorts.values()]
+        return " ".join([*(scope.removesuffix(f" {SIMULATED}.") for scope in scopes[:-1]), scopes[-1]])
+
+    def about(self, subject: Run | str) -> Report:
+        """This report, with captions about one run, or with captions and file names about one cohort."""
+        part = copy.copy(self)
+        if isinstance(subject, Run):
+            part._scope = describe(subject.cohort)
+        else:
+            part._scope, part._prefix = describe_tiers(self._cohorts[subject]), subject
+        return part
+
+    def worries(self, most: int = 4) -> None:
+        """The most serious findings of the leading run and of the study."""
+        both = pd.concat([self._run.findings, self._study.findings]).itertuples(index=False)
+        findings = as_table(Finding(*row) for row in both)
+        self.findings(findings.head(most), otherwise="No check raised a finding.")
+        if len(findings) > most:
+            self.say(f"The full report has {counted(len(findings) - most, 'further finding')}, none more serious.")
+
+    def methods(self) -> None:
+        """Show and save the methods paragraph."""
+        text = methods(self._cohorts, self._study.metrics, self._study.comparisons)
+        self._write({"methods.txt": text + "\n"})
+        self.say(text)
+
+    def save_workbook(self) -> None:
+        """Save the supplementary tables as one workbook."""
+        if not self._folder:
+            return
+        study, lead = self._study, describe(self._run.cohort)
+        sheets = {
+            "metrics": (study.metrics, f"Every tier and cohort. {self._scope}"),
+            "comparisons": (study.comparisons, "Paired differences between tiers on each holdout, b minus a."),
+            "tiers": (study.tiers, "Training sizes and nesting."),
+            "study_findings": (study.findings, "Findings that compare tiers."),
+        }
+        for name in ("findings", "flow", "by_species", "clone_tests", "discordant"):
+            sheets[name] = (getattr(self._run, name), f"{display.heading(name)}. {lead}")
+        self._write({"supplementary_tables.xlsx": manuscript.to_workbook(sheets)})
+
+
+def _has_result(table: pd.DataFrame) -> bool:
+    return bool(table.drop(columns=["gene", "note"], errors="ignore").notna().any(axis=None))
+
+
+def _stamp(figure: Figure) -> None:
+    """Mark simulated data on the figure itself, which may be copied without its caption."""
+    strip = 0.12 / figure.get_figheight()
+    if engine := figure.get_layout_engine():
+        engine.set(rect=(0, strip, 1, 1 - strip))  # type: ignore[call-arg]
+    with house_style():
+        figure.text(0.995, 0.01, SIMULATED, ha="right", va="bottom", size=6, color=GREY)

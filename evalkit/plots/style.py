@@ -1,0 +1,240 @@
+"""One look for every figure. Nothing here changes matplotlib's global settings."""
+
+import contextlib
+import functools
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ParamSpec
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from PIL import Image
+
+from evalkit.tables.signal import stretch
+
+# A journal's full text width, in inches.
+WIDTH = 7.0
+DPI = 150
+# Okabe and Ito's colours, with a wine red for their yellow. Markers tell the genes apart in greyscale too.
+COLOURS = ("#882255", "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7")
+MARKERS = "osD^vPXph"
+INK, GREY, PALE, SLATE = "#222222", "#8A8F98", "#D5D9DE", "#4A5F78"
+SHADES = sns.light_palette(SLATE, as_cmap=True)
+RC = {
+    **sns.axes_style("ticks"),
+    "font.family": "DejaVu Sans",
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titley": 1.0,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "xtick.labelsize": 7.5,
+    "ytick.labelsize": 7.5,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "lines.solid_capstyle": "butt",
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "pdf.fonttype": 42,
+    # A dollar sign in a user's text is a dollar sign.
+    "text.parse_math": False,
+}
+P = ParamSpec("P")
+
+
+@contextlib.contextmanager
+def house_style() -> Iterator[None]:
+    with mpl.rc_context(RC), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+class Plot(Figure):
+    """A figure that shows itself in JupyterLab without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
+
+
+def styled(plot: Callable[P, Figure | None]) -> Callable[P, Figure | None]:
+    @functools.wraps(plot)
+    def draw(*args: P.args, **kwargs: P.kwargs) -> Figure | None:
+        with house_style():
+            return plot(*args, **kwargs)
+
+    return draw
+
+
+def as_png(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    with house_style():
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+    # The layout is settled now, so saving again need not work it out again.
+    figure.set_layout_engine("none")
+    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(content, "png", compress_level=3)
+    return content.getvalue()
+
+
+def as_pdf(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    with house_style():
+        figure.savefig(content, format="pdf", metadata={"CreationDate": None})
+    return content.getvalue()
+
+
+def panels(
+    columns: int, height: float, *, rows: int = 1, width: float = WIDTH, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    figure = Plot((width, min(height, 200)), DPI, layout="constrained")
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def gene_panels(
+    table: pd.DataFrame, height: float = 1.65, **options: Any
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """A titled panel for each gene in the table, with its rows."""
+    groups = list(table.groupby("gene", observed=True))
+    columns = len(groups) if len(groups) <= 3 else 2 if len(groups) == 4 else 3 if len(groups) <= 6 else 4
+    rows = math.ceil(len(groups) / columns)
+    size = {"height": 2.4, "width": 4.2} if len(groups) == 1 else {"height": height * rows + 0.55}
+    figure, axes = panels(columns, rows=rows, **size, **options)
+    for ax, (gene, _) in zip(axes, groups, strict=False):
+        ax.set_title(short(gene), style="italic")
+    for index, ax in enumerate(axes[len(groups) :], len(groups)):
+        ax.remove()
+        axes[index - columns].tick_params(labelbottom=True)
+    return figure, [(ax, rows) for ax, (_, rows) in zip(axes, groups, strict=False)]
+
+
+def colour(rows: pd.DataFrame) -> str:
+    """The colour of the gene in these rows, by its place in the panel."""
+    return COLOURS[rows["gene"].cat.codes.iloc[0] % len(COLOURS)]
+
+
+def marker(rows: pd.DataFrame) -> str:
+    return MARKERS[rows["gene"].cat.codes.iloc[0] % len(MARKERS)]
+
+
+def by_gene(table: pd.DataFrame) -> list[pd.DataFrame]:
+    return [rows for _, rows in table.groupby("gene", observed=True)]
+
+
+def short(text: object, most: int = 28) -> str:
+    line = " ".join(str(text).split())
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def key(label: str, **look: Any) -> Line2D:
+    return Line2D([], [], label=label, **{"color": INK, **look})
+
+
+def legend(figure: Figure, keys: Sequence[Line2D], genes: pd.DataFrame | None = None, *, italic: int = 0) -> None:
+    """A legend above the panels: the genes of a table in italics, then the other keys."""
+    groups = [] if genes is None else by_gene(genes)
+    named = [key(short(rows["gene"].iloc[0]), color=colour(rows), marker=marker(rows)) for rows in groups]
+    handles = [*named, *keys]
+    widest = max(len(str(handle.get_label())) for handle in handles)
+    fitting = max(1, int(figure.get_figwidth() / (0.36 + 0.055 * widest)))
+    columns = math.ceil(len(handles) / math.ceil(len(handles) / fitting))
+    labels = [str(handle.get_label()) for handle in handles]
+    box = figure.legend(handles, labels, loc="outside upper center", ncols=columns, columnspacing=1.2, handlelength=1.6)
+    for text in box.get_texts()[: len(named) + italic]:
+        text.set_style("italic")
+
+
+def name_rows(ax: Axes, names: Sequence[object], *, italic: bool = False, most: int = 28) -> None:
+    """Label the rows of a horizontal chart, from the top down."""
+    places = range(len(names))
+    ax.set_yticks(places, [short(name, most) for name in names], style="italic" if italic else "normal")
+    ax.set_ylim(places[-1] + 0.6, places[0] - 0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def unit_axis(axis: Any, *, percent: bool = False) -> None:
+    """An axis from 0 to 1."""
+    axis.set_ticks([0, 0.5, 1], ["0", "50%", "100%"] if percent else ["0", "0.5", "1"])
+    axis.set_view_interval(-0.03, 1.03, ignore=True)
+    axis.axes.autoscale(False, axis=axis.axis_name)
+
+
+def signal_axis(axis: Any, signal: np.ndarray | pd.Series, *, dense: bool = False) -> None:
+    """Ticks for an axis on which `stretch(signal)` is drawn."""
+    least, most = np.nanmin(signal), np.nanmax(signal)
+    choices = ([0.25, 0.5, 1, 2, 4, 8, 16], [0, 0.1, 0.3, 1, 3, 10, 30, 100], [-10, -1, 0, 0.1, 1, 10, 100, 1000])
+    span = stretch(most) - stretch(least)
+    ticks = np.array(choices[0 if span < 3.5 and least > 0.1 else 1 if (dense or span < 5) and least >= 0 else 2])
+    ticks = ticks[(ticks >= least) & (ticks <= most)]
+    ticks = ticks if len(ticks) > 1 else np.unique([least, most])
+    axis.set_ticks(stretch(ticks), [f"{tick:.4g}" for tick in ticks])
+
+
+def log_axis(axis: Any, values: np.ndarray | pd.Series, form: str = "{:,.0f}") -> None:
+    """Ticks for an axis on which `log10(values)` is drawn. Matplotlib's own log axes are slow to draw."""
+    least, most = np.min(values), np.max(values)
+    steps = [1] if most / least > 300 else [1, 2, 5]
+    ticks = [step * 10.0**power for power in range(-4, 8) for step in steps if least <= step * 10.0**power <= most]
+    ticks = ticks or [least]
+    axis.set_ticks(np.log10(ticks), [form.format(tick) for tick in ticks])
+
+
+def few_ticks(ax: Axes, *, integer: str = "") -> None:
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(locator := axis.get_major_locator(), mpl.ticker.MaxNLocator):
+            locator.set_params(nbins=4, steps=[1, 2, 5, 10], integer=axis.axis_name in integer)  # type: ignore[attr-defined]
+            if axis.axis_name in integer:  # type: ignore[attr-defined]
+                axis.set_major_formatter("{x:,.0f}")
+
+
+def mark_gap(ax: Axes, row: float) -> None:
+    """An undefined value shows as a gap that says so."""
+    ax.text(0.5, row, "N/A", transform=ax.get_yaxis_transform(), ha="center", va="center", color=GREY, size=7)
+
+
+def shaded_cells(ax: Axes, shade: np.ndarray, labels: Sequence[Sequence[str]], **text: Any) -> None:
+    """A grid of cells shaded from 0 to 1, each with its label. NaN stays blank."""
+    rows, columns = shade.shape
+    edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
+    ax.pcolormesh(*edges, shade, cmap=SHADES, vmin=0, vmax=1, edgecolor="white", linewidth=1)
+    for (row, column), value in np.ndenumerate(shade):
+        ink = "white" if value > 0.6 else INK
+        ax.text(column, row, labels[row][column], ha="center", va="center", color=ink, in_layout=False, **text)
+    ax.set_ylim(rows - 0.5, -0.5)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+
+
+def count_cells(ax: Axes, counts: np.ndarray, rows: Sequence[str], columns: Sequence[str]) -> None:
+    """A matrix of counts, shaded by each cell's share of its row."""
+    labels = [[f"{n:,.0f}" for n in row] for row in counts]
+    shaded_cells(ax, counts / np.maximum(1, counts.sum(axis=1, keepdims=True)), labels)
+    ax.set_xticks(range(len(columns)), columns)
+    ax.set_yticks(range(len(rows)), rows)
+
+
+def label_axes(figure: Figure, x: str, y: str) -> None:
+    """Labels that all of a figure's panels share."""
+    if len(figure.axes) == 1:
+        figure.axes[0].set(xlabel=x, ylabel=y)
+    else:
+        figure.supxlabel(x, size=8)
+        figure.supylabel(y, size=8)
+
+
+def spans(ax: Axes, low: Any, high: Any, places: np.ndarray, **look: Any) -> None:
+    """A horizontal line at each place, drawn as one broken line because that is quickest."""
+    ax.plot(np.c_[low, high, np.full(len(places), np.nan)].ravel(), np.repeat(places, 3), **look)
