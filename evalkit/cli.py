@@ -43,7 +43,7 @@ def main() -> None:
 
 @main.command()
 @click.argument("study", type=PATH)
-@click.option("--out", type=PATH, help="The output folder.  [default: reports/<the study file's name>]")
+@click.option("--out", type=PATH, help="The output folder.  [default: reports/<STUDY's folder>-<its name>]")
 @jobs_option
 @click.option("--tier", "tiers", multiple=True, help="Do only this tier's runs, and nothing study-wide.")
 @click.option("--force", is_flag=True, help="Redo what is up to date too.")
@@ -52,7 +52,9 @@ def run(study: Path, out: Path | None, **options: Any) -> None:
     """Run the notebooks for every tier and cohort of STUDY, and assemble the supplement."""
     from evalkit.runner.main import run_study
 
-    sys.exit(0 if run_study(study, out or Path("reports") / study.stem, **options) else 1)
+    # Most study files are called study.yaml, and two studies must not share a folder by default.
+    name = f"{study.resolve().parent.name}-{study.stem}"
+    sys.exit(0 if run_study(study, out or Path("reports") / name, **options) else 1)
 
 
 @main.command()

@@ -4,8 +4,10 @@ A ledger lists the digest of each file that evalkit wrote there. A file that is 
 or removed; one that was edited since is kept under another name. A file appears whole or not at all.
 """
 
+import contextlib
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -13,6 +15,11 @@ from evalkit.errors import InputError
 from evalkit.files import sha256
 
 PRIVATE = ".evalkit"
+
+
+def safe_name(text: str) -> str:
+    """A user's name as one harmless part of a path. Different names stay different."""
+    return re.sub(r"[^A-Za-z0-9_+.-]|^[.-]|\.$", lambda found: "".join(f"%{b:02X}" for b in found[0].encode()), text)
 
 
 class OutputFolder:
@@ -42,8 +49,8 @@ class OutputFolder:
                     blocking, "this is a file, where a folder is needed; move it, or choose another folder"
                 )
 
-    def write(self, files: Mapping[str, bytes | str]) -> None:
-        """Write all of the files, or none where there is no room for all."""
+    def write(self, files: Mapping[str, bytes | str]) -> dict[str, str]:
+        """Write all of the files, or none where there is no room for all. Returns their digests."""
         contents = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
         changed = [name for name in contents if self.digest_of(name) != digests[name]]
@@ -65,6 +72,7 @@ class OutputFolder:
         finally:
             for file in partial.values():
                 file.unlink(missing_ok=True)
+        return digests
 
     def digest_of(self, name: str) -> str | None:
         return sha256(self.path / name) if (self.path / name).is_file() else None
@@ -80,3 +88,14 @@ class OutputFolder:
         for name in written.keys() & set(names):
             if self.digest_of(name) in written[name]:
                 (self.path / name).unlink()
+
+    def prune(self) -> None:
+        """Where none of evalkit's files is left, remove the ledger and the folders that it emptied."""
+        written = self._written()
+        if any((self.path / name).exists() for name in written):
+            return
+        self._ledger.unlink(missing_ok=True)
+        folders = {parent for name in written for parent in Path(name).parents} | {Path(PRIVATE)}
+        for folder in sorted(folders, key=lambda folder: -len(folder.parts)):
+            with contextlib.suppress(OSError):
+                (self.path / folder).rmdir()

@@ -1,0 +1,1 @@
+"""Executed notebooks to HTML that loads nothing: a page for each, and the supplement. No analysis happens here."""

@@ -1,0 +1,1 @@
+"""`evalkit run`: executing notebooks and publishing their output. Nothing here knows any statistics."""
