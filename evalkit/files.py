@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -20,6 +21,7 @@ CALL_FILES = {
     "segments": "segments.parquet",
     "simulated": "SIMULATED.txt",
 }
+ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -70,6 +72,8 @@ def sha256(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(path, f"the file is over the limit of {MAX_FILE_BYTES // 10**9} GB")
+        if not path.is_file():
+            raise InputError(path, "this is a pipe or a device, which cannot be read twice; save it as a file")
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError as error:
@@ -82,9 +86,7 @@ def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
     Sizes and times are not trusted. The result is shared, so callers must not change it.
     """
 
-    @functools.lru_cache(maxsize=32)
-    def remembered(digests: tuple, *args: Any, **kwargs: Any) -> T:
-        return read(*args, **kwargs)
+    remembered: Callable[..., T] = functools.lru_cache(32)(lambda digests, *args, **kwargs: read(*args, **kwargs))
 
     @functools.wraps(read)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -95,9 +97,9 @@ def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
 
 
 def encoding_of(content: bytes, path: Path) -> str:
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252"], preemptive_behaviour=False
-    ).best()
+    """The first of `ENCODINGS` that fits. Tables are too unlike prose for the library's own ranking to hold."""
+    matches = charset_normalizer.from_bytes(content, steps=1, threshold=math.inf, cp_isolation=ENCODINGS)
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise InputError(path, "this is not UTF-8, UTF-16 or Windows text")
     return "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding

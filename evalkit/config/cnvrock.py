@@ -20,7 +20,7 @@ class Config(BaseModel):
     kpsc_kleborate_gt_path: FilePath | None = None
     kpsc_meta_path: FilePath | None = None
     plasmid_family_map_path: FilePath | None = None
-    eval_min_group_n: int | None = Field(None, ge=1)
+    eval_min_group_n: int | None = Field(default=None, ge=1)
     cnv_eval_holdout_tsv: FilePath | None = None
     eval_holdout_ids_path: FilePath | None = None
 
@@ -44,7 +44,7 @@ def one_tier_study(path: Path | None, **options: Any) -> StudySpec:
     holdouts = {config.cnv_eval_holdout_tsv, config.eval_holdout_ids_path} - {None}
     if len(holdouts) > 1 and not options.get("holdout"):
         raise file.error(("eval_holdout_ids_path",), "cnv_eval_holdout_tsv names another holdout; keep one")
-    given = {
+    given: dict[str, Any] = {
         "calls": config.out_dir,
         "amrfinder": config.kpsc_gt_path,
         "kleborate": config.kpsc_kleborate_gt_path,

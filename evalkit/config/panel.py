@@ -1,25 +1,34 @@
 """The gene panel: what is scored, and under which names it is found in each kind of file."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from evalkit.bundled import ASSETS
-from evalkit.config.yaml_file import Model, Names, YamlFile
-from evalkit.errors import InputError, suggestion
+from evalkit.config.yaml_file import Model, Names, YamlFile, located
+from evalkit.errors import InputError, quoted, suggestion
 from evalkit.limits import MAX_GENES
 
 SIDES = ("chromosomal", "plasmid")
 SIGNAL_NAMES = {"chromosomal": "CRR", "plasmid": "PCN"}
 DEFAULT_PANEL = "kpsc"
 NATIVE_RULES = ("symbols", "nodes", "name_contains", "kleborate_columns")
+# Tables hold these columns beside the genes'.
+RESERVED_NAMES = ("", "sample_id", "biosample", "first_listed", "species", "st")
 Fragments = Literal["unknown", "present", "absent"]
 
 
 def _pairs(value: Any) -> Any:
     return list(value.items()) if isinstance(value, dict) else value
+
+
+@cache
+def _symbol_pattern(symbols: tuple[str, ...]) -> re.Pattern[str]:
+    patterns = (re.escape(s) + ("" if s[-1:].isdigit() else r"(-?\d.*)?") for s in symbols)
+    return re.compile("|".join(patterns), re.IGNORECASE)
 
 
 class GeneEntry(Model):
@@ -72,9 +81,8 @@ class Gene(GeneEntry):
 
     def matches_hit(self, symbol: str, name: str = "", node: str = "") -> bool:
         """Whether a native hit is this gene. A symbol that does not end in a digit covers its alleles."""
-        patterns = (re.escape(s) + ("" if s[-1:].isdigit() else r"(-?\d.*)?") for s in self.symbols)
         return (
-            re.fullmatch("|".join(patterns), symbol, re.IGNORECASE) is not None
+            _symbol_pattern(self.symbols).fullmatch(symbol) is not None
             or node in self.nodes
             or any(part.casefold() in name.casefold() for part in self.name_contains)
         )
@@ -90,7 +98,7 @@ class PanelFile(Model):
 def panel_path(name: str, folder: Path) -> Path:
     """The file of a built-in panel, or of a path relative to `folder`."""
     built_in = {file.stem: file for file in sorted((ASSETS / "panels").glob("*.yaml"))}
-    path = built_in.get(name, folder / Path(name).expanduser())
+    path = built_in.get(name, located(name, folder))
     if not path.is_file():
         raise InputError(path, f"no such panel file; for a built-in panel, {suggestion(name, built_in)}")
     return path
@@ -100,8 +108,10 @@ def read_panel(path: Path) -> Panel:
     """The genes in the file's order, chromosomal ones first."""
     default = panel_path(DEFAULT_PANEL, path.parent)
     known = {} if path == default else {gene.name: gene for gene in read_panel(default)}
-    genes = []
-    for name, entry in YamlFile(path).parse(PanelFile).genes.items():
+    file, genes = YamlFile(path), []
+    for name, entry in file.parse(PanelFile).genes.items():
+        if name in RESERVED_NAMES:
+            raise file.error(("genes", name), f"{quoted(name)} cannot be the name of a gene")
         values = {"truth_columns": (name,), "call_columns": (name,), "symbols": (name, *entry.truth_columns)}
         # A familiar name must not count fewer native hits just because it stands in another panel.
         if name in known and not entry.symbols:

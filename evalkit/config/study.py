@@ -35,7 +35,7 @@ class Tier(Model):
 
 class Holdout(Model):
     samples: FilePath | None = None
-    calls: dict[str, FilePath] = {}
+    calls: dict[str, FilePath] = Field(default_factory=dict)
     truth: Truth | None = None
     metadata: FilePaths = ()
     drop_leaked: bool = False
@@ -64,7 +64,7 @@ class StudyFile(Settings):
     metadata: FilePaths = ()
     notebooks: FilePath | None = None
     tiers: dict[str, Tier] = Field(min_length=1)
-    holdouts: dict[str, Holdout] = {}
+    holdouts: dict[str, Holdout] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:

@@ -1,5 +1,6 @@
 """YAML files read into checked models, with errors that name the line."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -20,8 +21,13 @@ from evalkit.files import encoding_of
 from evalkit.limits import MAX_YAML_BYTES, MAX_YAML_VALUES
 
 
+def located(path: Path | str, folder: Path) -> Path:
+    # Unlike `Path.expanduser`, this takes a name such as `~old.tsv` as it stands.
+    return folder / os.path.expanduser(path)  # noqa: PTH111
+
+
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or Path.cwd()) / path.expanduser()
+    return located(path, info.context or Path.cwd())
 
 
 def _listed(value: Any) -> Any:

@@ -11,7 +11,7 @@ from evalkit.errors import InputError, quoted
 from evalkit.readers.table import Table
 
 MISSING = ["", "na", "n/a", "nan", "<na>", "#n/a", "null", "none", "not tested"]
-NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
+NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 GROUPED_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 
 
@@ -30,6 +30,7 @@ def known(cells: pd.Series) -> pd.Series:
 
 def identifiers(table: Table, cells: pd.Series) -> pd.Series:
     refuse(table, cells, cells.str.strip(", ") == "", "is no sample identifier, but the row has other values")
+    refuse(table, cells, cells.str.contains(r"[\x00-\x1f]"), "holds a tab, a line break or a control character")
     totals = cells.str.lower().isin(["total", "totals", "grand total", "sum"])
     refuse(table, cells, totals, "looks like a row of totals, not a sample; remove the row")
     return cells
@@ -68,7 +69,14 @@ def counts(table: Table, cells: pd.Series) -> pd.Series:
     return values
 
 
-def collapse(rows: pd.DataFrame, key: str, path: Path) -> pd.DataFrame:
+def positions(table: Table, cells: pd.Series) -> pd.Series:
+    """Whole coordinates, as floats with NaN where missing."""
+    values = numbers(table, cells)
+    refuse(table, cells, (values < 0) | (values % 1 > 0) | (values > 2**53), "is not a position")
+    return values
+
+
+def collapse(rows: pd.DataFrame, key: str, path: Path, indexed_by: str = "lines") -> pd.DataFrame:
     """One row a key. Identical rows collapse, and rows that disagree are an error."""
     repeated = rows[key].duplicated(keep=False)
     if not repeated.any():
@@ -78,7 +86,7 @@ def collapse(rows: pd.DataFrame, key: str, path: Path) -> pd.DataFrame:
     if len(clashing):
         pair = distinct[distinct[key] == clashing.iloc[0]].iloc[:2]
         column = pair.columns[pair.nunique(dropna=False) > 1][0]
-        a, b = (quoted("" if pd.isna(v) else f"{v:g}" if isinstance(v, float) else v) for v in pair[column])
-        cause = f"the rows for sample {quoted(clashing.iloc[0])} disagree: {column} is {a} and {b}"
-        raise InputError(path, cause, f"lines {pair.index[0]} and {pair.index[1]}")
+        a, b = (quoted("" if pd.isna(v) else f"{v:.15g}" if isinstance(v, float) else v) for v in pair[column])
+        cause = f"the rows for {key.removesuffix('_id')} {quoted(clashing.iloc[0])} disagree: {column} is {a} and {b}"
+        raise InputError(path, cause, f"{indexed_by} {pair.index[0]} and {pair.index[1]}")
     return rows[~rows[key].duplicated()]

@@ -57,7 +57,7 @@ def read_genotypes(
 ) -> Genotypes:
     """Read files or folders of one kind. `samples` lists who was run, for concatenated AMRFinderPlus output."""
     source = paths[0]
-    files = [file for path in paths for file in tables_in(path)]
+    files = list(dict.fromkeys(file for path in paths for file in tables_in(path)))
     # A run that failed leaves an empty file, which makes a missing sample and not a negative one.
     failed = {file for file in files if file not in paths and file.is_file() and file.stat().st_size == 0}
     files = [file for file in files if file not in failed]
@@ -70,9 +70,10 @@ def read_genotypes(
     if kind == AMRFINDER:
         counter = AmrFinderCounter(panel)
         counter.read(tables)
-        rows = _with_sample_list(counter.counts(fragments), samples, sorted(map(bare_name, failed)))
+        counts = cells.collapse(counter.counts(fragments), "sample_id", source, "files").set_index("sample_id")
+        rows = _with_sample_list(counts, samples, sorted(map(bare_name, failed)))
         rows = keyed_rows(first, rows.rename_axis("sample_id").reset_index())
-        rows, negatives_unknown = rows.assign(**typing(rows)), counter.concatenated and samples is None
+        rows, negatives_unknown = rows.assign(**typing(rows)), counter.negatives_unknown and samples is None
     elif kind == KLEBORATE:
         rows = read_kleborate(tables, panel, fragments, source)
     elif len(files) > 1:
@@ -81,7 +82,8 @@ def read_genotypes(
     else:
         rows = _read_counts(first, panel)
     genes = tuple(gene.name for gene in panel if gene.name in rows)
-    return Genotypes(source, kind, one_row_each(rows, source), genes, tuple(first.header), negatives_unknown)
+    rows = one_row_each(rows, source).rename_axis(None)
+    return Genotypes(source, kind, rows, genes, tuple(first.header), negatives_unknown)
 
 
 def _same_kind(files: list[Path], kind: str, panel: Panel) -> Iterator[Table]:
@@ -93,7 +95,7 @@ def _same_kind(files: list[Path], kind: str, panel: Panel) -> Iterator[Table]:
 
 def _with_sample_list(counts: pd.DataFrame, samples: Path | None, failed: list[str]) -> pd.DataFrame:
     passed = read_genotyped(samples) if samples else pd.Series(index=counts.index[:0], dtype=bool)
-    if samples and len(counts) > 1 and not counts.index.isin(passed.index).any():
+    if samples and not counts.index.isin(passed.index).any():
         cause = f"none of its samples ({examples(passed.index)}) is among the hits' ({examples(counts.index)})"
         raise InputError(samples, cause)
     unknown = passed.index[~passed].append(pd.Index(failed, dtype="str").difference(counts.index))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from evalkit.errors import InputError, examples
 from evalkit.files import cached_by_content
 from evalkit.readers.cells import collapse, identifiers, known, refuse
 from evalkit.readers.table import Table
@@ -28,7 +29,7 @@ def keyed_rows(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """
     biosample = known(rows["biosample"]) if "biosample" in rows else pd.Series(index=rows.index, dtype="str")
     biosample = biosample.mask(biosample == "-")
-    keys = identifiers(table, rows["sample_id"].mask(rows["sample_id"] == "", biosample.fillna("")))
+    keys = identifiers(table, known(rows["sample_id"]).fillna(biosample).fillna(rows["sample_id"]))
     rows = rows.assign(sample_id=keys, biosample=biosample, first_listed=pd.Series(dtype="str"))
     several = keys.str.contains(",", regex=False)
     if several.any():
@@ -57,7 +58,7 @@ def sequence_type(text: str) -> str | None:
 def binomial(text: str) -> str | None:
     if text.lower() in ("-", "unknown"):
         return None
-    words = text.split() if " " in text else text.split("_")
+    words = text.replace("_", " ").split() if len(text.split()) == 1 else text.split()
     return " ".join(words[:2]).capitalize() if len(words) > 1 else text
 
 
@@ -110,4 +111,6 @@ def read_genotyped(path: Path) -> pd.Series:
     """Whether each sample's genotyping passed. Where there is a `status`, only `PASS` counts."""
     rows = _read_list(path, {"status": ["status"]})
     rows = rows.assign(status=rows["status"].str.upper() if "status" in rows else "PASS")
+    if not (rows["status"] == "PASS").any():
+        raise InputError(path, f"no sample has the status PASS; found {examples(rows['status'].unique())}")
     return collapse(rows[["sample_id", "status"]], "sample_id", path).set_index("sample_id")["status"] == "PASS"

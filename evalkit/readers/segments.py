@@ -26,6 +26,7 @@ def read_segments(path: Path) -> pd.DataFrame:
         order = np.argsort(sequence * span + x0)
     else:
         order = np.lexsort((x0, sequence))
+    # In steps, so that no more than two spare copies exist at once.
     sample, cn = sample[order], cn[order]
     x0 = x0[order]
     sequence = sequence[order]
@@ -52,9 +53,9 @@ def _read_arrays(path: Path) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarr
     coded, starts, copies = [], [np.empty(0, np.int64)], [np.empty(0, np.float32)]
     for batch in table.batches(COLUMNS, numeric=("x0", "cn")):
         rows = batch.to_pandas(use_threads=False).set_index(LINE)
-        cells.refuse(table, rows["sample_id"], rows["sample_id"] == "", "is no sample identifier")
-        x0, cn = cells.numbers(table, rows["x0"]), cells.numbers(table, rows["cn"])
-        cells.refuse(table, rows["x0"], ~x0.between(0, 2**53), "is not a position")
+        cells.identifiers(table, rows["sample_id"].drop_duplicates())
+        x0, cn = cells.positions(table, rows["x0"]), cells.numbers(table, rows["cn"])
+        cells.refuse(table, rows["x0"], x0.isna(), "is not a position")
         called = cn.notna().to_numpy()
         names = batch.select(["sample_id", "chrom"]).filter(called)
         coded.append(pa.table({name: names[name].dictionary_encode() for name in names.column_names}))

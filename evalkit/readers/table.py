@@ -5,6 +5,7 @@ import csv
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -23,7 +24,7 @@ DAMAGE = (
     OSError,
     EOFError,
     UnicodeError,
-    SyntaxError,
+    NotImplementedError,
     csv.Error,
     zlib.error,
     zipfile.BadZipFile,
@@ -32,6 +33,7 @@ DAMAGE = (
 Columns = Mapping[str, Sequence[str]]
 
 
+@lru_cache(maxsize=4096)
 def plain_name(column: str) -> str:
     """A column name without its case, spacing, leading `#` or Kleborate module prefix."""
     return "_".join(column.strip(PADDING).lstrip("#").split()).casefold().rpartition("__")[2]
@@ -57,7 +59,7 @@ class Table:
                 raise InputError(path, "this is an old .xls workbook; save it as .xlsx or as text")
             else:
                 self._source = (workbook_source if magic == b"PK\x03\x04" else TextSource)(path, is_key)
-        self.header = self._source.header
+        self.header = [column.strip(PADDING) for column in self._source.header]
         self.names = [plain_name(column) for column in self.header]
         if not self._source.first_line:
             raise InputError(path, "the file is empty")
@@ -123,7 +125,7 @@ class Table:
         suspect = pc.is_in(first, pa.array(["", *headings]))
         if not pc.any(suspect).as_py():
             return batch
-        distinct = batch.filter(suspect).group_by(labels).aggregate([(LINE, "list")]).to_pylist()
+        distinct = batch.filter(suspect).group_by(labels, use_threads=False).aggregate([(LINE, "list")]).to_pylist()
         dropped = []
         for row in distinct:
             lines = row.pop(f"{LINE}_list")

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
@@ -19,6 +20,7 @@ SEPARATORS = "\t,;|"
 HEADER_WITHIN_LINES = 100
 CHUNK_CHARACTERS = 1 << 23
 ENCODING_SAMPLE_BYTES = 1 << 25
+ACCESSION = re.compile(r"[A-Za-z_]+\d\S*")
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -26,6 +28,10 @@ def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as stream:
         zipped = stream.read(2) == b"\x1f\x8b"
     return gzip.open(path) if zipped else path.open("rb")  # type: ignore[return-value]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in next(csv.reader([line], delimiter=separator), [])]
 
 
 class TextSource:
@@ -39,16 +45,24 @@ class TextSource:
             # End on a whole character, in UTF-8 and UTF-16 alike.
             sample = sample[: next((n for n in range(len(sample), 0, -2) if sample[n - 1] < 128), 0)]
         self._encoding = encoding_of(sample, path)
-        self.header: list[str] = []
-        self.header_line, self.separator, self.first_line = 0, "\t", ""
         with self._open() as text:
-            for number in range(1, HEADER_WITHIN_LINES + 1):
-                line = self._read_line(text)
-                self.first_line = self.first_line or line.strip()
-                for separator in SEPARATORS if any(map(str.isalpha, line)) else "":
-                    cells = [cell.strip().strip('"') for cell in next(csv.reader([line], delimiter=separator))]
-                    if sum(map(bool, cells)) > sum(map(bool, self.header)) and any(map(is_key, cells)):
-                        self.header, self.header_line, self.separator = cells, number, separator
+            lines = [self._read_line(text) for _ in range(HEADER_WITHIN_LINES)]
+        self.first_line = next(filter(None, map(str.strip, lines)), "")
+        self.header: list[str] = []
+        self.header_line, self.separator, width = 0, "\t", 0
+        for number, line in enumerate(lines, 1):
+            for separator in (s for s in SEPARATORS if line.count(s) >= width):
+                cells = _cells(line, separator)
+                if sum(map(bool, cells)) > width and any(map(is_key, cells)):
+                    self.header, self.header_line, self.separator = cells, number, separator
+                    width = sum(map(bool, cells))
+        # Sorting a file can leave its header among the rows, and those above must not pass for a title.
+        for number, line in enumerate(lines[: max(0, self.header_line - 1)], 1):
+            cells = _cells(line, self.separator)
+            keys = (cell for cell, name in zip(cells, self.header, strict=False) if is_key(name))
+            if len(cells) == len(self.header) and any(map(ACCESSION.fullmatch, keys)):
+                cause = f"{quoted(line.strip())} looks like a sample, but the header is on line {self.header_line}"
+                raise InputError(path, cause, f"line {number}")
 
     def _open_bytes(self) -> IO[bytes]:
         return open_bytes(self.path) if self._content is None else io.BytesIO(self._content)
@@ -70,13 +84,15 @@ class TextSource:
             start = self.header_line + 1
             while chunk := text.read(CHUNK_CHARACTERS) + self._read_line(text):
                 # A quoted cell may hold line breaks, and must not be cut between two chunks.
-                spare_lines = 20 * (chunk.count('"') % 2)
+                has_quotes = '"' in chunk
+                spare_lines = 20 if has_quotes and chunk.count('"') % 2 else 0
                 while spare_lines:
                     line = self._read_line(text)
                     chunk += line
                     spare_lines = 0 if line.count('"') % 2 else spare_lines - 1
-                n_lines = chunk.count("\n") + (not chunk.endswith("\n"))
                 regular = self._parse_regular(chunk, columns)
+                # Counting is slow, and without quotes a row is a line.
+                n_lines = len(regular[0]) if regular and not has_quotes else chunk.count("\n") + (chunk[-1] != "\n")
                 if regular and len(regular[0]) == n_lines:
                     yield np.arange(start, start + n_lines), regular
                 else:
