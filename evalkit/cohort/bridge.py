@@ -15,8 +15,9 @@ class Bridge:
     def __init__(self, metadata: list[pd.DataFrame], truth: list[pd.DataFrame]) -> None:
         """Learn from `keyed_rows`, the metadata's order going before the truth's."""
         rows = pd.concat([table[KEY_COLUMNS] for table in metadata + truth], ignore_index=True)
-        # A row that is keyed by its BioSample names no run.
-        rows = rows[rows["sample_id"] != rows["biosample"]]
+        # Only a row that ties a run to its isolate says which run is first: a table of STs must move no truth.
+        ties = rows["biosample"].notna() | rows["first_listed"].notna()
+        rows = rows[ties & (rows["sample_id"] != rows["biosample"])]
         self._bridged = rows.loc[rows.index < sum(map(len, metadata)), "biosample"].dropna()
 
         stated = rows.dropna(subset="biosample")
@@ -26,13 +27,16 @@ class Bridge:
         shared = together.groupby("first_listed")["isolate"].transform("first").fillna(together["first_listed"])
         isolate = isolate.fillna(lookup(rows["sample_id"], together["sample_id"], shared))
         self._runs = rows.assign(isolate=isolate).dropna(subset="isolate").drop_duplicates("sample_id")
+        # Few isolates have several runs, so looking among those alone is much quicker.
+        self._siblings = self._runs[self._runs["isolate"].duplicated(keep=False)]
 
     def isolate_of(self, runs: pd.Series) -> pd.Series:
         """Each run's BioSample, or NaN."""
         return lookup(runs, self._runs["sample_id"], self._runs["isolate"])
 
-    def _first_run(self, isolates: pd.Series) -> pd.Series:
-        return lookup(isolates, self._runs["isolate"], self._runs["sample_id"])
+    def shared_isolate_of(self, runs: pd.Series) -> pd.Series:
+        """Each run's BioSample where that has several runs, or NaN."""
+        return lookup(runs, self._siblings["sample_id"], self._siblings["isolate"])
 
     def is_biosample(self, keys: pd.Series) -> np.ndarray:
         return is_among(keys, self._bridged)
@@ -42,11 +46,13 @@ class Bridge:
         if keys.str.contains(",", regex=False).any():
             keys = keys.str.replace(r"\s*,.*", "", regex=True)
         bridged = self.is_biosample(keys)
-        return keys.mask(bridged, self._first_run(keys).fillna(keys)) if bridged.any() else keys
+        if not bridged.any():
+            return keys
+        return keys.mask(bridged, lookup(keys, self._runs["isolate"], self._runs["sample_id"]).fillna(keys))
 
     def counted_run(self, runs: pd.Series) -> pd.Series:
         """The run by which each run's BioSample counts: itself, unless it is a later run."""
-        return self._first_run(self.isolate_of(runs)).fillna(runs)
+        return lookup(self.shared_isolate_of(runs), self._siblings["isolate"], self._siblings["sample_id"]).fillna(runs)
 
     def keyed_by_run(self, rows: pd.DataFrame, path: Path) -> pd.DataFrame:
         """Rows of calls under `as_runs`."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from evalkit.cohort.genes import GeneData
+from evalkit.cohort.genes import NO_TRUTH_COLUMN, GeneData
 from evalkit.cohort.reference import Reference
 from evalkit.config.study import RunSpec
 from evalkit.errors import InputError, quoted, suggestion
@@ -69,7 +69,15 @@ class Cohort:
         data = self.gene(name)
         if not data.member_signals:
             raise InputError(self.spec.calls, f"{name} has no signal to put a threshold on")
-        changed = replace(data, gene=data.gene.model_copy(update={"call_threshold": float(threshold)}))
+        if not np.isfinite(threshold):
+            raise InputError(name, f"{threshold} is not a threshold")
+        # The signal now makes the calls, so a gap in the caller's own no longer matters.
+        changed = replace(
+            data,
+            gene=data.gene.model_copy(update={"call_threshold": float(threshold)}),
+            ignored_members=tuple(member for member in data.ignored_members if member not in data.member_signals),
+            unavailable="" if data.has_truth_column else NO_TRUTH_COLUMN,
+        )
         return replace(
             self,
             genes=tuple(changed if other is data else other for other in self.genes),

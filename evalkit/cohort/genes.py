@@ -7,6 +7,8 @@ import numpy as np
 
 from evalkit.config.panel import Gene
 
+NO_TRUTH_COLUMN = "the truth has no column for it"
+
 
 def is_event(gene: Gene, copies: np.ndarray) -> np.ndarray:
     """1 for an event, 0 for normal, and NaN for missing, which is never negative."""
@@ -47,6 +49,10 @@ class GeneData:
     @property
     def name(self) -> str:
         return self.gene.name
+
+    @property
+    def has_truth_column(self) -> bool:
+        return self.source in self.source_copies
 
     @cached_property
     def called_copies(self) -> np.ndarray:

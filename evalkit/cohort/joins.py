@@ -1,11 +1,13 @@
 """Look-ups by identifier. Arrow does these several times faster than a pandas index of text."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Keys = pd.Series | pd.Index
+Keys: TypeAlias = pd.Series | pd.Index
 
 
 def positions(keys: Keys, among: Keys) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.cohort.cohort import Cohort
-from evalkit.cohort.genes import GeneData
+from evalkit.cohort.genes import NO_TRUTH_COLUMN, GeneData
 from evalkit.cohort.holdout import leaked, seen_lineages
 from evalkit.cohort.joins import is_among, rows_for
 from evalkit.cohort.reference import Reference, load_reference
@@ -74,7 +74,8 @@ def _gene_data(
     source = reference.source_of(gene)
     missing = np.full(len(truth[source]), np.nan)
     source_copies = {name: counts[gene.name].to_numpy() for name, counts in truth.items() if gene.name in counts}
-    calls, signals, ignored = {}, {}, ()
+    calls, signals = {}, {}
+    ignored: tuple[str, ...] = ()
     if table is None or rows is None:
         unavailable = f"the calls have no {CALL_FILES[gene.side]}"
     else:
@@ -94,7 +95,7 @@ def _gene_data(
             "" if usable else f"every {kind} is missing" if deciding else f"the calls have no {kind} column for it"
         )
     if source not in source_copies:
-        unavailable = unavailable or "the truth has no column for it"
+        unavailable = unavailable or NO_TRUTH_COLUMN
     return GeneData(
         gene,
         true_copies=source_copies.get(source, missing),
@@ -137,7 +138,7 @@ def _require_common_samples(
 def _require_common_gene(
     spec: RunSpec, genes: tuple[GeneData, ...], tables: dict[str, CallTable], reference: Reference
 ) -> None:
-    if any(data.source in data.source_copies and (data.members or data.ignored_members) for data in genes):
+    if any(data.has_truth_column and (data.members or data.ignored_members) for data in genes):
         return
     call_columns = dict.fromkeys(column for table in tables.values() for column in table.header)
     truth = next(iter(reference.files.values()))

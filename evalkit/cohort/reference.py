@@ -24,7 +24,8 @@ class Reference:
     files: dict[str, Genotypes]
     counts: dict[str, pd.DataFrame]
     measured: pd.DataFrame | None
-    typed: list[pd.DataFrame]
+    # Each table that has species or STs, as it is and with sibling runs under their BioSample.
+    typed: list[tuple[pd.DataFrame, pd.DataFrame]]
 
     def source_of(self, gene: Gene) -> str:
         """The gene's own source where it was given, and otherwise the one that was."""
@@ -41,9 +42,8 @@ class Reference:
         """`species`, `st` and `lineage` for each run, from the first table that has a value."""
         found = pd.DataFrame(index=range(len(runs)), columns=["species", "st"], dtype="str")
         isolates = self.bridge.isolate_of(runs)
-        for rows in self.typed:
-            for keys in (runs, isolates):
-                found = found.fillna(rows_for(keys, rows[["sample_id", "species", "st"]]))
+        for by_run, by_isolate in self.typed:
+            found = found.fillna(rows_for(runs, by_run)).fillna(rows_for(isolates, by_isolate))
         return found.assign(lineage=found["st"].str.replace(r"-\d+LV$", "", regex=True))
 
 
@@ -70,7 +70,12 @@ def load_reference(sources: Sources) -> Reference:
             others = examples(next(iter(counts.values()))["sample_id"])
             cause = f"no sample in common with the truth: it has {examples(rows['sample_id'])}, the truth {others}"
             raise InputError(truth.copy_number, cause)
-    typed = [rows for rows in metadata + truth_rows[::-1] if rows[["species", "st"]].notna().any(axis=None)]
+    typed = []
+    for rows in metadata + truth_rows[::-1]:
+        rows = rows[["sample_id", "species", "st"]].dropna(how="all", subset=["species", "st"])
+        if len(rows):
+            isolates = bridge.shared_isolate_of(rows["sample_id"]).fillna(rows["sample_id"])
+            typed.append((rows, rows.assign(sample_id=isolates)))
     return Reference(bridge, files, counts, measured, typed)
 
 

@@ -70,7 +70,7 @@ def one_sample(cohort: Cohort, keep: np.ndarray) -> pd.DataFrame:
 
 def sources(cohort: Cohort) -> pd.DataFrame:
     """Each truth file: what it is, how it is keyed, and which genes are scored against it."""
-    reference = cohort.reference
+    reference, genes = cohort.reference, [data for data in cohort.genes if data.has_truth_column]
     rows = [
         {
             "source": SOURCE_NAMES[source],
@@ -79,7 +79,7 @@ def sources(cohort: Cohort) -> pd.DataFrame:
             "n_keys": len(file.rows),
             "n_bridged_from_biosample": int(reference.bridge.is_biosample(file.rows["sample_id"]).sum()),
             "n_isolates": len(reference.counts[source]),
-            "truth_for": ", ".join(data.name for data in cohort.genes if data.source == source) or "no gene",
+            "truth_for": ", ".join(data.name for data in genes if data.source == source) or "no gene",
         }
         for source, file in reference.files.items()
     ]
