@@ -33,6 +33,10 @@ def run_findings(cohort: Cohort, headline: pd.DataFrame, clone_tests: pd.DataFra
     )
 
 
+def _none_of(n_eval: int, uncalled: int) -> str:
+    return f"0 of {n_eval:,}" + (f", but {uncalled:,} among those without a call" if uncalled else "")
+
+
 def _scoring(cohort: Cohort, headline: pd.DataFrame) -> Iterator[Finding]:
     rows = list(zip(cohort.genes, headline.itertuples(), strict=True))
     reasons = {data.name: row.note.removeprefix("not scored: ") for data, row in rows if row.n_eval == 0}
@@ -67,14 +71,16 @@ def _scoring(cohort: Cohort, headline: pd.DataFrame) -> Iterator[Finding]:
     yield from about_genes(
         "warning",
         "no_event",
-        {d.name: f"0 of {r.n_eval:,}" for d, r in rows if r.tp + r.fn == 0},
-        "The truth has no event for {genes}, so MCC and FNR are undefined. Add isolates that have the event.",
+        {d.name: _none_of(r.n_eval, r.n_events) for d, r in rows if r.tp + r.fn == 0},
+        "The evaluated samples have no true event for {genes}, so MCC and FNR are undefined. Add isolates that have "
+        "the event.",
     )
     yield from about_genes(
         "warning",
         "no_normal",
-        {d.name: f"0 of {r.n_eval:,}" for d, r in rows if r.fp + r.tn == 0},
-        "The truth has no normal sample for {genes}, so MCC and FPR are undefined. Add isolates without the event.",
+        {d.name: _none_of(r.n_eval, r.n_truth - r.n_events) for d, r in rows if r.fp + r.tn == 0},
+        "The evaluated samples have no true normal for {genes}, so MCC and FPR are undefined. Add isolates without "
+        "the event.",
     )
     yield from about_genes(
         "warning",
@@ -165,12 +171,13 @@ def _overlap(data: GeneData) -> str:
 
 
 def _strong_misses(data: GeneData) -> str:
-    """Strong means past the operating threshold, or where none is stated, past the weakest tenth of hits."""
+    """Strong means past the operating threshold, or where none is stated, like the hits and unlike the normals."""
     missed = (data.truth == 1) & (data.call == 0)
     if data.thresholds:
         strong = data.depth_call == 1
     else:
-        strong = data.score >= percentiles(data.score[(data.truth == 1) & (data.call == 1)])["p10"]
+        hits, normals = data.score[(data.truth == 1) & (data.call == 1)], data.score[data.truth == 0]
+        strong = (data.score >= percentiles(hits)["p10"]) & (data.score > percentiles(normals)["p90"])
     n = np.sum(missed & strong)
     return f"{n:,} of {missed.sum():,}" if n >= MIN_STRONG_MISSES else ""
 

@@ -46,7 +46,9 @@ class Study:
         """The tiers, smallest first. `n_not_in_next` is 0 where the next training list holds all of this one."""
         rows, lists = [], {}
         for name, tier in self.spec.file.tiers.items():
-            n_training = read_list(tier.training).index.nunique() if tier.training else None
+            # Runs that share a line of the list count once, and so does a repeated line.
+            listed = read_list(tier.training).drop_duplicates("sample_id") if tier.training else None
+            n_training = None if listed is None else listed.index.nunique()
             rows.append(
                 {
                     "tier": name,
@@ -57,8 +59,8 @@ class Study:
             if tier.training:
                 lists[name] = training_runs(tier.training, load_reference(self.spec.run(name).sources).bridge)
         table = pd.DataFrame(rows).astype({"n_training": float}).sort_values("size", kind="stable", ignore_index=True)
-        listed = [name for name in table["tier"] if name in lists]
-        strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(listed)}
+        in_order = [name for name in table["tier"] if name in lists]
+        strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(in_order)}
         return table.assign(n_not_in_next=[strays.get(name, np.nan) for name in table["tier"]])
 
     @cached_property

@@ -172,6 +172,7 @@ def conformal_by_st(cohort: Cohort, data: GeneData) -> Rows:
                     "coverage": metrics.coverage(measured[at], *limits[scale][:, at]),
                     # An unbounded interval covers everything and says nothing.
                     "coverage_groupwise": metrics.coverage(measured[at], *within[:, at]) if bounded else np.nan,
+                    "note": "" if bounded else "an ST with too few measurements cannot calibrate itself",
                 }
             )
     return results

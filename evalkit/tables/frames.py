@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,7 +16,7 @@ from evalkit.metrics.folds import N_FOLDS
 
 MIN_SAMPLES = 10
 T = TypeVar("T")
-Rows = pd.DataFrame | list[dict[str, Any]]
+Rows: TypeAlias = pd.DataFrame | list[dict[str, Any]]
 
 
 class NotAvailable(Exception):

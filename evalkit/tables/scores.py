@@ -37,14 +37,14 @@ def limit_columns(data: GeneData, limits: dict[str, tuple], suffix: str = "") ->
 
 
 def scored(cohort: Cohort, data: GeneData, keep: np.ndarray | slice = slice(None)) -> dict[str, Any]:
-    """The counts, the scores and both kinds of interval, over some of the cohort."""
+    """The counts, the scores, both kinds of interval and why any score is undefined, over some of the cohort."""
     seed = cohort.spec.settings.seed
     by_lineage = metrics.count_by(data.truth[keep], data.call[keep], cohort.clusters[keep])
     counts = by_lineage.total()
     columns = count_columns(data, counts) | limit_columns(data, metrics.intervals(counts, seed=seed))
     if cohort.has_st:
         columns |= limit_columns(data, metrics.lineage_intervals(by_lineage, seed=seed), "_st")
-    return columns
+    return columns | {"note": _why_undefined(data, columns)}
 
 
 def _why_undefined(data: GeneData, row: dict[str, Any]) -> str:
@@ -83,7 +83,7 @@ def headline(cohort: Cohort, data: GeneData) -> Rows:
         "call_rate_event": mean(has_call[data.truth == 1]),
         "call_rate_normal": mean(has_call[data.truth == 0]),
     }
-    return [row | {"note": _why_undefined(data, row)}]
+    return [row]
 
 
 @per_gene("truth called_event called_normal no_call")

@@ -65,4 +65,5 @@ def against_cutoff(cohort: Cohort, data: GeneData) -> Rows:
     require(data.thresholds, "the panel states no threshold")
     row = paired_columns(data.truth, data.depth_call, data.call, cohort.clusters)
     require(row["n"], "no sample has a call, truth and a signal")
+    require(not np.isnan(row["mcc_diff"]), "the truth has one class among the samples that both call")
     return [row | {"mcc_cutoff": row["mcc_a"], "mcc_caller": row["mcc_b"]}]

@@ -27,7 +27,7 @@ def evaluation_text(cohort: Cohort, headline: pd.DataFrame, findings: pd.DataFra
     signals = signal_percentiles(cohort)
     blocks = [
         _preamble(cohort),
-        ["FINDINGS", RULE, *(f"- [{row.severity}] {row.text}" for row in findings.itertuples())]
+        ["FINDINGS", RULE, *(f"- [{row.severity}] {_line(row.text)}" for row in findings.itertuples())]
         if len(findings)
         else [],
         _overall(headline),
@@ -67,7 +67,7 @@ def _preamble(cohort: Cohort) -> Iterator[str]:
         yield f"Truth:   {SOURCE_NAMES[source]}, {_line(file.path.name)} ({file.kind})"
     if cohort.simulated:
         yield f"Data:    {SIMULATED}: these figures describe no real caller"
-    yield from (f"Varied:  {variation} (exploratory)" for variation in cohort.variations)
+    yield from (f"Varied:  {_line(variation)} (exploratory)" for variation in cohort.variations)
     yield from ("", GUIDE)
 
 
@@ -138,5 +138,5 @@ def _flagged(flagged: pd.DataFrame) -> Iterator[str]:
         return
     yield from ("FLAGGED STs", RULE, "Gene         ST         Error      errors/n  elsewhere        q", RULE)
     for row in flagged.itertuples():
-        share = f"{row.errors}/{row.n}"
-        yield f"{row.gene:<12} {_line(row.st):<10} {row.error:<10} {share:>8} {_fixed(row.rate_elsewhere, 10)} {row.q:>8.1e}"
+        share, elsewhere = f"{row.errors}/{row.n}", _fixed(row.rate_elsewhere, 10)
+        yield f"{row.gene:<12} {_line(row.st):<10} {row.error:<10} {share:>8} {elsewhere} {row.q:>8.1e}"
