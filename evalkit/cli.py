@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that the quick ones start quickly."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="evalkit")
 def main() -> None:
     """Evaluate copy-number calls of resistance genes against assembly truth."""
+    # The work is spread over processes, and numerical libraries' own threads would only fight for the cores.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @main.command()

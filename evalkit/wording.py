@@ -17,12 +17,15 @@ def number(value: float, digits: int = 2) -> str:
     return ">0.9999" if value > 0 else "<−0.9999"
 
 
-def interval_text(low: float, high: float) -> str:
-    return "N/A" if math.isnan(low) else f"{number(low)}{' to ' if low < 0 else '–'}{number(high)}"
+def interval_text(low: float, high: float, digits: int = 2) -> str:
+    return "N/A" if math.isnan(low) else f"{number(low, digits)}{' to ' if low < 0 else '–'}{number(high, digits)}"
 
 
 def with_interval(value: float, low: float, high: float) -> str:
-    return number(value) if math.isnan(value + low) else f"{number(value)} ({interval_text(low, high)})"
+    """The limits get as many digits as the estimate needed."""
+    estimate = number(value)
+    digits = len(estimate.partition(".")[2])
+    return estimate if math.isnan(value + low) else f"{estimate} ({interval_text(low, high, digits)})"
 
 
 def percent(share: float) -> str:

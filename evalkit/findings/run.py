@@ -8,6 +8,9 @@ import pandas as pd
 from evalkit.cohort.cohort import Cohort
 from evalkit.cohort.genes import GeneData
 from evalkit.findings.finding import Finding, about_genes, as_table
+from evalkit.readers.genotypes import KLEBORATE
+from evalkit.readers.kleborate import FRAGMENT_COLUMN
+from evalkit.readers.table import plain_name
 from evalkit.tables.signal import percentiles, segment_summary
 from evalkit.wording import counted, listing, number, percent
 
@@ -145,6 +148,13 @@ def _coverage(cohort: Cohort, headline: pd.DataFrame) -> Iterator[Finding]:
             "missing, not negative. Give the list of samples that were run (truth.samples, or --samples)."
         )
         yield Finding("warning", "no_sample_list", "", text)
+    for file in cohort.reference.files.values():
+        if file.kind == KLEBORATE and FRAGMENT_COLUMN not in map(plain_name, file.header):
+            text = (
+                f"{file.path.name} has no column {FRAGMENT_COLUMN}, so a gene that the assembly holds only in "
+                "part counts as absent, not unknown. Give Kleborate's whole output."
+            )
+            yield Finding("warning", "no_fragments", "", text)
     tables = samples.filter(like="in_")
     if one_only := int(((tables.sum(axis=1) == 1) & (tables.shape[1] == 2)).sum()):
         text = (

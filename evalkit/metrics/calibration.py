@@ -41,10 +41,12 @@ def fit_platt(truth: ArrayLike, signal: ArrayLike) -> Predictor:
     labels, logs = complete(as_labels(truth), _log_signal(signal))
     events, normals = labels.sum(), len(labels) - labels.sum()
     targets = np.where(labels == 1, (events + 1) / (events + 2), 1 / (normals + 2))
-    distinct, which = np.unique(logs, return_inverse=True)
-    if len(distinct) < 2:
+    # Signals within 1% of each other are pooled at their mean, so that a large cohort fits as fast as a small one.
+    _, which, n = np.unique(logs.round(2), return_inverse=True, return_counts=True)
+    if len(n) < 2:
         return _flat(mean(targets))
-    # Each distinct signal enters twice, weighted as an event and as a normal.
+    distinct = np.bincount(which, logs) / n
+    # Each pool enters twice, weighted as an event and as a normal.
     model = LogisticRegression(C=np.inf, tol=1e-6).fit(
         np.tile(distinct, 2)[:, None],
         np.repeat([1, 0], len(distinct)),

@@ -1,5 +1,6 @@
 """95% intervals for these lineages: samples are taken as independent."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,16 @@ def mcc_interval(counts: Counts, *, seed: int = 0) -> tuple[float, float]:
     """The central 95% of MCC over 4,000 draws from Dirichlet(cells + 0.5). Undefined where MCC is."""
     if np.isnan(counts.mcc):
         return np.nan, np.nan
-    draws = np.random.default_rng(seed).dirichlet(counts.cells + 0.5, DRAWS)
-    low, high = np.quantile(Counts(*draws.T).mcc, [0.025, 0.975])
+    # A Dirichlet draw is a gamma draw for each cell, over their sum; and MCC does not change with the sum.
+    draws = Counts(*(_gamma_draws(seed, cell, size + 0.5) for cell, size in enumerate(counts.cells)))
+    low, high = np.interp([0.025 * (DRAWS - 1), 0.975 * (DRAWS - 1)], np.arange(DRAWS), np.sort(draws.mcc))
     return with_boundary_rules(low, high, counts)
+
+
+@functools.lru_cache(maxsize=1024)
+def _gamma_draws(seed: int, cell: int, shape: float) -> np.ndarray:
+    """Kept, because thousands of small STs have the same few counts."""
+    return np.random.default_rng([seed, cell]).gamma(shape, size=DRAWS)
 
 
 def with_boundary_rules(low: float, high: float, counts: Counts) -> tuple[float, float]:

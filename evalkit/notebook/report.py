@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from evalkit.findings.finding import Finding, as_table
 from evalkit.output import OutputFolder, safe_name
-from evalkit.plots.style import GREY, as_pdf, as_png, house_style
+from evalkit.plots.style import as_pdf, as_png, stamp
 from evalkit.results.run import Run
 from evalkit.results.study import Study
 from evalkit.text import display, manuscript
@@ -31,7 +31,8 @@ class Report:
     def __init__(self, run: Run, out_dir: str | Path | None, prefix: str = "") -> None:
         self._run, self._prefix, self._scope = run, prefix, self._describe(run)
         self._folder = None if out_dir is None else OutputFolder(Path(out_dir))
-        self._genes = [gene.name for gene in run.cohort.spec.sources.panel]
+        species = run.cohort.samples["species"].value_counts().index[:50]
+        self._italic = [*(gene.name for gene in run.cohort.spec.sources.panel), *(s for s in species if " " in s)]
         self._said: set[tuple[int, str]] = set()
         self._paragraph(f"{run.cohort.spec.title}. {self._scope}", "context")
 
@@ -45,7 +46,7 @@ class Report:
 
     def findings(self, findings: pd.DataFrame, *, otherwise: str = "") -> None:
         if len(findings):
-            self._html(display.findings_html(findings, self._genes), "\n".join(findings["text"]), kind="findings")
+            self._html(display.findings_html(findings, self._italic), "\n".join(findings["text"]), kind="findings")
         else:
             self.say(otherwise)
 
@@ -80,11 +81,13 @@ class Report:
         caption = self._caption(caption, table)
         self._paragraph(caption, "caption")
         text = "\n".join("\t".join(row) for row in [list(shown.columns), *shown.to_numpy().tolist()])
-        marked = display.marked_up(caption, self._genes)
-        self._html(display.to_html(shown, self._genes), text, kind="table", caption=marked)
+        marked = display.marked_up(caption, self._italic)
+        self._html(display.to_html(shown, self._italic), text, kind="table", caption=marked)
         if for_manuscript:
             forms = {"md": manuscript.to_markdown, "tex": manuscript.to_latex}
-            self._write({self._file("tables", name, x): form(shown, caption, self._genes) for x, form in forms.items()})
+            self._write(
+                {self._file("tables", name, x): form(shown, caption, self._italic) for x, form in forms.items()}
+            )
 
     def figure(
         self,
@@ -102,12 +105,12 @@ class Report:
             self._not_shown(table, otherwise)
             return
         if self._run.cohort.simulated:
-            _stamp(figure)
+            stamp(figure, SIMULATED)
         png, caption = as_png(figure), self._caption(caption, table)
         self._write({self._file("figures", name, "png"): png})
         if for_manuscript and self._folder:
             self._write({self._file("figures", name, "pdf"): as_pdf(figure)})
-        about = {"kind": "figure", "caption": display.marked_up(caption, self._genes)}
+        about = {"kind": "figure", "caption": display.marked_up(caption, self._italic)}
         metadata = {"image/png": {"width": round(PIXELS_PER_INCH * figure.get_figwidth()), "alt": caption}}
         data = {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
         show(data, metadata=metadata | {"evalkit": about}, raw=True)
@@ -134,7 +137,7 @@ class Report:
             self._folder.write(files)
 
     def _paragraph(self, text: str, kind: str) -> None:
-        self._html(display.paragraph(text, self._genes, kind), text, kind=kind)
+        self._html(display.paragraph(text, self._italic, kind), text, kind=kind)
 
     def _html(self, html: str, text: str, **about: Any) -> None:
         # The pages and the supplement are assembled by what this metadata says each output is.
@@ -194,12 +197,3 @@ class StudyReport(Report):
 
 def _has_result(table: pd.DataFrame) -> bool:
     return bool(table.drop(columns=["gene", "note"], errors="ignore").notna().any(axis=None))
-
-
-def _stamp(figure: Figure) -> None:
-    """Mark simulated data on the figure itself, which may be copied without its caption."""
-    strip = 0.12 / figure.get_figheight()
-    if engine := figure.get_layout_engine():
-        engine.set(rect=(0, strip, 1, 1 - strip))  # type: ignore[call-arg]
-    with house_style():
-        figure.text(0.995, 0.01, SIMULATED, ha="right", va="bottom", size=6, color=GREY)

@@ -76,7 +76,7 @@ def sweep(table: pd.DataFrame) -> Figure | None:
         return None
     figure, genes = style.gene_panels(table, 1.45, sharey=True)
     for ax, rows in genes:
-        for threshold in rows.loc[rows["operating"].astype(bool), "threshold"]:
+        for threshold in rows.loc[rows["operating"].eq(True), "threshold"]:
             ax.axvline(float(stretch(threshold)), color=style.PALE, linewidth=2.5)
         for score, look in SWEEP_LOOKS.items():
             ax.plot(stretch(rows["threshold"]), rows[score], **{"color": style.colour(rows), **look})

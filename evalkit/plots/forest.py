@@ -51,7 +51,7 @@ def forest(metrics: pd.DataFrame) -> Figure | None:
     """MCC, FNR, FPR and PPV with both kinds of interval."""
     if metrics[list(SCORE_LABELS)].isna().all(axis=None):
         return None
-    figure, axes = style.panels(4, 0.9 + 0.25 * len(metrics), sharey=True)
+    figure, axes = style.panels(4, 1.0 + 0.25 * len(metrics), sharey=True)
     genes = style.by_gene(metrics)
     for ax, score in zip(axes, SCORE_LABELS, strict=True):
         for place, rows in enumerate(genes):
@@ -109,7 +109,7 @@ def differences(comparisons: pd.DataFrame) -> Figure | None:
     for ax in axes[len(pairs) :]:
         ax.remove()
     style.name_rows(axes[0], [rows["gene"].iloc[0] for rows in style.by_gene(comparisons)], italic=True)
-    figure.supxlabel("Difference in MCC, with its 95% CI", size=8)
+    style.label_axes(figure, "Difference in MCC, with its 95% CI")
     if (comparisons["verdict"] == NOT_COMPARABLE).any():
         keys = {"comparable": None, NOT_COMPARABLE: "white"}
         style.legend(figure, [style.key(label, marker="o", ls="", mfc=face) for label, face in keys.items()])

@@ -34,6 +34,6 @@ def scaling(metrics: pd.DataFrame) -> Figure | None:
         if np.isnan(metrics[score]).all():
             style.mark_gap(ax, np.mean(ax.get_ylim()))
     axes[0].set_xticks(range(len(tiers)), [style.short(tier, max(4, 44 // len(tiers))) for tier in tiers])
-    figure.supxlabel("Tier, by training size", size=8)
+    style.label_axes(figure, "Tier, by training size")
     style.legend(figure, [], metrics)
     return figure

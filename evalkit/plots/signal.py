@@ -28,10 +28,10 @@ def signal_histogram(table: pd.DataFrame) -> Figure | None:
         ax.axvline(float(stretch(rows["threshold"].iloc[0])), color=style.INK, linewidth=0.8, linestyle="--")
         style.signal_axis(ax.xaxis, edges)
         ax.set(yticks=[], ylim=(0, 1.05))
-    style.label_axes(figure, signal_label(table), "Relative frequency (root scale)")
-    keys = [style.key("true normal (grey)", color=style.GREY, linewidth=6, alpha=0.6)]
+    style.label_axes(figure, signal_label(table), "Frequency (root scale)")
+    keys = [style.key("true normal", color=style.GREY, linewidth=6, alpha=0.6)]
     if table["true_event"].any():
-        keys.append(style.key("true event (colour)", color=style.colour(table), linewidth=6, alpha=0.6))
+        keys.append(style.key("true event", color=style.colour(table), linewidth=6, alpha=0.6))
     if table["threshold"].notna().any():
         keys.append(style.key("threshold", linewidth=0.8, linestyle="--"))
     style.legend(figure, keys)

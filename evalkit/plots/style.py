@@ -14,10 +14,12 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
+from evalkit.plots.layout import Margins
 from evalkit.tables.signal import stretch
 
 # A journal's full text width, in inches.
@@ -84,23 +86,25 @@ def as_png(figure: Figure) -> bytes:
     with house_style():
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
-    # The layout is settled now, so saving again need not work it out again.
-    figure.set_layout_engine("none")
     Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(content, "png", compress_level=3)
     return content.getvalue()
 
 
 def as_pdf(figure: Figure) -> bytes:
     content = io.BytesIO()
+    screen = figure.canvas, figure.dpi
+    # Not `savefig`, which draws the figure once just for its layout.
     with house_style():
-        figure.savefig(content, format="pdf", metadata={"CreationDate": None})
+        FigureCanvasPdf(figure).print_pdf(content, metadata={"CreationDate": None})
+    figure.set_canvas(screen[0])
+    figure.set_dpi(screen[1])
     return content.getvalue()
 
 
 def panels(
     columns: int, height: float, *, rows: int = 1, width: float = WIDTH, **options: Any
 ) -> tuple[Figure, list[Axes]]:
-    figure = Plot((width, min(height, 200)), DPI, layout="constrained")
+    figure = Plot((width, min(height, 200)), DPI, layout=Margins())
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
@@ -149,12 +153,28 @@ def legend(figure: Figure, keys: Sequence[Line2D], genes: pd.DataFrame | None = 
     named = [key(short(rows["gene"].iloc[0]), color=colour(rows), marker=marker(rows)) for rows in groups]
     handles = [*named, *keys]
     widest = max(len(str(handle.get_label())) for handle in handles)
-    fitting = max(1, int(figure.get_figwidth() / (0.36 + 0.055 * widest)))
+    fitting = max(1, int(figure.get_figwidth() / (0.33 + 0.052 * widest)))
     columns = math.ceil(len(handles) / math.ceil(len(handles) / fitting))
     labels = [str(handle.get_label()) for handle in handles]
-    box = figure.legend(handles, labels, loc="outside upper center", ncols=columns, columnspacing=1.2, handlelength=1.6)
+    box = figure.legend(
+        handles, labels, loc="upper center", borderaxespad=0.1, ncols=columns, columnspacing=1.2, handlelength=1.6
+    )
+    _margins(figure).legend_rows = math.ceil(len(handles) / columns)
     for text in box.get_texts()[: len(named) + italic]:
         text.set_style("italic")
+
+
+def _margins(figure: Figure) -> Margins:
+    """A figure of the user's own has no such margins, and keeps its layout."""
+    engine = figure.get_layout_engine()
+    return engine if isinstance(engine, Margins) else Margins()
+
+
+def stamp(figure: Figure, text: str) -> None:
+    """A few words in the corner, which stay with a figure that is copied without its caption."""
+    _margins(figure).stamped = True
+    with house_style():
+        figure.text(0.995, 0.02 / figure.get_figheight(), text, ha="right", va="bottom", size=6, color=GREY)
 
 
 def name_rows(ax: Axes, names: Sequence[object], *, italic: bool = False, most: int = 28) -> None:
@@ -226,13 +246,14 @@ def count_cells(ax: Axes, counts: np.ndarray, rows: Sequence[str], columns: Sequ
     ax.set_yticks(range(len(rows)), rows)
 
 
-def label_axes(figure: Figure, x: str, y: str) -> None:
+def label_axes(figure: Figure, x: str, y: str = "") -> None:
     """Labels that all of a figure's panels share."""
     if len(figure.axes) == 1:
         figure.axes[0].set(xlabel=x, ylabel=y)
     else:
-        figure.supxlabel(x, size=8)
-        figure.supylabel(y, size=8)
+        figure.supxlabel(x, y=0.04 / figure.get_figheight(), size=8)
+        if y:
+            figure.supylabel(y, x=0.04 / figure.get_figwidth(), size=8)
 
 
 def spans(ax: Axes, low: Any, high: Any, places: np.ndarray, **look: Any) -> None:

@@ -28,7 +28,8 @@ def keyed_rows(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     `first_listed` is the first run of such a cell, and otherwise NaN.
     """
     biosample = known(rows["biosample"]) if "biosample" in rows else pd.Series(index=rows.index, dtype="str")
-    biosample = biosample.mask(biosample == "-")
+    # A placeholder would otherwise make one isolate of all the runs that have it.
+    biosample = biosample.mask(biosample.str.fullmatch(r"[-.?0]|unknown|missing.*|not[ _].*", case=False))
     keys = identifiers(table, known(rows["sample_id"]).fillna(biosample).fillna(rows["sample_id"]))
     rows = rows.assign(sample_id=keys, biosample=biosample, first_listed=pd.Series(dtype="str"))
     several = keys.str.contains(",", regex=False)

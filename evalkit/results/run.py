@@ -97,10 +97,10 @@ class Run:
         """Every gene and ST, with intervals from `min_group_n` up."""
         return groups.by_st(self.cohort, self.clone_tests)
 
-    @property
+    @cached_property
     def largest_sts(self) -> pd.DataFrame:
-        """The rows of `by_st` for the 25 largest STs."""
-        return groups.st_glance(self.cohort, self.by_st)
+        """The counts and flags of the 20 largest STs."""
+        return groups.st_glance(self.cohort, self.clone_tests)
 
     @cached_property
     def by_species(self) -> pd.DataFrame:

@@ -26,7 +26,7 @@ def run_study(
     force: bool = False,
     dry_run: bool = False,
 ) -> bool:
-    """Bring the output folder up to date, and say whether that succeeded. For the command line: it takes over signals."""
+    """Bring the output folder up to date, and say whether that succeeded. It takes over the signals."""
     stop_on_signals()
     plan = Plan(read_study(path), out, tiers)
     stale = _stale(plan, force)
@@ -100,7 +100,7 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
     if forks():
         worker.warm_up()
     # The longest first, so that no core is left waiting for one long notebook at the end.
-    order = sorted(reversed(stale), key=lambda job: (job.run is not None, -job.notebook.path.stat().st_size))
+    order = sorted(stale, key=lambda job: (job.run is None, job.notebook.path.stat().st_size))[::-1]
     pending, tqdm.monitor_interval = list(stale), 0
     with contextlib.ExitStack() as stack:
         for job in stale:

@@ -27,7 +27,6 @@ def warm_up() -> None:
     os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
     skip_debugger()
     import ipykernel.debugger  # noqa: F401
-    import matplotlib.backends.backend_pdf  # noqa: F401
     import sklearn.isotonic
     import sklearn.linear_model
     import sklearn.metrics
@@ -47,6 +46,7 @@ def warm_up() -> None:
     notebook_page(notebook, "", [])
     # Children then neither scan nor copy the memory that they inherit.
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def page_of(job: Job, notebook: Any) -> str:

@@ -49,10 +49,11 @@ def by_group(cohort: Cohort, column: str, *, intervals_from: int | None) -> pd.D
 
 
 def _group_limits(data: GeneData, counts: Counts, large: np.ndarray, seed: int) -> dict[str, np.ndarray]:
-    mcc = np.full((2, len(large)), np.nan)
-    cells = counts.cells
-    for group in np.flatnonzero(large & ~np.isnan(counts.mcc)):
-        mcc[:, group] = metrics.mcc_interval(Counts(*cells[:, group]), seed=seed)
+    mcc, wanted = np.full((2, len(large)), np.nan), large & ~np.isnan(counts.mcc)
+    distinct, which = np.unique(counts.cells[:, wanted].T, axis=0, return_inverse=True)
+    mcc[:, wanted] = np.reshape([metrics.mcc_interval(Counts(*cells), seed=seed) for cells in distinct], (-1, 2))[
+        which
+    ].T
     limits = {"mcc": tuple(mcc)} | {rate: metrics.wilson(*counts.fraction(rate)) for rate in RATES}
     return {name: np.where(large, values, np.nan) for name, values in limit_columns(data, limits).items()}
 
@@ -85,22 +86,26 @@ def clone_tests(cohort: Cohort) -> pd.DataFrame:
     return tests.sort_values(["q", "p"], kind="stable", ignore_index=True)
 
 
+def _with_flags(table: pd.DataFrame, tests: pd.DataFrame) -> pd.DataFrame:
+    flags = tests.groupby(["gene", "st"], observed=True)["flagged"].any().reset_index()
+    flagged = table[["gene", "st"]].astype({"st": "str"}).merge(flags.astype({"st": "str"}), how="left")["flagged"]
+    status = flagged.map({True: "flagged", False: "not flagged"}).astype("str").fillna("too few")
+    return table.assign(flagged=status == "flagged", status=status)
+
+
 def by_st(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
     """Every gene and ST, of any size: `by_st.tsv`."""
-    table = by_group(cohort, "st", intervals_from=cohort.spec.settings.min_group_n)
-    keys = pd.MultiIndex.from_frame(table[["gene", "st"]])
-    tested = keys.isin(pd.MultiIndex.from_frame(tests[["gene", "st"]]))
-    flagged = keys.isin(pd.MultiIndex.from_frame(tests.loc[tests["flagged"], ["gene", "st"]]))
-    return table.assign(flagged=flagged, status=np.select([flagged, tested], ["flagged", "not flagged"], "too few"))
+    return _with_flags(by_group(cohort, "st", intervals_from=cohort.spec.settings.min_group_n), tests)
 
 
-def st_glance(cohort: Cohort, table: pd.DataFrame, *, most: int = 25) -> pd.DataFrame:
-    """The rows of `by_st` for the largest STs from `min_group_n` up, largest first."""
+def st_glance(cohort: Cohort, tests: pd.DataFrame, *, most: int = 20) -> pd.DataFrame:
+    """The counts and flags of the largest STs from `min_group_n` up, largest first."""
+    table = by_group(cohort, "st", intervals_from=None)
     sizes = table.groupby("st", sort=False)["n_eval"].max()
     shown = sizes[sizes >= cohort.spec.settings.min_group_n].sort_values(ascending=False, kind="stable")[:most]
     rows = table[table["st"].isin(shown.index)]
     rows = rows.sort_values("st", key=lambda st: pd.Series(shown.index.get_indexer(st)), kind="stable")
-    return rows[["gene", "st", "tp", "fp", "fn", "tn", "n_eval", "fnr", "fpr", "flagged"]].reset_index(drop=True)
+    return _with_flags(rows.reset_index(drop=True), tests)
 
 
 @per_gene(f"subset {COUNT_COLUMNS} {LIMIT_COLUMNS} {LINEAGE_LIMIT_COLUMNS}")

@@ -100,7 +100,7 @@ def prevalence(cohort: Cohort, data: GeneData) -> Rows:
 
 def _both_sources(cohort: Cohort, data: GeneData) -> tuple[np.ndarray, np.ndarray]:
     require(len(cohort.reference.files) == 2, "the study has a single truth source")
-    require(len(data.source_copies) == 2, "only one source has it")
+    require(len(data.source_copies) == 2, "only one source has counts")
     return data.source_copies["amrfinder"], data.source_copies["kleborate"]
 
 

@@ -128,6 +128,8 @@ def ppv_by_prevalence(cohort: Cohort, data: GeneData) -> Rows:
 def _copy_matrix(data: GeneData) -> np.ndarray:
     require(not data.unavailable, data.unavailable)
     require(not data.presence_only, "the truth records only presence")
+    counts_copies = data.gene.mode == "amp" or np.any(data.true_copies > 1) or not np.any(data.called_copies > 1)
+    require(counts_copies, "the truth never counts more than one copy")
     require(data.gene.call_threshold is None, "a threshold on the signal gives no copy class")
     matrix = metrics.confusion_matrix(np.minimum(data.true_copies, 2), np.minimum(data.called_copies, 2), [0, 1, 2])
     require(matrix.sum(), "no sample has both truth and a call")

@@ -18,6 +18,13 @@ HEADINGS = {
     "n_eval": "n evaluated",
     "n_truth": "n with truth",
     "n_events": "True events",
+    "break_even": "Break-even probability",
+    "log_loss_base_rate": "Log-loss, base rate",
+    "log_loss_platt": "Log-loss, Platt",
+    "log_loss_isotonic": "Log-loss, isotonic",
+    "brier_base_rate": "Brier, base rate",
+    "brier_platt": "Brier, Platt",
+    "brier_isotonic": "Brier, isotonic",
     "n_lost": "n lost",
     "n_keys": "Keys in the file",
     "n_bridged_from_biosample": "Bridged from a BioSample",
@@ -47,7 +54,6 @@ HEADINGS = {
 }
 CAPITALS = "mcc fnr fpr ppv npv tp fp fn tn st roc auc ks mae rmse mape f1 id"
 WORDS = {word: word.upper() for word in CAPITALS.split()} | {
-    "platt": "Platt",
     "amrfinder": "AMRFinder+",
     "kleborate": "Kleborate",
 }
@@ -102,6 +108,17 @@ def tier_by_gene(metrics: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object).drop(columns=["Cohort"] if metrics["cohort"].nunique() == 1 else [])
 
 
+def group_by_gene(table: pd.DataFrame, column: str, *, most: int = 6) -> pd.DataFrame:
+    """A value and its n, with a row for each of the first groups of each grouping, and a column for each gene."""
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for row in table.dropna(subset="group").itertuples():
+        rows.setdefault((row.grouping, row.group), {})[row.gene] = f"{number(getattr(row, column))} ({row.n:,.0f})"
+    shown = pd.DataFrame([{"By": by, "Group": group, **genes} for (by, group), genes in rows.items()], dtype=object)
+    if shown.empty:
+        return shown
+    return pd.concat(rows.head(most) for _, rows in shown.groupby("By", sort=False)).fillna("N/A")
+
+
 def notes(table: pd.DataFrame) -> str:
     """The table's notes, each once, with the genes that it concerns."""
     if "note" not in table:
@@ -132,8 +149,9 @@ def with_italics(text: str, genes: Sequence[str], escape: Callable[[str], str], 
 
 
 def marked_up(text: str, genes: Sequence[str] = ()) -> str:
+    marked = with_italics(text, genes, html.escape, "<i>", "</i>")
     # In JupyterLab, MathJax would read text between two dollar signs as a formula.
-    return with_italics(text, genes, lambda part: html.escape(part).replace("$", "<span>$</span>"), "<i>", "</i>")
+    return re.sub(r"\$|\bn = [\d,]+", r'<span style="white-space:nowrap">\g<0></span>', marked)
 
 
 def paragraph(text: str, genes: Sequence[str] = (), style: str = "") -> str:

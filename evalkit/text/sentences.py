@@ -81,8 +81,8 @@ def missingness(metrics: pd.DataFrame) -> str:
     if worst is None or not worst.n_no_call:
         return "" if worst is None else "Every sample with truth has a call, so the model adds no missingness."
     text = f"{counted(worst.n_no_call, 'sample')} with truth got no {worst.gene} call (delta {number(worst.delta)})."
-    if worst.n_events:
-        text += f" Counted as misses, no-calls take its FNR from {number(worst.fnr)} to {number(worst.fnr_no_call_as_miss)}."
+    if worst.fnr_no_call_as_miss > worst.fnr:
+        text += f" With no-calls as misses, its FNR is {number(worst.fnr_no_call_as_miss)}, not {number(worst.fnr)}."
     return text
 
 
@@ -139,11 +139,11 @@ def ranking(table: pd.DataFrame) -> str:
 
 
 def triage(gains: pd.DataFrame, bands: pd.DataFrame) -> str:
-    text = _range(gains[gains["checked"] == 0.1], "gains", "The share of events in the strongest tenth", percent)
+    tenth = gains[gains["checked"] == 0.1]
+    found = _range(tenth, "gains", "The share of events in the strongest tenth", percent)
+    text = f"{found} {_range(tenth, 'lift', 'The lift over checking at random', '{:.1f}'.format)}".strip()
     if len(inverted := bands.loc[bands["inversion"].eq(True), "gene"].unique()):
-        text += (
-            f" A weaker band has a higher event rate than the one above it for {listing(inverted)}; see the intervals."
-        )
+        text += f" For {listing(inverted)}, some band has a higher event rate than the stronger one before it."
     return text
 
 
@@ -183,7 +183,12 @@ def calibration(table: pd.DataFrame) -> str:
 
 def copy_error(table: pd.DataFrame) -> str:
     held_out = table[table["predictor"] == HELD_OUT]
-    return f"{_range(held_out, 'mae', 'On other lineages, the MAE in copies')} {_range(held_out, 'r_squared', 'R²')}".strip()
+    parts = (
+        _range(table, "factor", "The factor that rescales the signal"),
+        _range(held_out, "mae", "On other lineages, the MAE in copies"),
+        _range(held_out, "r_squared", "R²"),
+    )
+    return " ".join(filter(None, parts))
 
 
 def conformal(table: pd.DataFrame, by_st: pd.DataFrame) -> str:
@@ -213,8 +218,8 @@ def subsets(table: pd.DataFrame) -> str:
     if not pairs:
         return ""
     rows = max(pairs, key=lambda pair: abs(pair["mcc"].diff().iloc[1]))
-    parts = (f"{with_interval(r.mcc, r.mcc_low, r.mcc_high)} for {r.subset}" for r in rows.itertuples())
-    return f"MCC differs most for {rows['gene'].iloc[0]}: {' against '.join(parts)}."
+    parts = (f"{r.subset}, {with_interval(r.mcc, r.mcc_low, r.mcc_high)}" for r in rows.itertuples())
+    return f"MCC differs most for {rows['gene'].iloc[0]}: {'; '.join(parts)}."
 
 
 def species(table: pd.DataFrame) -> str:

@@ -1,5 +1,7 @@
 """Tables as TSV: full precision, an undefined value empty, and no cell that a spreadsheet would run."""
 
+import re
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,12 +19,16 @@ def to_tsv(table: pd.DataFrame) -> str:
 
 
 def _cells(column: pd.Series) -> pa.Array:
-    column = column.infer_objects()
+    if column.dtype == object:
+        column = column.infer_objects()
     if pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "boolean"):
-        return pa.array(column, from_pandas=True).cast(pa.string()).fill_null("")
-    text = column.astype("str").fillna("")
-    if text.str.contains(r'^\s*[=+\-@]|["\t\r\n]').any():
-        text = text.str.replace(r"[\t\r\n]", " ", regex=True)
-        text = text.mask(text.str.match(r"\s*[=+\-@]"), "'" + text)
-        text = text.mask(text.str.contains('"'), '"' + text.str.replace('"', '""') + '"')
-    return pa.array(text).cast(pa.string())
+        return pa.array(column.to_numpy(), from_pandas=True).cast(pa.string()).fill_null("")
+    text = pa.array(column.astype("str").array).cast(pa.string()).fill_null("")
+    if not pc.any(pc.match_substring_regex(text, r'^\s*[=+\-@]|["\t\r\n]')).as_py():
+        return text
+    return pa.array([_defused(cell) for cell in text.to_pylist()], pa.string())
+
+
+def _defused(cell: str) -> str:
+    cell = re.sub(r"^(?=\s*[=+\-@])", "'", re.sub(r"[\t\r\n]", " ", cell))
+    return '"' + cell.replace('"', '""') + '"' if '"' in cell else cell
