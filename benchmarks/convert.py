@@ -4,14 +4,13 @@ Run as `python benchmarks/convert.py [ROWS]` on Linux or macOS. Prints a Markdow
 is missed or a count is wrong.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 from random import Random
+
+from timing import measure
 
 SEED = 0
 ROWS = 5_000_000
@@ -58,19 +57,6 @@ def write_hits(path: Path, rows: int) -> Counter[str]:
                 f"resistance protein {symbol}\tNA\tNA\n"
             )
     return copies
-
-
-def measure(arguments: list[str], output: Path) -> tuple[float, int]:
-    """Seconds and peak resident bytes of one Python process."""
-    start = time.perf_counter()
-    with output.open("wb") as stream, tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen([sys.executable, *arguments], stdout=stream, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            errors.seek(0)
-            sys.exit(errors.read().decode())
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def column_sums(path: Path) -> Counter[str]:

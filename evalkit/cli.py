@@ -109,7 +109,7 @@ def convert(paths: tuple[Path, ...], samples: Path | None, panel: str | None, fr
     click.echo(to_tsv(genotypes.rows.reindex(columns=["sample_id", *names])).encode(), nl=False)
 
 
-def _sizes(ctx: click.Context, parameter: click.Parameter, text: str) -> list[int]:
+def _sizes(ctx: click.Context, parameter: click.Parameter, text: Any) -> list[int]:
     return sorted({click.IntRange(50, 2_000_000).convert(size.strip(), parameter, ctx) for size in text.split(",")})
 
 

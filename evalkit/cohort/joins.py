@@ -13,6 +13,14 @@ Keys: TypeAlias = pd.Series | pd.Index
 def positions(keys: Keys, among: Keys) -> np.ndarray:
     """Where each key first stands in `among`, or -1."""
     wanted, held = (pa.array(values.astype("str").array, pa.large_string()) for values in (keys, among))
+    # Hashing the larger side is the slow part, so it is first cut down to what is wanted.
+    if 2 * (len(wanted) - wanted.null_count) < len(held):
+        hits = np.flatnonzero(pc.is_in(held, wanted, skip_nulls=True))
+        return np.r_[hits, -1][_index_in(wanted, held.take(hits))]
+    return _index_in(wanted, held)
+
+
+def _index_in(wanted: pa.Array, held: pa.Array) -> np.ndarray:
     return pc.index_in(wanted, held, skip_nulls=True).fill_null(-1).to_numpy().astype(np.intp)
 
 

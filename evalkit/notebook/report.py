@@ -11,6 +11,7 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display as show
 from matplotlib.figure import Figure
 
+from evalkit.cohort.cohort import Cohort
 from evalkit.findings.finding import Finding, as_table
 from evalkit.output import OutputFolder, safe_name
 from evalkit.plots.style import as_pdf, as_png, stamp
@@ -29,15 +30,12 @@ class Report:
     """A run's report. Files go to `out_dir` as `tables/<prefix>_<name>.tsv` and `figures/...`; with None, nowhere."""
 
     def __init__(self, run: Run, out_dir: str | Path | None, prefix: str = "") -> None:
-        self._run, self._prefix, self._scope = run, prefix, self._describe(run)
+        self._run, self._prefix, self._scope = run, prefix, describe(run.cohort)
         self._folder = None if out_dir is None else OutputFolder(Path(out_dir))
         species = run.cohort.samples["species"].value_counts().index[:50]
         self._italic = [*(gene.name for gene in run.cohort.spec.sources.panel), *(s for s in species if " " in s)]
         self._said: set[tuple[int, str]] = set()
         self._paragraph(f"{run.cohort.spec.title}. {self._scope}", "context")
-
-    def _describe(self, run: Run) -> str:
-        return describe(run.cohort)
 
     def say(self, text: str) -> None:
         """Show a sentence, if there is one."""
@@ -145,25 +143,21 @@ class Report:
 
 
 class StudyReport(Report):
-    """The report of a whole study."""
+    """The report of a whole study. Its captions are about the leading run, unless `about` says otherwise."""
 
     def __init__(self, study: Study, out_dir: str | Path | None) -> None:
         self._study = study
-        self._cohorts = {name: [run.cohort for run in runs.values()] for name, runs in study.runs.items()}
         super().__init__(study.lead, out_dir)
 
-    def _describe(self, run: Run) -> str:
-        scopes = [describe_tiers(cohorts) for cohorts in self._cohorts.values()]
-        return " ".join([*(scope.removesuffix(f" {SIMULATED}.") for scope in scopes[:-1]), scopes[-1]])
-
-    def about(self, subject: Run | str) -> Report:
-        """This report, with captions about one run, or with captions and file names about one cohort."""
+    def about(self, cohort: str | None) -> Report:
+        """This report, with captions and file names about one cohort; with None, captions about all."""
         part = copy.copy(self)
-        if isinstance(subject, Run):
-            part._scope = describe(subject.cohort)
-        else:
-            part._scope, part._prefix = describe_tiers(self._cohorts[subject]), subject
+        part._scope = describe_tiers([runs for name, runs in self._cohorts().items() if cohort in (name, None)])
+        part._prefix = cohort or ""
         return part
+
+    def _cohorts(self) -> dict[str, list[Cohort]]:
+        return {name: list(self._study.cohorts_on(name).values()) for name in self._study.runs}
 
     def worries(self, most: int = 4) -> None:
         """The most serious findings of the leading run and of the study."""
@@ -175,7 +169,7 @@ class StudyReport(Report):
 
     def methods(self) -> None:
         """Show and save the methods paragraph."""
-        text = methods(self._cohorts, self._study.metrics, self._study.comparisons)
+        text = methods(self._cohorts(), self._study.metrics, self._study.comparisons)
         self._write({"methods.txt": text + "\n"})
         self.say(text)
 
@@ -185,7 +179,7 @@ class StudyReport(Report):
             return
         study, lead = self._study, describe(self._run.cohort)
         sheets = {
-            "metrics": (study.metrics, f"Every tier and cohort. {self._scope}"),
+            "metrics": (study.metrics, f"Every tier and cohort. {self.about(None)._scope}"),
             "comparisons": (study.comparisons, "Paired differences between tiers on each holdout, b minus a."),
             "tiers": (study.tiers, "Training sizes and nesting."),
             "study_findings": (study.findings, "Findings that compare tiers."),

@@ -27,7 +27,7 @@ class Block:
 
 def blocks_of(notebook: Any) -> list[Block]:
     """Parameters and warnings are left out, since both hold local paths."""
-    blocks = []
+    blocks: list[Block] = []
     for cell in notebook.cells:
         tags = frozenset(cell.metadata.get("tags", ()))
         if cell.cell_type == "markdown":

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from evalkit.plots import style
 from evalkit.tables.copy_number import HELD_OUT
 
-DOTS = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.4, "markeredgewidth": 0}
+DOTS: style.Look = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.4, "markeredgewidth": 0}
 
 
 @style.styled

@@ -9,8 +9,8 @@ from evalkit.plots import style
 from evalkit.plots.signal import signal_label
 from evalkit.tables.signal import stretch
 
-POINT = {"mec": style.INK, "mew": 0.5, "markersize": 5, "linestyle": "", "zorder": 3}
-SWEEP_LOOKS = {
+POINT: style.Look = {"mec": style.INK, "mew": 0.5, "markersize": 5, "linestyle": "", "zorder": 3}
+SWEEP_LOOKS: dict[str, style.Look] = {
     "mcc": {"linewidth": 1.8},
     "fnr": {"color": style.INK, "linewidth": 0.9},
     "fpr": {"color": style.INK, "linewidth": 0.9, "linestyle": ":"},
@@ -101,7 +101,13 @@ def reliability(table: pd.DataFrame) -> Figure | None:
     for rows in style.by_gene(table):
         colour = style.colour(rows)
         ax.vlines(rows["predicted"], rows["observed_low"], rows["observed_high"], color=colour, lw=0.6, alpha=0.5)
-        look = {"color": colour, "marker": style.marker(rows), "edgecolor": "white", "linewidth": 0.3, "zorder": 3}
+        look: style.Look = {
+            "color": colour,
+            "marker": style.marker(rows),
+            "edgecolor": "white",
+            "linewidth": 0.3,
+            "zorder": 3,
+        }
         ax.scatter(rows["predicted"], rows["observed"], 6 + 9 * np.log10(rows["n"]), **look)
     _unit_square(ax, "Predicted probability, out of fold", "Event rate seen", diagonal=True)
     style.legend(figure, [], table)

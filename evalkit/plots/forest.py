@@ -1,5 +1,7 @@
 """Estimates with their intervals, a row to a gene."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,7 +14,7 @@ SCORE_LABELS = {"mcc": "MCC", "fnr": "FNR", "fpr": "FPR", "ppv": "PPV"}
 INTERVAL_KEYS = {"": ("95% CI, these lineages", 2.6), "_st": ("95% CI, new lineages", 0.8)}
 
 
-def _draw(ax: Axes, rows: pd.DataFrame, score: str, places: np.ndarray, **look: object) -> None:
+def _draw(ax: Axes, rows: pd.DataFrame, score: str, places: np.ndarray, **look: Any) -> None:
     """One gene's rows. A missing estimate leaves a gap that says so."""
     colour = style.colour(rows)
     for kind, (_, width) in INTERVAL_KEYS.items():
@@ -23,7 +25,7 @@ def _draw(ax: Axes, rows: pd.DataFrame, score: str, places: np.ndarray, **look: 
         rows[score],
         places,
         **{"marker": style.marker(rows), "color": colour, "mec": style.INK, "mew": 0.4, "ls": "", **look},
-    )  # type: ignore[arg-type]
+    )
     for place in places[rows[score].isna()]:
         style.mark_gap(ax, place)
 
@@ -71,7 +73,8 @@ def subsets(table: pd.DataFrame, column: str = "subset") -> Figure | None:
     names = table.groupby(column, sort=False)["n_eval"].max()
     names = names.index if column == "subset" else names.sort_values(ascending=False, kind="stable").index[:6]
     table = table[table[column].isin(names)]
-    genes, looks = style.by_gene(table), [{"marker": m, "mfc": f} for m in "os^" for f in (None, "white")]
+    genes = style.by_gene(table)
+    looks: list[style.Look] = [{"marker": m, "mfc": f} for m in "os^" for f in (None, "white")]
     figure, axes = style.panels(3, 1.0 + len(genes) * (0.1 + 0.12 * len(names)), sharey=True)
     for ax, score in zip(axes, ("mcc", "fnr", "ppv"), strict=True):
         for place, rows in enumerate(genes):

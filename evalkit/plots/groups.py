@@ -58,7 +58,7 @@ def funnel(tests: pd.DataFrame, labelled: int = 3) -> Figure | None:
         half = Z_95 * np.sqrt((shown["rate_elsewhere"] * (1 - shown["rate_elsewhere"])).max() / sizes)
         ax.fill_between(np.log10(sizes), -half, half, color=style.PALE, alpha=0.6, linewidth=0)
         for rows in style.by_gene(shown):
-            look = {"marker": style.marker(rows), "color": style.colour(rows), "linestyle": ""}
+            look: style.Look = {"marker": style.marker(rows), "color": style.colour(rows), "linestyle": ""}
             ax.plot(rows["x"], rows["y"], markersize=2.2, alpha=0.5, mew=0, **look)
             flagged = rows[rows["flagged"]]
             ax.plot(flagged["x"], flagged["y"], markersize=5, mec=style.INK, mew=0.6, zorder=3, **look)

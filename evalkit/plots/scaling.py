@@ -32,7 +32,7 @@ def scaling(metrics: pd.DataFrame) -> Figure | None:
         ax.grid(axis="y", color=style.PALE, linewidth=0.4)
         style.few_ticks(ax)
         if np.isnan(metrics[score]).all():
-            style.mark_gap(ax, np.mean(ax.get_ylim()))
+            style.mark_gap(ax, sum(ax.get_ylim()) / 2)
     axes[0].set_xticks(range(len(tiers)), [style.short(tier, max(4, 44 // len(tiers))) for tier in tiers])
     style.label_axes(figure, "Tier, by training size")
     style.legend(figure, [], metrics)

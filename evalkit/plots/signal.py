@@ -56,7 +56,7 @@ def signal_percentiles(table: pd.DataFrame) -> Figure | None:
             style.spans(ax, p25, p75, places, color=style.colour(rows), linewidth=2.8)
             ax.plot(p50, places, style.marker(rows), color=style.colour(rows), mec=style.INK, mew=0.4)
         sizes = table[table["by"] == by].groupby("group", sort=False)["n"].sum()
-        for place in np.flatnonzero(sizes == 0):
+        for place in np.flatnonzero(sizes == 0).tolist():
             style.mark_gap(ax, place)
         for place in range(1, len(sizes)):
             ax.axhline(place - 0.5, color=style.PALE, linewidth=0.5)

@@ -56,11 +56,13 @@ RC = {
     "text.parse_math": False,
 }
 P = ParamSpec("P")
+# Keyword options for a line or a marker.
+Look = dict[str, Any]
 
 
 @contextlib.contextmanager
 def house_style() -> Iterator[None]:
-    with mpl.rc_context(RC), warnings.catch_warnings():  # type: ignore[arg-type]
+    with mpl.rc_context(RC), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
@@ -161,7 +163,7 @@ def legend(figure: Figure, keys: Sequence[Line2D], genes: pd.DataFrame | None = 
     )
     _margins(figure).legend_rows = math.ceil(len(handles) / columns)
     for text in box.get_texts()[: len(named) + italic]:
-        text.set_style("italic")
+        text.set_fontstyle("italic")
 
 
 def _margins(figure: Figure) -> Margins:
@@ -215,14 +217,14 @@ def log_axis(axis: Any, values: np.ndarray | pd.Series, form: str = "{:,.0f}") -
 def few_ticks(ax: Axes, *, integer: str = "") -> None:
     for axis in (ax.xaxis, ax.yaxis):
         if isinstance(locator := axis.get_major_locator(), mpl.ticker.MaxNLocator):
-            locator.set_params(nbins=4, steps=[1, 2, 5, 10], integer=axis.axis_name in integer)  # type: ignore[attr-defined]
-            if axis.axis_name in integer:  # type: ignore[attr-defined]
+            locator.set_params(nbins=4, steps=[1, 2, 5, 10], integer=axis.axis_name in integer)
+            if axis.axis_name in integer:
                 axis.set_major_formatter("{x:,.0f}")
 
 
-def mark_gap(ax: Axes, row: float) -> None:
+def mark_gap(ax: Axes, row: float | np.integer) -> None:
     """An undefined value shows as a gap that says so."""
-    ax.text(0.5, row, "N/A", transform=ax.get_yaxis_transform(), ha="center", va="center", color=GREY, size=7)
+    ax.text(0.5, float(row), "N/A", transform=ax.get_yaxis_transform(), ha="center", va="center", color=GREY, size=7)
 
 
 def shaded_cells(ax: Axes, shade: np.ndarray, labels: Sequence[Sequence[str]], **text: Any) -> None:

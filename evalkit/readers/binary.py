@@ -28,7 +28,7 @@ class ParquetSource:
         """Row numbers and the wanted columns, in their stored types."""
         names, start = [self.header[column] for column in columns], 1
         with pyarrow.parquet.ParquetFile(self.path) as file:
-            for batch in file.iter_batches(1 << 21, columns=list(dict.fromkeys(names)), use_threads=False):
+            for batch in file.iter_batches(1 << 20, columns=list(dict.fromkeys(names)), use_threads=False):
                 yield np.arange(start, start + len(batch)), [batch[name] for name in names]
                 start += len(batch)
 

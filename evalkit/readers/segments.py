@@ -1,5 +1,6 @@
 """The caller's segments, reduced to one row a sample."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -19,19 +20,15 @@ COLUMNS = {name: [name] for name in ("sample_id", "chrom", "x0", "cn")}
 def read_segments(path: Path) -> pd.DataFrame:
     """`sample_id`, its `transitions`, and whether it is `callable`: has a segment whose cn is not 1."""
     samples, sample, chrom, x0, cn = _read_arrays(path)
-    # One integer key sorts several times faster than three columns do.
-    sequence = sample.astype(np.int64) * (int(chrom.max(initial=0)) + 1) + chrom
-    span = int(x0.max(initial=0)) + 1
-    if int(sequence.max(initial=0)) * span < 2**62:
-        order = np.argsort(sequence * span + x0)
-    else:
-        order = np.lexsort((x0, sequence))
-    # In steps, so that no more than two spare copies exist at once.
-    sample, cn = sample[order], cn[order]
+    order = _order(sample, chrom, x0)
+    # One at a time, so that only one spare copy exists at once.
+    sample = sample[order]
+    chrom = chrom[order]
     x0 = x0[order]
-    sequence = sequence[order]
-    changes = (sequence[1:] == sequence[:-1]) & (cn[1:] != cn[:-1])
-    clashes = np.flatnonzero(changes & (x0[1:] == x0[:-1]))
+    cn = cn[order]
+    del order
+    changes = np.flatnonzero((sample[1:] == sample[:-1]) & (chrom[1:] == chrom[:-1]) & (cn[1:] != cn[:-1]))
+    clashes = changes[x0[changes] == x0[changes + 1]]
     if len(clashes):
         at = clashes[0]
         cause = f"the rows for sample {quoted(samples[sample[at]])} disagree: cn is {cn[at]:g} and {cn[at + 1]:g}"
@@ -39,10 +36,18 @@ def read_segments(path: Path) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "sample_id": samples,
-            "transitions": np.bincount(sample[1:][changes], minlength=len(samples)),
+            "transitions": np.bincount(sample[changes], minlength=len(samples)),
             "callable": np.bincount(sample[cn != 1], minlength=len(samples)) > 0,
         }
     )
+
+
+def _order(sample: np.ndarray, chrom: np.ndarray, x0: np.ndarray) -> np.ndarray:
+    """One integer key sorts several times faster than three columns do, where they fit into one."""
+    spans = [int(column.max(initial=0)) + 1 for column in (sample, chrom, x0)]
+    if math.prod(spans) >= 2**62:
+        return np.lexsort((x0, chrom, sample))
+    return np.argsort(np.ravel_multi_index((sample, chrom, x0), spans))
 
 
 def _read_arrays(path: Path) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -50,25 +55,29 @@ def _read_arrays(path: Path) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarr
     table = Table(path, ["sample_id"], max_rows=MAX_SEGMENT_ROWS)
     for name in COLUMNS:
         table.require(name)
-    coded, starts, copies = [], [np.empty(0, np.int64)], [np.empty(0, np.float32)]
-    for batch in table.batches(COLUMNS, numeric=("x0", "cn")):
-        rows = batch.to_pandas(use_threads=False).set_index(LINE)
-        cells.identifiers(table, rows["sample_id"].drop_duplicates())
-        x0, cn = cells.positions(table, rows["x0"]), cells.numbers(table, rows["cn"])
-        cells.refuse(table, rows["x0"], x0.isna(), "is not a position")
+    batches = [_coded(table, batch) for batch in table.batches(COLUMNS, numeric=("x0", "cn"))]
+    if not sum(map(len, batches)):
+        none = np.empty(0, np.int64)
+        return pd.Index([], dtype="str"), none, none, none, none
+    whole = pa.concat_tables(batches).unify_dictionaries()
+    samples = pd.Index(whole["sample_id"].chunk(0).dictionary.to_pandas(), dtype="str")
+    sample, chrom = (np.concatenate([part.indices for part in whole[name].chunks]) for name in ("sample_id", "chrom"))
+    x0, cn = (np.concatenate(whole[name].chunks) for name in ("x0", "cn"))
+    del batches, whole
+    pa.default_memory_pool().release_unused()
+    return samples, sample, chrom, x0, cn
+
+
+def _coded(table: Table, batch: pa.Table) -> pa.Table:
+    """The batch's checked rows, without those whose cn is missing."""
+    rows = batch.to_pandas(use_threads=False).set_index(LINE)
+    x0, cn = cells.positions(table, rows["x0"]), cells.numbers(table, rows["cn"])
+    cells.refuse(table, rows["x0"], x0.isna(), "is not a position")
+    if cn.hasnans:
         called = cn.notna().to_numpy()
-        names = batch.select(["sample_id", "chrom"]).filter(called)
-        coded.append(pa.table({name: names[name].dictionary_encode() for name in names.column_names}))
-        starts.append(x0.to_numpy(np.int64)[called])
-        copies.append(cn.to_numpy(np.float32)[called])
-    if not sum(map(len, coded)):
-        return pd.Index([], dtype="str"), starts[0], starts[0], starts[0], copies[0]
-    sample, chrom = (column.combine_chunks() for column in pa.concat_tables(coded).unify_dictionaries().columns)
-    samples = pd.Index(sample.dictionary.to_pandas(), dtype="str")
-    return (
-        samples,
-        sample.indices.to_numpy(),
-        chrom.indices.to_numpy(),
-        np.concatenate(starts),
-        np.concatenate(copies),
-    )
+        batch, rows, x0, cn = batch.filter(called), rows[called], x0[called], cn[called]
+    sample, chrom = (batch[name].combine_chunks().dictionary_encode() for name in ("sample_id", "chrom"))
+    # Codes are given in order of appearance, so each new highest code marks a sample's first row.
+    firsts = np.diff(np.maximum.accumulate(sample.indices.to_numpy()), prepend=-1) > 0
+    cells.identifiers(table, rows["sample_id"].iloc[np.flatnonzero(firsts)])
+    return pa.table({"sample_id": sample, "chrom": chrom, "x0": x0.to_numpy(np.int64), "cn": cn.to_numpy(np.float32)})

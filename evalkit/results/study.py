@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.bundled import EXAMPLE_STUDY
+from evalkit.cohort.cohort import Cohort
 from evalkit.cohort.holdout import training_runs
 from evalkit.cohort.joins import is_among
 from evalkit.cohort.load import load_cohort
@@ -63,20 +64,27 @@ class Study:
         strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(in_order)}
         return table.assign(n_not_in_next=[strays.get(name, np.nan) for name in table["tier"]])
 
-    @cached_property
+    def runs_on(self, cohort: str) -> dict[str, Run]:
+        """One cohort's runs by tier, smallest first."""
+        return {tier: self.run(tier, cohort) for tier in self._tiers_on(cohort)}
+
+    def _tiers_on(self, cohort: str) -> list[str]:
+        return [tier for tier in self.tiers["tier"] if cohort in self.spec.cohorts_of(tier)]
+
+    @property
     def runs(self) -> dict[str, dict[str, Run]]:
         """Every run, by cohort and then by tier: holdouts first, and the smallest tier first."""
-        return {
-            cohort: {
-                tier: self.run(tier, cohort) for tier in self.tiers["tier"] if cohort in self.spec.cohorts_of(tier)
-            }
-            for cohort in [*self.spec.file.holdouts, ALL]
-        }
+        return {cohort: self.runs_on(cohort) for cohort in [*self.spec.file.holdouts, ALL]}
 
     @property
     def lead(self) -> Run:
         """The run that the report leads with: the largest tier on the first holdout, else in-sample."""
-        return list(next(iter(self.runs.values())).values())[-1]
+        cohort = next(iter(self.spec.file.holdouts), ALL)
+        return self.run(self._tiers_on(cohort)[-1], cohort)
+
+    def cohorts_on(self, cohort: str) -> dict[str, Cohort]:
+        """The samples behind `runs_on`."""
+        return {tier: run.cohort for tier, run in self.runs_on(cohort).items()}
 
     @property
     def simulated(self) -> bool:
@@ -101,15 +109,12 @@ class Study:
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """Paired differences between tiers, on each holdout. In-sample cohorts support no such claim."""
-        holdouts = {name: {tier: run.cohort for tier, run in runs.items()} for name, runs in self.runs.items()}
-        del holdouts[ALL]
-        return comparisons(holdouts, self.spec.panel)
+        return comparisons({name: self.cohorts_on(name) for name in self.spec.file.holdouts}, self.spec.panel)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """The findings that compare tiers."""
-        in_sample = {tier: run.cohort for tier, run in self.runs[ALL].items()}
-        return study_findings(in_sample, self.tiers, self.comparisons)
+        return study_findings(self.cohorts_on(ALL), self.tiers, self.comparisons)
 
     def _caption(self) -> str:
         return f"{self.spec.file.title}. MCC by cohort and tier." + (f" {SIMULATED}." if self.simulated else "")

@@ -38,7 +38,7 @@ def _serve(connection_file: str, cwd: Path) -> None:
     # An empty profile, so that nobody's IPython start-up files alter the results.
     os.environ["IPYTHONDIR"] = str(Path(connection_file).parent)
     skip_debugger()
-    app = IPKernelApp.instance()
+    app: Any = IPKernelApp.instance()
     app.initialize(["-f", connection_file, "--HistoryManager.enabled=False"])
 
     def finish(*_: Any) -> None:
@@ -51,7 +51,7 @@ def _serve(connection_file: str, cwd: Path) -> None:
 
 
 class Client(AsyncKernelClient):
-    async def wait_for_ready(self, timeout: float | None = None) -> None:  # type: ignore[override]
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
         """Return at the first published message, without the usual fifth of a second's wait for silence."""
         deadline = time.monotonic() + (timeout or 60)
         while await self.parent.is_alive() and time.monotonic() < deadline:  # type: ignore[union-attr]
@@ -74,7 +74,7 @@ class Manager(AsyncKernelManager):
     async def is_alive(self) -> bool:  # type: ignore[override]
         return bool(self.process.is_alive())
 
-    def client(self, **options: Any) -> Client:
+    def client(self, **options: Any) -> Any:
         context = zmq.asyncio.Context()
         context.setsockopt(zmq.RECONNECT_IVL, 5)
         return Client(parent=self, context=context, **self.get_connection_info(session=True), **options)

@@ -24,9 +24,12 @@ def describe(cohort: Cohort) -> str:
     return f"{text} {SIMULATED}." if cohort.simulated else text
 
 
-def describe_tiers(cohorts: list[Cohort]) -> str:
-    """The same for one cohort across tiers."""
-    least, most = min(map(len, cohorts)), max(map(len, cohorts))
-    n = f"{least:,}" if least == most else f"{least:,} to {most:,}"
-    text = f"Cohort {cohorts[0].spec.cohort} ({standing(cohorts[0])}), n = {n}."
-    return f"{text} {SIMULATED}." if any(cohort.simulated for cohort in cohorts) else text
+def describe_tiers(cohorts: list[list[Cohort]]) -> str:
+    """The same for cohorts, each across its tiers."""
+    parts = []
+    for tiers in cohorts:
+        least, most = min(map(len, tiers)), max(map(len, tiers))
+        n = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+        parts.append(f"Cohort {tiers[0].spec.cohort} ({standing(tiers[0])}), n = {n}.")
+    simulated = any(cohort.simulated for tiers in cohorts for cohort in tiers)
+    return " ".join([*parts, f"{SIMULATED}."] if simulated else parts)
