@@ -1,0 +1,31 @@
+# In a checkout: micromamba create -f environment.yml (or conda env create -f environment.yml)
+name: evalkit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - charset-normalizer>=3.4
+  - click>=8.2
+  - filelock>=3.18
+  - ipykernel>=7.0
+  - jinja2>=3.1
+  - jupyterlab>=4.4
+  - matplotlib-base>=3.10
+  - nbconvert>=7.16
+  - numpy>=2.0
+  - openpyxl>=3.1
+  - pandas>=3.0
+  - papermill>=2.7
+  - psutil>=6.0
+  - pyarrow>=21.0
+  - pydantic>=2.11
+  - pyyaml>=6.0
+  - scikit-learn>=1.8
+  - scipy>=1.15
+  - seaborn-base>=0.13
+  - tqdm>=4.66
+  - xlsxwriter>=3.2
+  - pip
+  - pip:
+      - --editable .

@@ -1,0 +1,51 @@
+import pytest
+from click.testing import CliRunner
+
+import evalkit
+from evalkit.cli import main
+from evalkit.simulate.study import study_files, write_study
+
+# CNVRock's published TP, FP, FN and TN at 10K.
+PUBLISHED = {
+    "blaKPC": (846, 3, 19, 5367),
+    "blaCTX-M": (2326, 608, 398, 2903),
+    "blaNDM": (859, 471, 4, 4901),
+    "aac6-Ib-cr": (1714, 424, 15, 4082),
+}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return evalkit.load_study(write_study(tmp_path_factory.mktemp("simulated"), [5000, 10000], seed=3))
+
+
+def test_it_looks_like_the_published_run(study):
+    run = study.run("10K")
+    metrics = run.metrics.set_index("gene")
+    for gene, cells in PUBLISHED.items():
+        shares = metrics.loc[gene, ["tp", "fp", "fn", "tn"]] / metrics.loc[gene, "n_eval"]
+        assert list(shares) == pytest.approx([cell / sum(cells) for cell in cells], abs=0.015)
+    shv = metrics.loc["blaSHV"]
+    assert shv["call_rate"] == pytest.approx(0.94, abs=0.01)
+    assert study.run("5K").metrics["call_rate"][0] == pytest.approx(0.44, abs=0.03)
+    assert shv["n_events"] / shv["n_truth"] == pytest.approx(0.03, abs=0.01)
+    normal = run.chromosomal.signal_percentiles.set_index("group").loc["pred_normal", "p50"]
+    assert normal == pytest.approx(0.84, abs=0.02)
+    assert study.run("5K").cohort.samples["st"].nunique() == pytest.approx(1400, abs=100)
+    assert run.cohort.samples["later_run"].any()
+
+
+def test_the_tiers_are_nested_and_the_planted_clone_is_flagged(study):
+    assert study.tiers[["n_training", "n_not_in_next"]].fillna(-1).to_numpy().tolist() == [[5000, 0], [10000, -1]]
+    assert len(study.lead.cohort) == 5000
+    assert tuple(study.lead.flagged.loc[0, ["st", "gene", "error"]]) == ("ST307", "blaCTX-M", "miss")
+
+
+def test_the_seed_decides_every_byte():
+    assert study_files([60], seed=1) == study_files([60], seed=1) != study_files([60], seed=2)
+
+
+def test_it_will_not_replace_a_users_study(tmp_path):
+    (tmp_path / "study.yaml").write_text("mine")
+    assert CliRunner().invoke(main, ["simulate", str(tmp_path), "--tiers", "60"]).exit_code == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
