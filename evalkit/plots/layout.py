@@ -4,15 +4,19 @@ Matplotlib's constrained layout measures every artist twice, which takes longer 
 figures only the labels to the left of a panel vary in size, so only they are measured.
 """
 
+import functools
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import LayoutEngine
 
 # In inches.
 LINE, TICKS, EDGE, GUTTER, STAMP = 0.16, 0.19, 0.05, 0.2, 0.1
+# Its own renderer measures text, so that a PNG and a PDF get the same layout.
+RULER = RendererAgg(1, 1, 150)
 
 
 class Margins(LayoutEngine):
@@ -52,7 +56,11 @@ class Margins(LayoutEngine):
 
 
 def _tick_width(ax: Any) -> float:
-    labels = ax.get_yticklabels()
-    longest = sorted(labels, key=lambda label: len(label.get_text()))[-3:]
-    widths = [label.get_window_extent().width / ax.figure.dpi for label in longest]
-    return float(np.max(widths)) + 0.11 if widths else 0.0
+    longest = sorted(ax.get_yticklabels(), key=lambda label: len(label.get_text()))[-3:]
+    widths = [_width(line, label.get_fontproperties()) for label in longest for line in label.get_text().splitlines()]
+    return max(widths) + 0.11 if widths else 0.0
+
+
+@functools.lru_cache(1000)
+def _width(text: str, font: FontProperties) -> float:
+    return RULER.get_text_width_height_descent(text, font, ismath=False)[0] / RULER.dpi

@@ -51,10 +51,14 @@ def _serve(connection_file: str, cwd: Path) -> None:
 
 
 class Client(AsyncKernelClient):
+    async def is_alive(self) -> bool:  # type: ignore[override]
+        """The inherited method takes a kernel that its manager did not start to be alive for ever."""
+        return await self.parent.is_alive()  # type: ignore[union-attr]
+
     async def wait_for_ready(self, timeout: float | None = None) -> None:
         """Return at the first published message, without the usual fifth of a second's wait for silence."""
         deadline = time.monotonic() + (timeout or 60)
-        while await self.parent.is_alive() and time.monotonic() < deadline:  # type: ignore[union-attr]
+        while await self.is_alive() and time.monotonic() < deadline:
             self.kernel_info()
             with contextlib.suppress(queue.Empty):
                 await self.iopub_channel.get_msg(timeout=1)
