@@ -33,7 +33,8 @@ def percent(share: float) -> str:
         return "N/A"
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.0%}" if share in (0, 1) or 0.0995 <= share < 0.99 else f"{share:.1%}"
+    # Rounded before it is scaled, so that 0.225 is not 0.23 in a table and 22% in the sentence below it.
+    return f"{round(share, 2):.0%}" if share in (0, 1) or 0.0995 <= share < 0.99 else f"{round(share, 3):.1%}"
 
 
 def p_value(value: float) -> str:

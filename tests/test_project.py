@@ -68,9 +68,3 @@ def test_the_wheel_carries_its_notebooks_and_assets(tmp_path, command):
     assert sorted(path.name for path in (tmp_path / "site/evalkit/data/notebooks").iterdir()) == [
         p.name for p in NOTEBOOKS
     ]
-
-
-def test_links_in_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -33,7 +33,8 @@ class Report:
         self._run, self._prefix, self._scope = run, prefix, describe(run.cohort)
         self._folder = None if out_dir is None else OutputFolder(Path(out_dir))
         species = run.cohort.samples["species"].value_counts().index[:50]
-        self._italic = [*(gene.name for gene in run.cohort.spec.sources.panel), *(s for s in species if " " in s)]
+        genes = [name for gene in run.cohort.spec.sources.panel for name in (gene.name, *gene.call_columns)]
+        self._italic = [*genes, *(name for name in species if " " in name)]
         self._said: set[tuple[int, str]] = set()
         self._paragraph(f"{run.cohort.spec.title}. {self._scope}", "context")
 

@@ -33,7 +33,9 @@ def blocks_of(notebook: Any) -> list[Block]:
         if cell.cell_type == "markdown":
             blocks += _prose(cell, tags)
         elif cell.cell_type == "code" and cell.source.strip() and not tags & PARAMETER_TAGS:
-            blocks += [block for output in cell.outputs for block in _output(output, tags)]
+            shown = [block for output in cell.outputs for block in _output(output, tags)]
+            # Two cells of one section may give the same reason for showing nothing.
+            blocks += [block for block in shown if block.kind != "absent" or block not in blocks[-2:]]
             blocks.append(Block("code", html.escape(cell.source), tags))
     return blocks
 

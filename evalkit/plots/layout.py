@@ -36,7 +36,7 @@ class Margins(LayoutEngine):
             row, column = spec.rowspan.start, spec.colspan.start  # type: ignore[union-attr]
             left[column] = max(left[column], _tick_width(ax) + LINE * bool(ax.get_ylabel()))
             ticks = ax.xaxis.get_tick_params()
-            over = TICKS * (bool(ax.get_title()) + bool(ticks.get("labeltop")))
+            over = max(TICKS * (bool(ax.get_title()) + bool(ticks.get("labeltop"))), 2 * EDGE * bool(row))
             under = TICKS * bool(ticks.get("labelbottom")) + LINE * bool(ax.get_xlabel())
             above[row], below[row] = max(above[row], over + EDGE), max(below[row], under + EDGE)
 

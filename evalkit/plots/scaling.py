@@ -26,7 +26,9 @@ def scaling(metrics: pd.DataFrame) -> Figure | None:
             ax.plot(x, rows[score], color=style.colour(rows), marker=style.marker(rows), markersize=3.5, linewidth=1)
         low, high = ax.get_ylim()
         ax.set_ylim(
-            (-0.02 * high, max(high, 0.1)) if score == "fnr" else (min(low, 0.8), 1 + 0.04 * (1 - min(low, 0.8)))
+            (-0.04 * max(high, 0.1), max(high, 0.1))
+            if score == "fnr"
+            else (min(low, 0.8), 1 + 0.04 * (1 - min(low, 0.8)))
         )
         ax.set_ylabel(label)
         ax.grid(axis="y", color=style.PALE, linewidth=0.4)

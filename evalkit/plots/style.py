@@ -73,6 +73,10 @@ class Plot(Figure):
     def _repr_png_(self) -> bytes:
         return as_png(self)
 
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with house_style():
+            super().savefig(*args, **kwargs)
+
 
 def styled(plot: Callable[P, Figure | None]) -> Callable[P, Figure | None]:
     @functools.wraps(plot)

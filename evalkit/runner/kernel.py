@@ -51,7 +51,7 @@ def _serve(connection_file: str, cwd: Path) -> None:
 
 
 class Client(AsyncKernelClient):
-    async def is_alive(self) -> bool:  # type: ignore[override]
+    async def is_alive(self) -> bool:
         """The inherited method takes a kernel that its manager did not start to be alive for ever."""
         return await self.parent.is_alive()  # type: ignore[union-attr]
 

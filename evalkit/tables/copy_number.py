@@ -21,7 +21,7 @@ from evalkit.tables.frames import (
 )
 
 ERROR_COLUMNS = "n mae rmse r_squared mape bias agreement_low agreement_high"
-HELD_OUT = "rescaled, held-out"
+HELD_OUT, BEST_CONSTANT, ONE_COPY = "rescaled, held-out", "best constant, held-out", "one copy"
 SCALES: tuple[Scale, ...] = ("absolute", "log")
 MAGNITUDES = {0.5: "under 0.5", 2: "0.5 to 2", 5: "2 to 5", np.inf: "5 and over"}
 
@@ -67,8 +67,8 @@ def copy_error(cohort: Cohort, data: GeneData) -> Rows:
         {"predictor": "rescaled, in-sample", "factor": factor, **_errors(measured, factor * signal)},
         {"predictor": HELD_OUT, **_errors(measured, rows["predicted"])},
         # The mean is the best constant for squared error, and the median for absolute error.
-        {"predictor": "best constant, held-out", **mean, "mae": median["mae"], "mape": median["mape"]},
-        {"predictor": "one copy", **_errors(measured, np.ones(len(rows)))},
+        {"predictor": BEST_CONSTANT, **mean, "mae": median["mae"], "mape": median["mape"]},
+        {"predictor": ONE_COPY, **_errors(measured, np.ones(len(rows)))},
     ]
 
 

@@ -20,7 +20,10 @@ def flow(cohort: Cohort) -> pd.DataFrame:
     samples, dropped = cohort.samples, len(cohort.dropped_as_leaked)
     steps = []
     if cohort.spec.held_out:
-        steps += [("In the holdout", len(cohort) + dropped), ("Dropped: leaked from training", dropped)]
+        steps.append(("In the holdout", len(cohort) + dropped))
+    # Without a training list, a 0 here would pass for a check that was never made.
+    if any(listed for _, listed in cohort.spec.training):
+        steps.append(("Dropped: leaked from training", dropped))
     steps.append(("In the cohort", len(cohort)))
     steps += [(f"In the {side} calls", samples[f"in_{side}"].sum()) for side in SIDES if f"in_{side}" in samples]
     evaluated = np.any([~np.isnan(data.truth + data.call) for data in cohort.genes], axis=0)

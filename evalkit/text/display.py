@@ -123,12 +123,23 @@ def notes(table: pd.DataFrame) -> str:
     """The table's notes, each once, with the genes that it concerns."""
     if "note" not in table:
         return ""
+    if {"gene", "tier"} <= set(table):
+        table = table.assign(note=_with_tiers(table))
     noted = table[table["note"] != ""].drop_duplicates([c for c in ("gene", "note") if c in table])
     parts = []
     for note, rows in noted.groupby("note", sort=False):
         shared_by_all = "gene" not in table or len(rows) == table["gene"].nunique()
         parts.append(note if shared_by_all else f"for {listing(rows['gene'])}, {note}")
     return "; ".join(parts)
+
+
+def _with_tiers(table: pd.DataFrame) -> pd.Series:
+    """A note that holds for a gene in only some tiers names them."""
+    notes = table["note"].astype(object)
+    for (_, note), rows in table[notes != ""].groupby(["gene", "note"], observed=True):
+        if rows["tier"].nunique() < table["tier"].nunique():
+            notes = notes.mask(table.index.isin(rows.index), f"{note} at {listing(rows['tier'].unique())}")
+    return notes
 
 
 def is_numeric(cells: Iterable[str]) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from evalkit.tables import tiers
-from evalkit.tables.copy_number import HELD_OUT
+from evalkit.tables.copy_number import BEST_CONSTANT, HELD_OUT, ONE_COPY
 from evalkit.wording import counted, listing, number, percent, with_interval
 
 
@@ -153,7 +153,7 @@ def proposals(table: pd.DataFrame) -> str:
         return ""
     text = (
         f"Exploratory: aiming at an FNR of {percent(dearest.fnr_target)} costs most for {dearest.gene}, whose FPR "
-        f"would be {number(dearest.fpr)} against the caller's {number(dearest.caller_fpr)}."
+        f"would be {percent(dearest.fpr)} against the caller's {percent(dearest.caller_fpr)}."
     )
     if len(missed := table.loc[table["fnr"] > table["fnr_target"], "gene"]):
         text += f" On other lineages the proposal misses its target for {listing(missed)}."
@@ -183,11 +183,14 @@ def calibration(table: pd.DataFrame) -> str:
 
 def copy_error(table: pd.DataFrame) -> str:
     held_out = table[table["predictor"] == HELD_OUT]
-    parts = (
+    parts = [
         _range(table, "factor", "The factor that rescales the signal"),
         _range(held_out, "mae", "On other lineages, the MAE in copies"),
         _range(held_out, "r_squared", "R²"),
-    )
+    ]
+    baseline_mae = table[table["predictor"].isin([BEST_CONSTANT, ONE_COPY])].groupby("gene", observed=True)["mae"].min()
+    if beaten := [row.gene for row in held_out.itertuples() if baseline_mae[row.gene] <= row.mae]:
+        parts.append(f"For {listing(beaten)}, a constant that ignores the signal has an MAE no larger.")
     return " ".join(filter(None, parts))
 
 
@@ -228,6 +231,15 @@ def species(table: pd.DataFrame) -> str:
         return ""
     mcc = with_interval(worst.mcc, worst.mcc_low, worst.mcc_high)
     return f"The lowest MCC is that of {worst.gene} in {worst.species}: {mcc}, from {counted(worst.n_eval, 'sample')}."
+
+
+def weakest_by_tier(metrics: pd.DataFrame) -> str:
+    """One cohort's lowest MCC in each tier."""
+    worst = [row for _, rows in metrics.groupby("tier", sort=False) if (row := _extreme(rows, "mcc"))]
+    if not worst:
+        return ""
+    parts = listing(f"{number(row.mcc)} at {row.tier} ({row.gene})" for row in worst)
+    return f"On cohort {worst[0].cohort} ({worst[0].standing}), the lowest MCC is {parts}."
 
 
 def more_data(comparisons: pd.DataFrame) -> str:

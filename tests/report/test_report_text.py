@@ -49,6 +49,23 @@ def test_the_headline_sentence_names_the_extremes():
     )
 
 
+def test_a_share_rounds_alike_as_a_number_and_as_a_percentage():
+    assert all(percent(k / 200) == f"{number(k / 200)[2:]}%" for k in range(21, 197))
+
+
+def test_a_note_names_the_tiers_that_it_holds_for():
+    table = pd.DataFrame({"gene": list("aabb"), "tier": ["5K", "10K"] * 2, "note": ["idle", "", "bare", "bare"]})
+    assert display.notes(table) == "for a, idle at 5K; for b, bare"
+
+
+def test_the_copy_error_sentence_owns_up_to_a_better_baseline():
+    predictors = ["rescaled, held-out", "one copy"] * 2
+    table = pd.DataFrame({"gene": list("aabb"), "predictor": predictors, "mae": [0.2, 0.1, 0.2, 0.9]})
+    assert sentences.copy_error(table.assign(factor=1.0, r_squared=0.5)).endswith(
+        "For a, a constant that ignores the signal has an MAE no larger."
+    )
+
+
 def test_more_data_is_judged_on_the_largest_against_the_smallest():
     rows = [("1", "2", "worse", -0.1), ("2", "3", "not comparable", 0.9), ("1", "3", "better", 0.2)]
     table = pd.DataFrame(rows, columns=["tier_a", "tier_b", "verdict", "mcc_diff"])
