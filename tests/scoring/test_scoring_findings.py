@@ -71,6 +71,15 @@ def test_concatenated_hits_without_a_sample_list(tmp_path):
     assert "no_sample_list" in findings_of(run)
 
 
+@pytest.mark.parametrize("kept", [True, False])
+def test_kleborate_output_without_its_fragments(tmp_path, kept):
+    output = pd.DataFrame({"strain": ["R1", "R2"], "Bla_Carb_acquired": ["kpc-2", "-"]})
+    files = {"truth.tsv": output.assign(truncated_resistance_hits="-") if kept else output}
+    genes = {"kpc": KPC | {"kleborate_columns": ["Bla_Carb_acquired"]}}
+    run = build(tmp_path, files | {PLASMID: "sample_id kpc | R1 1 | R2 0"}, genes).run("T")
+    assert ("no_fragments" in findings_of(run)) != kept
+
+
 def test_events_without_a_call_are_not_blamed_on_the_truth(tmp_path):
     text = findings_of(run_of(tmp_path, changed(CARRIER, kpc=-1)))["no_event"]
     assert f"{CARRIER.sum()} among those without a call" in text

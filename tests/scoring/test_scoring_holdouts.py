@@ -163,3 +163,10 @@ def test_a_tier_that_does_not_score_a_gene_leaves_the_others_comparable(tmp_path
         [100, "identical"],
         [0, "undefined"],
     ]
+
+
+def test_the_flow_claims_no_leak_check_without_a_training_list(tmp_path):
+    files = files_of(isolates()) | {"held.txt": "R0001 | R0002"}
+    run = build(tmp_path, files, holdouts={"h": {"samples": "held.txt"}}).run("T", "h")
+    assert flow_of(run)["In the holdout"] == 2
+    assert "Dropped: leaked from training" not in flow_of(run)

@@ -265,3 +265,13 @@ def test_one_genotyper_against_another(tmp_path):
     assert run.findings.empty
     with pytest.raises(InputError, match="no signal"):
         run.with_threshold("kpc", 0.5)
+
+
+@pytest.mark.parametrize("placeholder", ["-", "0", "missing", "not_collected"])
+def test_a_placeholder_is_no_biosample(tmp_path, placeholder):
+    files = {
+        "meta.tsv": f"sample_id biosample | R1 {placeholder} | R2 {placeholder}",
+        "truth.tsv": "sample_id kpc | R1 1 | R2 0",
+        PLASMID: "sample_id kpc | R1 1 | R2 0",
+    }
+    assert by_sample(build(tmp_path, files, {"kpc": KPC}).run("T"), "truth") == {"R1": 1, "R2": 0}
