@@ -76,7 +76,7 @@ def test_run_all_in_jupyterlab(page, lab, name):
     page.goto(f"{lab}/{name}?token=test")
     expect(page.get_by_text("| Idle")).to_be_visible(timeout=90_000)
     page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
+    page.get_by_text("Run All Cells", exact=True).click()
     cells = f"{notebook}.model.toJSON().cells.filter(cell => cell.cell_type == 'code')"
     page.wait_for_function(f"{cells}.every(cell => cell.execution_count)", timeout=120_000)
     outputs = page.evaluate(f"{cells}.flatMap(cell => cell.outputs)")
