@@ -104,8 +104,10 @@ def convert(paths: tuple[Path, ...], samples: Path | None, panel: str | None, fr
         raise InputError(paths[0], f"no gene of the panel can be counted; expected {expected}")
     if lacking := [name for name in names if name not in genotypes.genes]:
         click.echo(f"Warning: the file lacks the columns needed to count {', '.join(lacking)}.", err=True)
-    if genotypes.negatives_unknown:
-        click.echo("Warning: a sample without hits has no row here. Give --samples to count it as 0.", err=True)
+    for caution in genotypes.cautions.values():
+        click.echo(f"Warning: {caution}", err=True)
+    if panel and (unmatched := [name for name in genotypes.genes if genotypes.rows[name].eq(0).all()]):
+        click.echo(f"Warning: no hit matches {', '.join(unmatched)}. Check the panel's symbols.", err=True)
     click.echo(to_tsv(genotypes.rows.reindex(columns=["sample_id", *names])).encode(), nl=False)
 
 

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -80,7 +81,8 @@ class OutputFolder:
     def _keep_if_edited(self, name: str, written: dict[str, set[str]]) -> None:
         digest, file = self.digest_of(name), self.path / name
         if digest and digest not in written.get(name, ()):
-            file.replace(file.with_stem(f"{file.stem}.edited-{digest[:8]}"))
+            kept = file.replace(file.with_stem(f"{file.stem}.edited-{digest[:8]}"))
+            print(f"{file} had been edited, and is kept as {kept.name}.", file=sys.stderr)
 
     def remove(self, names: Iterable[str]) -> None:
         """Remove those of the files that are still as evalkit wrote them."""

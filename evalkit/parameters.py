@@ -23,7 +23,8 @@ def check_parameters() -> None:
     declared = assigned_names("\n".join(cells[: injected[-1]]))
     for name in assigned_names(cells[injected[-1]]):
         if name not in declared:
-            raise InputError("parameters", f"unknown parameter {quoted(name)}; {suggestion(name, declared)}")
+            cause = f"unknown parameter {quoted(name)}, which the parameters cell does not set"
+            raise InputError("parameters", f"{cause}; {suggestion(name, declared)}")
         value = shell.user_ns.get(name)
         if name in ("tier", "holdout", "out_dir") and not isinstance(value, str | None):
             cause = f"{name} arrived as {value!r}, not as text; quote it in YAML, or pass it with -r instead of -p"

@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 import evalkit
-from evalkit.config.cnvrock import Config, read_study
+from evalkit.config.cnvrock import Config
 from evalkit.config.panel import GeneEntry, panel_path, read_panel
+from evalkit.config.read import read_study
 from evalkit.config.study import Holdout, StudyFile, Tier, Truth
 
 ROOT = Path(__file__).parents[1]

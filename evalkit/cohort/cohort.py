@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ class Cohort:
     """`samples` and each gene's arrays run in the same order, sorted by `sample_id`.
 
     Its columns are `sample_id species st lineage later_run has_truth`, `in_<side>` for each call table,
-    `seen` where the training's lineages are known, and `transitions callable` where there are segments.
+    `seen` where a holdout's tier has a training list, and `transitions callable` where there are segments.
     """
 
     spec: RunSpec
@@ -30,7 +31,11 @@ class Cohort:
     samples: pd.DataFrame
     genes: tuple[GeneData, ...]
     simulated: bool
-    calls_lack_negatives: bool
+    # What the readers found doubtful, by kind of finding.
+    cautions: dict[str, str]
+    # For a holdout: why it could not be checked against some tiers, and the share of its tier's training with an ST.
+    unverified_tiers: dict[str, str]
+    training_typed: float
     dropped_as_leaked: tuple[str, ...] = ()
     # How this differs from the run as the study defines it, such as "ST258 only".
     variations: tuple[str, ...] = ()
@@ -69,8 +74,8 @@ class Cohort:
         data = self.gene(name)
         if not data.member_signals:
             raise InputError(self.spec.calls, f"{name} has no signal to put a threshold on")
-        if not np.isfinite(threshold):
-            raise InputError(name, f"{threshold} is not a threshold")
+        if not isinstance(threshold, Real) or not np.isfinite(threshold):
+            raise InputError(name, f"the threshold must be a finite number, not {threshold!r}")
         # The signal now makes the calls, so a gap in the caller's own no longer matters.
         changed = replace(
             data,

@@ -8,6 +8,7 @@ import numpy as np
 from evalkit.config.panel import Gene
 
 NO_TRUTH_COLUMN = "the truth has no column for it"
+PRESENCE_ONLY = "the truth records only presence"
 
 
 def is_event(gene: Gene, copies: np.ndarray) -> np.ndarray:

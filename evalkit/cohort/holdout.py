@@ -10,6 +10,7 @@ from evalkit.cohort.joins import is_among
 from evalkit.cohort.reference import Reference
 from evalkit.config.study import RunSpec
 from evalkit.errors import InputError, examples, quoted
+from evalkit.readers.identifiers import shapes
 from evalkit.readers.samples import read_list
 
 
@@ -48,10 +49,29 @@ def leaked(spec: RunSpec, listed: pd.DataFrame, bridges: list[Bridge]) -> np.nda
     return found
 
 
-def seen_lineages(spec: RunSpec, reference: Reference) -> pd.Series | None:
-    """The lineages that this tier trained on, or None where its list or their STs are unknown."""
+def unverified_tiers(spec: RunSpec, listed: pd.DataFrame, references: list[Reference]) -> dict[str, str]:
+    """The tiers against whose training the holdout could not be checked, and why."""
+    reasons = {}
+    for tier, path in spec.training:
+        if path is None:
+            reasons[tier] = "there is no training list"
+        elif not _could_match(read_list(path), listed, references):
+            reasons[tier] = "the training list's names are not in the truth and are unlike the holdout's"
+    return reasons
+
+
+def _could_match(trained: pd.DataFrame, listed: pd.DataFrame, references: list[Reference]) -> bool:
+    """A list of file names, say, shares no name with any holdout, however much has leaked."""
+    for reference in references:
+        runs = reference.bridge.as_runs(trained["sample_id"])
+        if any(is_among(runs, counts["sample_id"]).any() for counts in reference.counts.values()):
+            return True
+    bridges = [reference.bridge for reference in references]
+    ours, theirs = (shapes(pd.concat(_names(rows, bridges)).dropna()) for rows in (trained, listed))
+    return bool(is_among(ours, theirs).any())
+
+
+def training_lineages(spec: RunSpec, reference: Reference) -> pd.Series | None:
+    """The lineage, or NaN, of each run that this tier trained on. None without its list."""
     path = dict(spec.training).get(spec.tier)
-    if path is None:
-        return None
-    lineages = reference.typing_of(training_runs(path, reference.bridge))["lineage"].dropna()
-    return lineages.drop_duplicates() if len(lineages) else None
+    return None if path is None else reference.typing_of(training_runs(path, reference.bridge))["lineage"]

@@ -5,15 +5,16 @@ import pandas as pd
 
 from evalkit.cohort.cohort import Cohort
 from evalkit.cohort.genes import NO_TRUTH_COLUMN, GeneData
-from evalkit.cohort.holdout import leaked, seen_lineages
+from evalkit.cohort.holdout import leaked, training_lineages, unverified_tiers
 from evalkit.cohort.joins import is_among, rows_for
 from evalkit.cohort.reference import Reference, load_reference
-from evalkit.config.panel import Gene
+from evalkit.config.panel import Gene, Panel
 from evalkit.config.study import RunSpec
 from evalkit.errors import InputError, examples, quoted
 from evalkit.files import CALL_FILES, cached_by_content, call_files
 from evalkit.readers.calls import CallTable, read_calls, with_family_map
-from evalkit.readers.samples import read_list
+from evalkit.readers.genotypes import AMRFINDER
+from evalkit.readers.samples import one_run_a_row, read_list
 from evalkit.readers.segments import read_segments
 
 
@@ -22,12 +23,18 @@ def load_cohort(spec: RunSpec) -> Cohort:
     reference = load_reference(spec.sources)
     training_reference = load_reference(spec.in_sample.sources) if spec.in_sample else reference
     bridge, panel = reference.bridge, with_family_map(spec.sources.panel, spec.family_map)
-    tables = read_calls(spec.calls, panel)
+    tables = _call_tables(spec, panel, reference)
     call_rows = {side: bridge.keyed_by_run(table.rows, table.path) for side, table in tables.items()}
     called = pd.concat([rows["sample_id"] for rows in call_rows.values()]).drop_duplicates()
 
-    listed = read_list(spec.samples) if spec.samples else called.to_frame().reset_index(drop=True)
-    runs = bridge.as_runs(listed["sample_id"])
+    if spec.samples:
+        listed = read_list(spec.samples)
+        runs = bridge.as_runs(listed["sample_id"])
+    else:
+        # A row of calls for several runs is one sample, but any of those runs may have leaked.
+        keys = pd.concat([table.rows[["sample_id"]] for table in tables.values()])
+        listed = one_run_a_row(keys.drop_duplicates(ignore_index=True))
+        runs = bridge.as_runs(listed["first_listed"].fillna(listed["sample_id"]))
     dropped = runs[leaked(spec, listed, [bridge, training_reference.bridge])].drop_duplicates()
     runs = runs[~is_among(runs, dropped)].drop_duplicates().sort_values(ignore_index=True)
     _require_common_samples(spec, runs, called, reference, dropped)
@@ -46,21 +53,31 @@ def load_cohort(spec: RunSpec) -> Cohort:
         has_truth=np.any([~np.isnan(data.true_copies) for data in genes], axis=0),
         **{f"in_{side}": rows["sample_id"].notna() for side, rows in calls.items()},
     )
-    if (seen := seen_lineages(spec, training_reference)) is not None:
-        samples["seen"] = is_among(samples["lineage"], seen)
+    if (trained := training_lineages(spec, training_reference)) is not None:
+        samples["seen"] = is_among(samples["lineage"], trained)
     files = call_files(spec.calls if spec.calls.is_dir() else spec.calls.parent)
     if "segments" in files and spec.calls.is_dir():
         segments = rows_for(runs, bridge.keyed_by_run(read_segments(files["segments"]), files["segments"]))
         samples[["transitions", "callable"]] = segments[["transitions", "callable"]].astype(float)
+    read = [file.cautions for file in reference.files.values()] + [table.cautions for table in tables.values()]
     return Cohort(
         spec,
         reference,
         samples,
         genes,
         simulated="simulated" in files,
-        calls_lack_negatives=any(table.negatives_unknown for table in tables.values()),
+        cautions={kind: text for cautions in read for kind, text in cautions.items()},
+        unverified_tiers=unverified_tiers(spec, listed, [training_reference, reference]),
+        training_typed=0.0 if trained is None else trained.notna().mean(),
         dropped_as_leaked=tuple(sorted(dropped)),
     )
+
+
+def _call_tables(spec: RunSpec, panel: Panel, reference: Reference) -> dict[str, CallTable]:
+    truth = spec.sources.truth
+    # The list of who was run belongs to the truth where that needs one, and otherwise to the calls.
+    taken = any(file.kind == AMRFINDER for file in reference.files.values())
+    return read_calls(spec.calls, panel, None if taken else truth.samples, truth.fragments)
 
 
 def _gene_data(

@@ -6,11 +6,11 @@ import pandas as pd
 
 from evalkit.cohort.bridge import Bridge
 from evalkit.cohort.joins import is_among, rows_for
-from evalkit.config.panel import Gene
-from evalkit.config.study import Sources
+from evalkit.config.panel import Gene, Panel
+from evalkit.config.study import Sources, Truth
 from evalkit.errors import InputError, examples
 from evalkit.files import cached_by_content
-from evalkit.readers.genotypes import KLEBORATE, Genotypes, read_genotypes, read_measured
+from evalkit.readers.genotypes import AMRFINDER, KLEBORATE, Genotypes, read_genotypes, read_measured
 from evalkit.readers.kleborate import needed_columns
 from evalkit.readers.samples import read_metadata
 
@@ -24,6 +24,7 @@ class Reference:
     files: dict[str, Genotypes]
     counts: dict[str, pd.DataFrame]
     measured: pd.DataFrame | None
+    metadata: list[pd.DataFrame]
     # Each table that has species or STs, as it is and with sibling runs under their BioSample.
     typed: list[tuple[pd.DataFrame, pd.DataFrame]]
 
@@ -50,12 +51,9 @@ class Reference:
 @cached_by_content
 def load_reference(sources: Sources) -> Reference:
     truth, panel = sources.truth, sources.panel
-    paths = {"amrfinder": truth.amrfinder, "kleborate": truth.kleborate}
-    files = {
-        source: read_genotypes((path,), panel, truth.samples, truth.fragments) for source, path in paths.items() if path
-    }
+    files = _truth_files(truth, panel)
     for gene in panel:
-        if gene.truth_from == "kleborate" and "kleborate" in files:
+        if gene.truth_from == "kleborate" and truth.kleborate and "kleborate" in files:
             _require_counts(files["kleborate"], gene)
     metadata = [read_metadata(path) for path in sources.metadata]
     truth_rows = [file.rows for file in files.values()]
@@ -76,7 +74,20 @@ def load_reference(sources: Sources) -> Reference:
         if len(rows):
             isolates = bridge.shared_isolate_of(rows["sample_id"]).fillna(rows["sample_id"])
             typed.append((rows, rows.assign(sample_id=isolates)))
-    return Reference(bridge, files, counts, measured, typed)
+    return Reference(bridge, files, counts, measured, metadata, typed)
+
+
+def _truth_files(truth: Truth, panel: Panel) -> dict[str, Genotypes]:
+    """A tool's own output goes under that tool's name, whichever key it was given under."""
+    files: dict[str, Genotypes] = {}
+    for key, path in (("amrfinder", truth.amrfinder), ("kleborate", truth.kleborate)):
+        if path:
+            file = read_genotypes((path,), panel, truth.samples, truth.fragments)
+            source = {AMRFINDER: "amrfinder", KLEBORATE: "kleborate"}.get(file.kind, key)
+            if files.setdefault(source, file).path != path:
+                cause = f"both this and {files[source].path} would be the {SOURCE_NAMES[source]} truth; keep one"
+                raise InputError(path, cause)
+    return dict(sorted(files.items()))
 
 
 def _require_counts(file: Genotypes, gene: Gene) -> None:

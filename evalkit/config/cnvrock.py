@@ -25,14 +25,6 @@ class Config(BaseModel):
     eval_holdout_ids_path: FilePath | None = None
 
 
-def read_study(path: Path) -> StudySpec:
-    """Read a study file, or a CNVRock config in its place."""
-    file = YamlFile(path)
-    if "out_dir" in file.data and "tiers" not in file.data:
-        return one_tier_study(path)
-    return StudySpec(file.parse(StudyFile), path)
-
-
 def one_tier_study(path: Path | None, **options: Any) -> StudySpec:
     """The study that a config and the options of `summary` describe. Options override the config."""
     config = Config()

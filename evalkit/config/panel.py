@@ -25,10 +25,17 @@ def _pairs(value: Any) -> Any:
     return list(value.items()) if isinstance(value, dict) else value
 
 
+def _variants(symbol: str) -> str:
+    """What may follow a symbol in the name of one of its variants."""
+    if symbol[-1:].isdigit():
+        return r"(\.\d+|[a-z])?"
+    # Under a Roman numeral, variants take a small letter: -IIa is one of -II, and -III is not.
+    return r"(?-i:[a-z]\d*|-?\d.*)?" if re.search(r"-[IVX]+$", symbol) else r"(-?\d.*)?"
+
+
 @cache
 def _symbol_pattern(symbols: tuple[str, ...]) -> re.Pattern[str]:
-    patterns = (re.escape(s) + ("" if s[-1:].isdigit() else r"(-?\d.*)?") for s in symbols)
-    return re.compile("|".join(patterns), re.IGNORECASE)
+    return re.compile("|".join(re.escape(symbol) + _variants(symbol) for symbol in symbols), re.IGNORECASE)
 
 
 class GeneEntry(Model):
@@ -80,7 +87,7 @@ class Gene(GeneEntry):
         return re.fullmatch("|".join(patterns), column, re.IGNORECASE) is not None
 
     def matches_hit(self, symbol: str, name: str = "", node: str = "") -> bool:
-        """Whether a native hit is this gene. A symbol that does not end in a digit covers its alleles."""
+        """Whether a native hit is this gene, or one of its variants."""
         return (
             _symbol_pattern(self.symbols).fullmatch(symbol) is not None
             or node in self.nodes
@@ -107,7 +114,8 @@ def panel_path(name: str, folder: Path) -> Path:
 def read_panel(path: Path) -> Panel:
     """The genes in the file's order, chromosomal ones first."""
     default = panel_path(DEFAULT_PANEL, path.parent)
-    known = {} if path == default else {gene.name: gene for gene in read_panel(default)}
+    familiar = () if path == default else read_panel(default)
+    known = {name: gene for gene in familiar for name in (gene.name, *gene.truth_columns)}
     file, genes = YamlFile(path), []
     for name, entry in file.parse(PanelFile).genes.items():
         if name in RESERVED_NAMES:

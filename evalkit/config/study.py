@@ -112,11 +112,6 @@ class RunSpec:
     def held_out(self) -> bool:
         return self.cohort != ALL
 
-    @property
-    def unverified_tiers(self) -> list[str]:
-        """The tiers against whose training a holdout could not be checked."""
-        return [tier for tier, listed in self.training if listed is None]
-
 
 class StudySpec:
     """A checked study file with its panel. No data has been read yet."""

@@ -9,10 +9,12 @@ from typing import Any
 import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import display as show
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from evalkit.cohort.cohort import Cohort
 from evalkit.findings.finding import Finding, as_table
+from evalkit.limits import MAX_GENES
 from evalkit.output import OutputFolder, safe_name
 from evalkit.plots.style import as_pdf, as_png, stamp
 from evalkit.results.run import Run
@@ -24,6 +26,8 @@ from evalkit.text.tsv import to_tsv
 from evalkit.wording import counted
 
 PIXELS_PER_INCH = 115
+# As many findings as fit on the supplement's first screen.
+WORRIES = 4
 
 
 class Report:
@@ -88,6 +92,11 @@ class Report:
                 {self._file("tables", name, x): form(shown, caption, self._italic) for x, form in forms.items()}
             )
 
+    def headline(self, name: str, *, for_manuscript: bool = False) -> None:
+        """The run's main table: every gene's scores, with their intervals."""
+        caption = "Scores of the calls as made, with 95% intervals for these lineages and, for MCC, for new ones."
+        self.table(name, self._run.metrics, caption, display.HEADLINE, most=MAX_GENES, for_manuscript=for_manuscript)
+
     def figure(
         self,
         name: str,
@@ -103,6 +112,9 @@ class Report:
         if figure is None:
             self._not_shown(table, otherwise)
             return
+        # A figure made with pyplot would otherwise show again at the end of its cell.
+        if figure.canvas.manager:
+            pyplot.close(figure)
         if self._run.cohort.simulated:
             stamp(figure, SIMULATED)
         png, caption = as_png(figure), self._caption(caption, table)
@@ -160,13 +172,13 @@ class StudyReport(Report):
     def _cohorts(self) -> dict[str, list[Cohort]]:
         return {name: list(self._study.cohorts_on(name).values()) for name in self._study.runs}
 
-    def worries(self, most: int = 4) -> None:
+    def worries(self) -> None:
         """The most serious findings of the leading run and of the study."""
         both = pd.concat([self._run.findings, self._study.findings]).itertuples(index=False)
         findings = as_table(Finding(*row) for row in both)
-        self.findings(findings.head(most), otherwise="No check raised a finding.")
-        if len(findings) > most:
-            self.say(f"The full report has {counted(len(findings) - most, 'further finding')}, none more serious.")
+        self.findings(findings.head(WORRIES), otherwise="No check raised a finding.")
+        if len(findings) > WORRIES:
+            self.say(f"The full report has {counted(len(findings) - WORRIES, 'further finding')}, none more serious.")
 
     def methods(self) -> None:
         """Show and save the methods paragraph."""

@@ -4,7 +4,7 @@ from evalkit.plots.cohort import composition, flow, prevalence, source_agreement
 from evalkit.plots.copy_number import conformal_coverage, copy_agreement, residuals
 from evalkit.plots.curves import gains_and_bands, ppv_by_prevalence, reliability, roc_and_precision_recall, sweep
 from evalkit.plots.forest import differences, forest, subsets
-from evalkit.plots.groups import funnel, st_glance
+from evalkit.plots.groups import funnel, largest_sts
 from evalkit.plots.outcomes import confusion, members
 from evalkit.plots.scaling import scaling
 from evalkit.plots.signal import signal_histogram, signal_percentiles, transitions
@@ -19,6 +19,7 @@ __all__ = [
     "forest",
     "funnel",
     "gains_and_bands",
+    "largest_sts",
     "members",
     "ppv_by_prevalence",
     "prevalence",
@@ -29,7 +30,6 @@ __all__ = [
     "signal_histogram",
     "signal_percentiles",
     "source_agreement",
-    "st_glance",
     "subsets",
     "sweep",
     "transitions",

@@ -5,16 +5,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evalkit.plots import style
+from evalkit.plots import marks, style
 from evalkit.wording import percent
+
+LARGEST_GROUPS = 12
 
 
 def _bars(ax: Axes, names: pd.Series, n: pd.Series, colours: str | list[str], *, italic: bool = False) -> None:
     bars = ax.barh(range(len(n)), n, color=colours, height=0.7, linewidth=0)
     ax.bar_label(bars, [f"{value:,}" for value in n], padding=2, size=7.5)
-    style.name_rows(ax, list(names), italic=italic, most=45)
+    marks.name_rows(ax, list(names), italic=italic, most=45)
     ax.set(xlabel="Samples", xlim=(0, 1.18 * max(1, n.max())))
-    style.few_ticks(ax, integer="x")
+    marks.few_ticks(ax, integer="x")
 
 
 @style.styled
@@ -34,15 +36,15 @@ def prevalence(table: pd.DataFrame) -> Figure | None:
     for place, rows in enumerate(style.by_gene(table)):
         row = rows.iloc[0]
         if np.isnan(row["prevalence"]):
-            style.mark_gap(ax, place)
+            marks.mark_gap(ax, place)
             continue
         ax.barh(place, row["prevalence"], color=style.colour(rows), height=0.7, linewidth=0)
         ax.plot([row["prevalence_low"], row["prevalence_high"]], [place, place], color=style.INK, linewidth=0.8)
         label = f"  {percent(row['prevalence'])} ({row['n_events']:,.0f} of {row['n_truth']:,.0f})"
         ax.text(row["prevalence_high"], place, label, va="center", size=7.5)
-    style.name_rows(ax, list(table["gene"]), italic=True)
+    marks.name_rows(ax, list(table["gene"]), italic=True)
     ax.set(xlabel="Samples with a true event", xlim=(0, 1.35 * table["prevalence_high"].max()))
-    style.few_ticks(ax)
+    marks.few_ticks(ax)
     ax.set_xticks([tick for tick in ax.get_xticks() if tick <= min(1, ax.get_xlim()[1])])
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     return figure
@@ -56,23 +58,24 @@ def source_agreement(matrix: pd.DataFrame) -> Figure | None:
         return None
     figure, genes = style.gene_panels(matrix)
     for ax, rows in genes:
-        style.count_cells(ax, rows.filter(like="kleborate_").to_numpy(), list(rows["amrfinder"]), ["0", "1", "2+"])
+        marks.count_cells(ax, rows.filter(like="kleborate_").to_numpy(), list(rows["amrfinder"]), ["0", "1", "2+"])
     style.label_axes(figure, "Copies by Kleborate", "Copies by AMRFinder+")
     return figure
 
 
 @style.styled
-def composition(table: pd.DataFrame, most: int = 12) -> Figure | None:
+def composition(table: pd.DataFrame) -> Figure | None:
     """The largest species and STs."""
     groupings = list(table.groupby("grouping", sort=False))
     if not groupings:
         return None
-    height = 0.8 + 0.19 * min(most, max(len(rows) for _, rows in groupings))
-    figure, axes = style.panels(len(groupings), height)
-    tallest = min(most, max(len(rows) for _, rows in groupings))
+    tallest = min(LARGEST_GROUPS, max(len(rows) for _, rows in groupings))
+    figure, axes = style.panels(len(groupings), 0.8 + 0.19 * tallest)
     for ax, (grouping, rows) in zip(axes, groupings, strict=True):
-        _bars(ax, rows["group"][:most], rows["n"][:most], style.SLATE, italic=grouping == "species")
+        _bars(ax, rows["group"][:LARGEST_GROUPS], rows["n"][:LARGEST_GROUPS], style.SLATE, italic=grouping == "species")
         ax.set_ylim(tallest - 0.4, -0.6)
         name = "species" if grouping == "species" else "STs"
-        ax.set_title(f"The {most} largest of {len(rows):,} {name}" if len(rows) > most else f"All {name}")
+        ax.set_title(
+            f"The {LARGEST_GROUPS} largest of {len(rows):,} {name}" if len(rows) > LARGEST_GROUPS else f"All {name}"
+        )
     return figure

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from evalkit.plots import style
+from evalkit.plots import marks, style
 from evalkit.tables.copy_number import HELD_OUT
 
 DOTS: style.Look = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.4, "markeredgewidth": 0}
+LARGEST_STS = 10
 
 
 @style.styled
@@ -24,8 +25,8 @@ def residuals(predictions: pd.DataFrame) -> Figure | None:
     residual.axhline(0, color=style.GREY, linewidth=0.6, linestyle="--")
     scatter.set(xlabel="Measured copies", ylabel="Predicted copies")
     residual.set(xlabel="Predicted copies", ylabel="Predicted − measured")
-    style.few_ticks(scatter)
-    style.few_ticks(residual)
+    marks.few_ticks(scatter)
+    marks.few_ticks(residual)
     style.legend(figure, [], predictions)
     return figure
 
@@ -42,18 +43,18 @@ def copy_agreement(predictions: pd.DataFrame, errors: pd.DataFrame) -> Figure | 
         ax.plot((rows["measured"] + rows["predicted"]) / 2, rows["residual"], color=style.colour(rows), **DOTS)
         for column, line in (("bias", "-"), ("agreement_low", "--"), ("agreement_high", "--")):
             ax.axhline(limits.loc[rows["gene"].iloc[0], column], color=style.INK, linewidth=0.6, linestyle=line)
-        style.few_ticks(ax)
+        marks.few_ticks(ax)
     style.label_axes(figure, "Mean of predicted and measured copies", "Predicted − measured")
     return figure
 
 
 @style.styled
-def conformal_coverage(by_st: pd.DataFrame, most: int = 10) -> Figure | None:
+def conformal_coverage(by_st: pd.DataFrame) -> Figure | None:
     """Coverage of the log-scale intervals within the largest STs, before and after group-wise calibration."""
     table = by_st[by_st["scale"] == "log"]
     if table.empty:
         return None
-    names = table.groupby("st", sort=False)["n"].max().sort_values(ascending=False, kind="stable").index[:most]
+    names = table.groupby("st", sort=False)["n"].max().sort_values(ascending=False, kind="stable").index[:LARGEST_STS]
     table = table[table["st"].isin(names)]
     figure, axes = style.panels(2, 1.2 + 0.22 * len(names), sharex=True, sharey=True)
     titles = {"coverage": "Calibrated on other STs", "coverage_groupwise": "Calibrated within the ST"}
@@ -64,11 +65,11 @@ def conformal_coverage(by_st: pd.DataFrame, most: int = 10) -> Figure | None:
                 rows[column], names.get_indexer(rows["st"]), style.marker(rows), color=style.colour(rows), alpha=0.8
             )
         for place in np.flatnonzero(table.groupby("st")[column].count()[names] == 0):
-            style.mark_gap(ax, place)
+            marks.mark_gap(ax, place)
         ax.set(title=title, xlabel="Coverage")
         ax.tick_params(axis="y", length=0)
-        style.few_ticks(ax)
+        marks.few_ticks(ax)
     axes[0].set_xlim(min(0.6, table[list(titles)].min(axis=None) - 0.03), 1.02)
-    style.name_rows(axes[0], list(names))
+    marks.name_rows(axes[0], list(names))
     style.legend(figure, [], table)
     return figure

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evalkit.plots import style
+from evalkit.plots import marks, style
 from evalkit.plots.signal import signal_label
 from evalkit.tables.signal import stretch
 
@@ -21,8 +21,8 @@ SWEEP_LOOKS: dict[str, style.Look] = {
 def _unit_square(ax: Axes, x: str, y: str, *, diagonal: bool) -> None:
     if diagonal:
         ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.6, linestyle="--")
-    style.unit_axis(ax.xaxis)
-    style.unit_axis(ax.yaxis)
+    marks.unit_axis(ax.xaxis)
+    marks.unit_axis(ax.yaxis)
     ax.set(xlabel=x, ylabel=y)
 
 
@@ -80,8 +80,8 @@ def sweep(table: pd.DataFrame) -> Figure | None:
             ax.axvline(float(stretch(threshold)), color=style.PALE, linewidth=2.5)
         for score, look in SWEEP_LOOKS.items():
             ax.plot(stretch(rows["threshold"]), rows[score], **{"color": style.colour(rows), **look})
-        style.signal_axis(ax.xaxis, rows["threshold"])
-    style.unit_axis(genes[0][0].yaxis)
+        marks.signal_axis(ax.xaxis, rows["threshold"])
+    marks.unit_axis(genes[0][0].yaxis)
     genes[0][0].set_ylim(min(0, table["mcc"].min()) - 0.03, 1.03)
     style.label_axes(figure, f"Threshold on {signal_label(table)}", "Score")
     keys = [style.key(score.upper(), **{"color": style.colour(table), **look}) for score, look in SWEEP_LOOKS.items()]
@@ -126,8 +126,8 @@ def ppv_by_prevalence(table: pd.DataFrame) -> Figure | None:
         ax.plot(np.log10(100 * expected["prevalence"]), expected["ppv"], color=style.colour(rows))
         look = {"color": style.colour(rows), "marker": style.marker(rows), **POINT}
         ax.plot(np.log10(100 * observed["prevalence"]), observed["ppv"], **look)
-    style.log_axis(ax.xaxis, 100 * table["prevalence"], "{:g}%")
-    style.unit_axis(ax.yaxis)
+    marks.log_axis(ax.xaxis, 100 * table["prevalence"], "{:g}%")
+    marks.unit_axis(ax.yaxis)
     ax.set(xlabel="Prevalence", ylabel="PPV")
     style.legend(figure, [], table)
     return figure

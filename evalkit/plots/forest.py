@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evalkit.plots import style
+from evalkit.plots import marks, style
 from evalkit.tables.tiers import NOT_COMPARABLE
 
 SCORE_LABELS = {"mcc": "MCC", "fnr": "FNR", "fpr": "FPR", "ppv": "PPV"}
@@ -20,26 +20,26 @@ def _draw(ax: Axes, rows: pd.DataFrame, score: str, places: np.ndarray, **look: 
     for kind, (_, width) in INTERVAL_KEYS.items():
         if f"{score}_low{kind}" in rows:
             low, high = rows[f"{score}_low{kind}"], rows[f"{score}_high{kind}"]
-            style.spans(ax, low, high, places, color=colour, linewidth=width, alpha=0.75)
+            marks.spans(ax, low, high, places, color=colour, linewidth=width, alpha=0.75)
     ax.plot(
         rows[score],
         places,
         **{"marker": style.marker(rows), "color": colour, "mec": style.INK, "mew": 0.4, "ls": "", **look},
     )
     for place in places[rows[score].isna()]:
-        style.mark_gap(ax, place)
+        marks.mark_gap(ax, place)
 
 
 def _score_axis(ax: Axes, table: pd.DataFrame, score: str) -> None:
     ax.set_xlabel(SCORE_LABELS[score])
     values = table.filter(regex=f"^{score}($|_low|_high)").to_numpy(float)
     if np.isnan(values).all():
-        style.unit_axis(ax.xaxis)
+        marks.unit_axis(ax.xaxis)
         return
     # Each axis keeps the perfect score in view, and spans enough that small differences look small.
     low, high = (0, max(0.1, np.nanmax(values))) if score in ("fnr", "fpr") else (min(0.8, np.nanmin(values)), 1)
     ax.set_xlim(low - 0.05 * (high - low), high + 0.05 * (high - low))
-    style.few_ticks(ax)
+    marks.few_ticks(ax)
     ax.grid(axis="x", color=style.PALE, linewidth=0.4)
 
 
@@ -60,7 +60,7 @@ def forest(metrics: pd.DataFrame) -> Figure | None:
             _draw(ax, rows, score, np.array([place]))
         _score_axis(ax, metrics, score)
         ax.tick_params(axis="y", length=0)
-    style.name_rows(axes[0], [rows["gene"].iloc[0] for rows in genes], italic=True)
+    marks.name_rows(axes[0], [rows["gene"].iloc[0] for rows in genes], italic=True)
     style.legend(figure, _interval_keys(metrics))
     return figure
 
@@ -85,7 +85,7 @@ def subsets(table: pd.DataFrame, column: str = "subset") -> Figure | None:
                 ax.axhspan(place - 0.5, place + 0.5, color="#F3F4F6", linewidth=0, zorder=0)
         _score_axis(ax, table, score)
         ax.tick_params(axis="y", length=0)
-    style.name_rows(axes[0], [rows["gene"].iloc[0] for rows in genes], italic=True)
+    marks.name_rows(axes[0], [rows["gene"].iloc[0] for rows in genes], italic=True)
     keys = [style.key(style.short(name), ls="", **look) for name, look in zip(names, looks, strict=False)]
     style.legend(figure, keys + _interval_keys(table), italic=len(keys) if column == "species" else 0)
     return figure
@@ -108,10 +108,10 @@ def differences(comparisons: pd.DataFrame) -> Figure | None:
             _draw(ax, rows, "mcc_diff", np.array([place]), mfc="white" if hollow else None)
         ax.set_title(f"{style.short(b, 10)} minus {style.short(a, 10)}")
         ax.tick_params(axis="y", length=0)
-        style.few_ticks(ax)
+        marks.few_ticks(ax)
     for ax in axes[len(pairs) :]:
         ax.remove()
-    style.name_rows(axes[0], [rows["gene"].iloc[0] for rows in style.by_gene(comparisons)], italic=True)
+    marks.name_rows(axes[0], [rows["gene"].iloc[0] for rows in style.by_gene(comparisons)], italic=True)
     style.label_axes(figure, "Difference in MCC, with its 95% CI")
     if (comparisons["verdict"] == NOT_COMPARABLE).any():
         keys = {"comparable": None, NOT_COMPARABLE: "white"}

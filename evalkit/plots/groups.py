@@ -7,11 +7,13 @@ from matplotlib.figure import Figure
 
 from evalkit.metrics.arrays import ratio
 from evalkit.metrics.independent import Z_95
-from evalkit.plots import style
+from evalkit.plots import marks, style
+
+NAMED_POINTS = 3
 
 
 @style.styled
-def st_glance(table: pd.DataFrame) -> Figure | None:
+def largest_sts(table: pd.DataFrame) -> Figure | None:
     """Errors over evaluated samples, for each gene and each of the largest STs."""
     if table.empty:
         return None
@@ -24,7 +26,7 @@ def st_glance(table: pd.DataFrame) -> Figure | None:
         for row in zip(errors, n, strict=True)
     ]
     figure, (ax,) = style.panels(1, 0.85 + 0.19 * len(sts), width=min(60, max(4.2, 1.0 + 0.86 * len(genes))))
-    style.shaded_cells(ax, np.minimum(1, 2 * ratio(errors, n)), labels, size=7)
+    marks.shaded_cells(ax, np.minimum(1, 2 * ratio(errors, n)), labels, size=7)
     for row, column in np.argwhere(flagged):
         x, y = column + 0.48 * np.array([-1, 1, 1, -1, -1]), row + 0.43 * np.array([-1, -1, 1, 1, -1])
         ax.plot(x, y, color=style.INK, linewidth=1)
@@ -39,7 +41,7 @@ def st_glance(table: pd.DataFrame) -> Figure | None:
 
 
 @style.styled
-def funnel(tests: pd.DataFrame, labelled: int = 3) -> Figure | None:
+def funnel(tests: pd.DataFrame) -> Figure | None:
     """Each ST's excess error rate against its size. The funnel is the widest 95% range that chance allows."""
     tests = tests.dropna(subset="rate_elsewhere")
     if tests.empty:
@@ -51,7 +53,7 @@ def funnel(tests: pd.DataFrame, labelled: int = 3) -> Figure | None:
         ax.set(title=title, xlabel=label)
         if shown.empty:
             ax.set_xticks([])
-            style.mark_gap(ax, 0)
+            marks.mark_gap(ax, 0)
             continue
         shown = shown.assign(x=np.log10(shown["n"]), y=shown["rate"] - shown["rate_elsewhere"])
         sizes = np.geomspace(shown["n"].min() / 1.1, shown["n"].max() * 1.1, 30)
@@ -62,9 +64,9 @@ def funnel(tests: pd.DataFrame, labelled: int = 3) -> Figure | None:
             ax.plot(rows["x"], rows["y"], markersize=2.2, alpha=0.5, mew=0, **look)
             flagged = rows[rows["flagged"]]
             ax.plot(flagged["x"], flagged["y"], markersize=5, mec=style.INK, mew=0.6, zorder=3, **look)
-        _name_points(ax, shown[shown["flagged"]].head(labelled), np.ptp(np.log10(sizes)))
-        style.log_axis(ax.xaxis, sizes)
-        style.few_ticks(ax)
+        _name_points(ax, shown[shown["flagged"]].head(NAMED_POINTS), np.ptp(np.log10(sizes)))
+        marks.log_axis(ax.xaxis, sizes)
+        marks.few_ticks(ax)
     axes[0].set_ylabel("Error rate minus the rate elsewhere")
     axes[0].margins(y=0.1)
     style.legend(figure, [style.key("flagged", marker="o", mfc="white", ls="", ms=5)], tests)

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from evalkit.plots import style
+from evalkit.plots import marks, style
 
 
 @style.styled
@@ -15,7 +15,7 @@ def confusion(table: pd.DataFrame) -> Figure | None:
     figure, genes = style.gene_panels(table, 1.2)
     for ax, rows in genes:
         counts = rows[["called_event", "called_normal", "no_call"]].to_numpy()
-        style.count_cells(ax, counts, list(rows["truth"]), ["event", "normal", "no call"])
+        marks.count_cells(ax, counts, list(rows["truth"]), ["event", "normal", "no call"])
     style.label_axes(figure, "Call", "Truth")
     return figure
 
@@ -33,9 +33,9 @@ def members(table: pd.DataFrame) -> Figure | None:
     for place, n in table["n_called"].items():
         label = " N/A: ignored" if pd.isna(n) else f" {n:,.0f}"
         ax.text(0 if pd.isna(n) else n, place, label, va="center", size=7.5)
-    style.name_rows(ax, list(table["member"]), italic=True)
+    marks.name_rows(ax, list(table["member"]), italic=True)
     ax.set(xlabel="Samples called by the member", xlim=(0, 1.12 * table["n_called"].max()))
-    style.few_ticks(ax, integer="x")
+    marks.few_ticks(ax, integer="x")
     keys = {"true carriers": 1, "other samples": 0.35}
     style.legend(figure, [style.key(label, color=style.SLATE, linewidth=6, alpha=a) for label, a in keys.items()])
     return figure

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from evalkit.plots import style
+from evalkit.plots import marks, style
 
 LABELS = {"mcc": "MCC", "fnr": "FNR", "ppv": "PPV", "call_rate": "Call rate"}
 
@@ -32,9 +32,9 @@ def scaling(metrics: pd.DataFrame) -> Figure | None:
         )
         ax.set_ylabel(label)
         ax.grid(axis="y", color=style.PALE, linewidth=0.4)
-        style.few_ticks(ax)
+        marks.few_ticks(ax)
         if np.isnan(metrics[score]).all():
-            style.mark_gap(ax, sum(ax.get_ylim()) / 2)
+            marks.mark_gap(ax, sum(ax.get_ylim()) / 2)
     axes[0].set_xticks(range(len(tiers)), [style.short(tier, max(4, 44 // len(tiers))) for tier in tiers])
     style.label_axes(figure, "Tier, by training size")
     style.legend(figure, [], metrics)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from evalkit.plots import style
+from evalkit.plots import marks, style
 from evalkit.tables.signal import PERCENTILE_COLUMNS, stretch
 
 
@@ -26,7 +26,7 @@ def signal_histogram(table: pd.DataFrame) -> Figure | None:
             height = np.sqrt(rows[column].to_numpy() / max(1, rows[column].max()))
             ax.fill_between(stretch(edges), np.r_[height, 0], step="post", color=colour, alpha=0.6, linewidth=0)
         ax.axvline(float(stretch(rows["threshold"].iloc[0])), color=style.INK, linewidth=0.8, linestyle="--")
-        style.signal_axis(ax.xaxis, edges)
+        marks.signal_axis(ax.xaxis, edges)
         ax.set(yticks=[], ylim=(0, 1.05))
     style.label_axes(figure, signal_label(table), "Frequency (root scale)")
     keys = [style.key("true normal", color=style.GREY, linewidth=6, alpha=0.6)]
@@ -52,17 +52,17 @@ def signal_percentiles(table: pd.DataFrame) -> Figure | None:
             rows = rows[rows["by"] == by]
             places = np.arange(len(rows)) + 0.75 * ((index + 0.5) / len(genes) - 0.5)
             p10, p25, p50, p75, p90 = stretch(rows[PERCENTILE_COLUMNS]).T
-            style.spans(ax, p10, p90, places, color=style.colour(rows), linewidth=0.8)
-            style.spans(ax, p25, p75, places, color=style.colour(rows), linewidth=2.8)
+            marks.spans(ax, p10, p90, places, color=style.colour(rows), linewidth=0.8)
+            marks.spans(ax, p25, p75, places, color=style.colour(rows), linewidth=2.8)
             ax.plot(p50, places, style.marker(rows), color=style.colour(rows), mec=style.INK, mew=0.4)
         sizes = table[table["by"] == by].groupby("group", sort=False)["n"].sum()
         for place in np.flatnonzero(sizes == 0).tolist():
-            style.mark_gap(ax, place)
+            marks.mark_gap(ax, place)
         for place in range(1, len(sizes)):
             ax.axhline(place - 0.5, color=style.PALE, linewidth=0.5)
-        style.name_rows(ax, list(sizes.index))
+        marks.name_rows(ax, list(sizes.index))
         ax.set(title=f"By {by}", xlabel=signal_label(table))
-    style.signal_axis(axes[0].xaxis, table[PERCENTILE_COLUMNS], dense=True)
+    marks.signal_axis(axes[0].xaxis, table[PERCENTILE_COLUMNS], dense=True)
     style.legend(figure, [], table)
     return figure
 
@@ -76,7 +76,7 @@ def transitions(table: pd.DataFrame) -> Figure | None:
     heights, edges = np.histogram(table["transitions"], _whole_bins(table["transitions"].max()), weights=table["n"])
     ax.fill_between(edges, np.r_[heights, 0], step="post", color=style.SLATE, linewidth=0)
     ax.set(xlabel="Transitions per sample", ylabel="Samples", ylim=(0, None))
-    style.few_ticks(ax, integer="xy")
+    marks.few_ticks(ax, integer="xy")
     return figure
 
 

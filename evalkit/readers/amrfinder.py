@@ -41,14 +41,20 @@ class AmrFinderCounter:
         # A sample is counted apart in each file that has it, so that two assemblies never add up.
         self._samples: list[str] = []
         self._files: list[Path] = []
-        self._concatenated = self._renamed = self._hitless = False
+        self._concatenated = self._renamed = False
+        self.hitless_files: list[str] = []
         self._hits: list[pd.DataFrame] = []
         self._genes_of = cache(lambda hit: [gene.matches_hit(*hit.split("\t")[:3]) for gene in panel])
 
     @property
     def negatives_unknown(self) -> bool:
         """Whether a sample without hits may have left no trace, or only a file that does not bear its name."""
-        return self._concatenated or (self._renamed and self._hitless)
+        return self._concatenated or (self._renamed and bool(self.hitless_files))
+
+    @property
+    def one_file_each(self) -> bool:
+        """Whether each sample that was run has a file, so that one without a file was not run."""
+        return len(self._files) > 1 and not self.negatives_unknown
 
     def read(self, tables: Iterable[Table]) -> None:
         waiting, rows = [], 0
@@ -90,7 +96,7 @@ class AmrFinderCounter:
         self._files += [table.path] * (len(self._samples) - earlier)
         self._concatenated |= len(seen) > 1
         self._renamed |= bool(seen) and file_name not in seen
-        self._hitless |= not seen
+        self.hitless_files += [] if seen else [file_name]
 
     def _keep_hits(self, batch: pa.Table) -> None:
         described = pc.binary_join_element_wise(batch["symbol"], batch["name"], batch["node"], "\t")

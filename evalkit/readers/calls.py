@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from evalkit.config.panel import SIDES, Gene, Panel
+from evalkit.config.panel import SIDES, Fragments, Gene, Panel
 from evalkit.errors import InputError
 from evalkit.files import CALL_FILES, cached_by_content, call_files, tables_in
 from evalkit.readers import cells
@@ -25,10 +25,12 @@ class CallTable:
     rows: pd.DataFrame
     calls: dict[str, dict[str, str]]
     signals: dict[str, dict[str, str]]
-    negatives_unknown: bool = False
+    cautions: dict[str, str]
 
 
-def read_calls(path: Path, panel: Panel) -> dict[str, CallTable]:
+def read_calls(
+    path: Path, panel: Panel, samples: Path | None = None, fragments: Fragments = "unknown"
+) -> dict[str, CallTable]:
     """The table for each side: from a CNVRock folder, a single table, or a genotyper's own output."""
     named = call_files(path)
     if named.keys() & SIDES:
@@ -39,10 +41,10 @@ def read_calls(path: Path, panel: Panel) -> dict[str, CallTable]:
     if not _holds_native_output(path, panel):
         expected = f"{CALL_FILES['chromosomal']} nor {CALL_FILES['plasmid']}"
         raise InputError(path, f"the folder holds neither {expected}, nor AMRFinderPlus or Kleborate output")
-    native = read_genotypes((path,), panel)
+    native = read_genotypes((path,), panel, samples, fragments)
     members = {gene: {gene: gene} for gene in native.genes}
     rows = native.rows[["sample_id", *native.genes]]
-    return dict.fromkeys(SIDES, CallTable(path, native.header, rows, members, {}, native.negatives_unknown))
+    return dict.fromkeys(SIDES, CallTable(path, native.header, rows, members, {}, native.cautions))
 
 
 def _holds_native_output(path: Path, panel: Panel) -> bool:
@@ -75,7 +77,7 @@ def _read_table(path: Path, genes: Panel, by_gene_name: bool = False) -> CallTab
         | {column: cells.counts(table, text[column]) for column in wanted_calls}
         | {column: cells.numbers(table, text[column]) for column in wanted_signals}
     )
-    return CallTable(path, tuple(table.header), cells.collapse(rows, "sample_id", path), calls, signals)
+    return CallTable(path, tuple(table.header), cells.collapse(rows, "sample_id", path), calls, signals, {})
 
 
 def _signals_of(gene: Gene, members: list[str], signal_columns: list[str]) -> dict[str, str]:

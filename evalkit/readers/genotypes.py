@@ -5,23 +5,16 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from evalkit.config.panel import Fragments, Panel
-from evalkit.errors import InputError, examples
+from evalkit.errors import InputError
 from evalkit.files import bare_name, cached_by_content, tables_in
 from evalkit.readers import cells
 from evalkit.readers.amrfinder import SYMBOL_COLUMNS, AmrFinderCounter
-from evalkit.readers.kleborate import KEYS, read_kleborate, whole_copy_columns
-from evalkit.readers.samples import (
-    TYPING_COLUMNS,
-    key_columns,
-    keyed_rows,
-    one_row_each,
-    read_genotyped,
-    typing,
-)
+from evalkit.readers.hitless import with_all_samples
+from evalkit.readers.kleborate import FRAGMENT_COLUMN, KEYS, read_kleborate, whole_copy_columns
+from evalkit.readers.samples import TYPING_COLUMNS, key_columns, keyed_rows, one_row_each, typing
 from evalkit.readers.table import Table
 
 COUNTS, AMRFINDER, KLEBORATE = "table of counts", "AMRFinderPlus output", "Kleborate output"
@@ -36,8 +29,8 @@ class Genotypes:
     rows: pd.DataFrame
     genes: tuple[str, ...]
     header: tuple[str, ...]
-    # Concatenated hits with no list of who was run: a negative sample cannot be told from a missing one.
-    negatives_unknown: bool = False
+    # What the user should know of how these were counted, by kind of finding.
+    cautions: dict[str, str]
 
 
 def open_genotypes(path: Path) -> Table:
@@ -66,16 +59,21 @@ def read_genotypes(
     first = open_genotypes(files[0])
     kind = kind_of(first, panel)
     tables = chain([first], _same_kind(files[1:], kind, panel))
-    negatives_unknown = False
+    cautions: dict[str, str] = {}
     if kind == AMRFINDER:
         counter = AmrFinderCounter(panel)
         counter.read(tables)
         counts = cells.collapse(counter.counts(fragments), "sample_id", source, "files").set_index("sample_id")
-        rows = _with_sample_list(counts, samples, sorted(map(bare_name, failed)))
+        rows, cautions = with_all_samples(counts, counter, samples, sorted(map(bare_name, failed)))
         rows = keyed_rows(first, rows.rename_axis("sample_id").reset_index())
-        rows, negatives_unknown = rows.assign(**typing(rows)), counter.negatives_unknown and samples is None
+        rows = rows.assign(**typing(rows))
     elif kind == KLEBORATE:
         rows = read_kleborate(tables, panel, fragments, source)
+        if not first.has(FRAGMENT_COLUMN):
+            cautions["no_fragments"] = (
+                f"{source.name} has no column {FRAGMENT_COLUMN}, so a gene that the assembly holds only in part "
+                "counts as absent, not unknown. Give Kleborate's whole output."
+            )
     elif len(files) > 1:
         cause = "this is not AMRFinderPlus or Kleborate output, which alone may come in several files"
         raise InputError(first.path, cause)
@@ -83,7 +81,7 @@ def read_genotypes(
         rows = _read_counts(first, panel)
     genes = tuple(gene.name for gene in panel if gene.name in rows)
     rows = one_row_each(rows, source).rename_axis(None)
-    return Genotypes(source, kind, rows, genes, tuple(first.header), negatives_unknown)
+    return Genotypes(source, kind, rows, genes, tuple(first.header), cautions)
 
 
 def _same_kind(files: list[Path], kind: str, panel: Panel) -> Iterator[Table]:
@@ -91,17 +89,6 @@ def _same_kind(files: list[Path], kind: str, panel: Panel) -> Iterator[Table]:
         if kind_of(table, panel) != kind:
             raise InputError(table.path, f"the files before this one are {kind}, and this one is not")
         yield table
-
-
-def _with_sample_list(counts: pd.DataFrame, samples: Path | None, failed: list[str]) -> pd.DataFrame:
-    passed = read_genotyped(samples) if samples else pd.Series(index=counts.index[:0], dtype=bool)
-    if samples and not counts.index.isin(passed.index).any():
-        cause = f"none of its samples ({examples(passed.index)}) is among the hits' ({examples(counts.index)})"
-        raise InputError(samples, cause)
-    unknown = passed.index[~passed].append(pd.Index(failed, dtype="str").difference(counts.index))
-    counts = counts.reindex(counts.index.append([passed.index, unknown]).unique(), fill_value=0.0)
-    counts.loc[counts.index.isin(unknown)] = np.nan
-    return counts
 
 
 def _read_counts(table: Table, panel: Panel) -> pd.DataFrame:

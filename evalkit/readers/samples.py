@@ -4,16 +4,18 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, examples
 from evalkit.files import cached_by_content
 from evalkit.readers.cells import collapse, identifiers, known, refuse
+from evalkit.readers.identifiers import PHRASE, shapes
 from evalkit.readers.table import Table
 
-RUN_COLUMNS = ("sample_id", "accession", "run_accession")
+RUN_COLUMNS = ("sample_id", "accession", "run_accession", "run")
 BIOSAMPLE_COLUMNS = ("biosample", "sample_accession")
-LIST_COLUMNS = (*RUN_COLUMNS, "run", "sample", "strain", *BIOSAMPLE_COLUMNS)
+LIST_COLUMNS = (*RUN_COLUMNS, "sample", "strain", *BIOSAMPLE_COLUMNS)
 TYPING_COLUMNS = {"species": ["species"], "st": ["ST"]}
 
 
@@ -23,15 +25,17 @@ def key_columns(table: Table, candidates: tuple[str, ...]) -> dict[str, tuple[st
 
 
 def keyed_rows(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
-    """Check `sample_id` and `biosample`, and give each run of a comma-separated cell a row of its own.
-
-    `first_listed` is the first run of such a cell, and otherwise NaN.
-    """
+    """Check `sample_id` and `biosample`, and give `one_run_a_row`."""
     biosample = known(rows["biosample"]) if "biosample" in rows else pd.Series(index=rows.index, dtype="str")
     # A placeholder would otherwise make one isolate of all the runs that have it.
     biosample = biosample.mask(biosample.str.fullmatch(r"[-.?0]|unknown|missing.*|not[ _].*", case=False))
     keys = identifiers(table, known(rows["sample_id"]).fillna(biosample).fillna(rows["sample_id"]))
-    rows = rows.assign(sample_id=keys, biosample=biosample, first_listed=pd.Series(dtype="str"))
+    return one_run_a_row(rows.assign(sample_id=keys, biosample=biosample))
+
+
+def one_run_a_row(rows: pd.DataFrame) -> pd.DataFrame:
+    """Split comma-separated cells of `sample_id`. `first_listed` is the first run of such a cell, or NaN."""
+    keys, rows = rows["sample_id"], rows.assign(first_listed=pd.Series(dtype="str"))
     several = keys.str.contains(",", regex=False)
     if several.any():
         runs = keys[several].str.strip(", ").str.split(r"\s*,[\s,]*", regex=True)
@@ -84,6 +88,12 @@ def read_metadata(path: Path) -> pd.DataFrame:
     return one_row_each(keyed_rows(table, rows.assign(**typing(rows))), path)
 
 
+def _first_stands_out(names: pd.Series) -> bool:
+    """Whether the first name alone looks like no other, as the `V1` or `0` that R and pandas write."""
+    looks = shapes(names.str.replace(r",.*", "", regex=True))
+    return len(looks) > 3 and np.flatnonzero(~looks.duplicated(keep=False)).tolist() == [0]
+
+
 def _read_list(path: Path, extra: dict[str, list[str]]) -> pd.DataFrame:
     table = Table(path, LIST_COLUMNS, header_optional=True)
     rows = table.read({**key_columns(table, LIST_COLUMNS), **(extra if table.header else {})})
@@ -94,7 +104,8 @@ def _read_list(path: Path, extra: dict[str, list[str]]) -> pd.DataFrame:
         names = rows["sample_id"].str.strip(",; ")
         advice = "add a header line `sample_id` above the samples"
         has_digit = names.str.contains(r"\d")
-        title = names.str.contains(r"[^,\s]\s+[^,\s]|;") | (~has_digit & (has_digit.mean() >= 0.5))
+        title = names.str.contains(f"{PHRASE}|;") | (~has_digit & (has_digit.mean() >= 0.5))
+        title.iloc[:1] |= _first_stands_out(names)
         refuse(table, names, title, f"looks like a title or a heading, not an accession; {advice}")
         several = names.str.contains(",", regex=False)
         refuse(table, names, several & several.all(), f"looks like several columns; {advice}")

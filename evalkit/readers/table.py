@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from evalkit.errors import InputError, examples, quoted
 from evalkit.limits import MAX_SAMPLES
 from evalkit.readers.binary import ParquetSource, workbook_source
+from evalkit.readers.identifiers import PHRASE
 from evalkit.readers.text import TextSource
 
 LINE = "__line__"
@@ -141,9 +143,27 @@ class Table:
     def read(self, columns: Columns, numeric: Collection[str] = ()) -> pd.DataFrame:
         """All of `batches`, indexed by line. A table without rows is an error."""
         batches = [batch for batch in self.batches(columns, numeric) if len(batch)]
-        if not batches:
+        if batches:
+            rows = self._without_notes(pa.concat_tables(batches).to_pandas(use_threads=False).set_index(LINE))
+        if not batches or rows.empty:
             raise InputError(self.path, "the table has no rows")
-        return pa.concat_tables(batches).to_pandas(use_threads=False).set_index(LINE)
+        return rows
+
+    def _without_notes(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A spreadsheet pads a comment or a footer to the table's width, which makes it look like a row."""
+
+        def only_first_cell(some: pd.DataFrame) -> pd.Series:
+            return (some.iloc[:, 1:].isna() | (some.iloc[:, 1:] == "")).all(axis=1)
+
+        comments = rows[rows.iloc[:, 0].str.startswith("#")]
+        if len(comments):
+            rows = rows.drop(comments.index[only_first_cell(comments)])
+        if self.header and len(rows) > 1 and re.search(PHRASE, rows.iloc[-1, 0]):
+            phrases = rows[rows.iloc[:, 0].str.contains(PHRASE)]
+            if phrases.index.equals(rows.index[1:][-len(phrases) :]) and only_first_cell(phrases).all():
+                cause = f"{quoted(phrases.iloc[0, 0])} looks like a footnote, not a row; remove it, or start it with #"
+                raise InputError(self.path, cause, self.place(phrases.index[0]))
+        return rows
 
 
 def _trimmed(array: pa.Array, *, keep_numbers: bool) -> pa.Array:

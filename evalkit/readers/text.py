@@ -60,7 +60,8 @@ class TextSource:
         for number, line in enumerate(lines[: max(0, self.header_line - 1)], 1):
             cells = _cells(line, self.separator)
             keys = (cell for cell, name in zip(cells, self.header, strict=False) if is_key(name))
-            if len(cells) == len(self.header) and any(map(ACCESSION.fullmatch, keys)):
+            filled = len(cells) == len(self.header) and sum(map(bool, cells)) >= min(2, width)
+            if filled and any(map(ACCESSION.fullmatch, keys)):
                 cause = f"{quoted(line.strip())} looks like a sample, but the header is on line {self.header_line}"
                 raise InputError(path, cause, f"line {number}")
 

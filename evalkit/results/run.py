@@ -100,7 +100,7 @@ class Run:
     @cached_property
     def largest_sts(self) -> pd.DataFrame:
         """The counts and flags of the 20 largest STs."""
-        return groups.st_glance(self.cohort, self.clone_tests)
+        return groups.largest_sts(self.cohort, self.clone_tests)
 
     @cached_property
     def by_species(self) -> pd.DataFrame:

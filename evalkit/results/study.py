@@ -13,7 +13,7 @@ from evalkit.cohort.holdout import training_runs
 from evalkit.cohort.joins import is_among
 from evalkit.cohort.load import load_cohort
 from evalkit.cohort.reference import load_reference
-from evalkit.config.cnvrock import read_study
+from evalkit.config.read import read_study
 from evalkit.config.study import ALL, StudySpec
 from evalkit.findings.study import study_findings
 from evalkit.readers.samples import read_list

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from evalkit.config.cnvrock import read_study
+from evalkit.config.read import read_study
 from evalkit.errors import InputError
 from evalkit.output import PRIVATE
-from evalkit.runner import publish
-from evalkit.runner.plan import SUPPLEMENT, Job, Plan
+from evalkit.runner import publish, supplement
+from evalkit.runner.plan import SUPPLEMENT, InputChanged, Job, Plan
 from evalkit.runner.processes import forks, in_processes, stop_on_signals, usable_cpus
 from evalkit.wording import counted
 
@@ -35,28 +35,42 @@ def run_study(
     if dry_run:
         for job in plan.jobs:
             print(f"{'would run ' if job in stale else 'up to date'}  {job.label}")
+        for receipt in publish.departed(plan) if plan.whole else ():
+            print(f"would remove {receipt.place}/{receipt.name}")
         return True
 
+    try:
+        return _update(plan, stale, force, jobs or usable_cpus())
+    except InputChanged as changed:
+        _tell(f"Error: an input changed while the notebooks ran ({changed}), so the output is not current. Run again.")
+        return False
+
+
+def _update(plan: Plan, stale: list[Job], force: bool, at_once: int) -> bool:
     with contextlib.ExitStack() as locks:
         # Commands for different tiers share the folder; only a whole study needs all of it.
         with contextlib.ExitStack() as briefly:
             _lock(plan, "study", locks if plan.whole else briefly)
             if stale:
-                publish.mark_supplement_pending(plan)
+                supplement.mark_pending(plan)
         for tier in sorted({job.place.partition("/")[0] for job in plan.jobs if job.run}):
             _lock(plan, f"tier-{tier}", locks)
         # Another command may have done some of the work while this one waited.
         stale = _stale(plan, force)
+        for job in plan.jobs:
+            publish.clear_failure(job)
         for place in dict.fromkeys(job.place for job in plan.jobs):
             publish.mark_pending(plan, place, stale)
-        if stale and not _execute(plan, stale, jobs or usable_cpus()):
+        if stale and not _execute(plan, stale, at_once):
             return False
         publish.refresh_links(plan)
         if plan.whole:
-            publish.withdraw_departed(plan)
-            publish.publish_supplement(plan)
+            for receipt in publish.departed(plan):
+                publish.withdraw(receipt)
+                _tell(f"Removed the output of {receipt.place}/{receipt.name}, which has left the study.")
+            supplement.publish(plan)
     done = f"Ran {counted(len(stale), 'notebook')}; {len(plan.jobs) - len(stale)} up to date."
-    _tell(f"{done} Open {out / SUPPLEMENT}" if plan.whole else done)
+    _tell(f"{done} Open {plan.out / SUPPLEMENT}" if plan.whole else done)
     return True
 
 
@@ -109,16 +123,10 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-")))
         finished = stack.enter_context(in_processes(functools.partial(worker.execute, scratch=scratch), order, at_once))
         for job, exit_code in tqdm(finished, total=len(order), unit="notebook", desc="Running"):
+            plan.require_unchanged()
             if cause := _publish(plan, job, exit_code, pending):
                 tqdm.write(publish.keep_failure(job, cause), file=sys.stderr)
             publish.clear_staging(job)
-    if plan.inputs_changed():
-        for job in (job for job in stale if job not in pending):
-            publish.receipt_of(plan, job).amend(fingerprint=None)
-        for place in dict.fromkeys(job.place for job in stale):
-            publish.mark_pending(plan, place, stale)
-        _tell("Error: an input changed while the notebooks ran, so their output is not current. Run again.")
-        return False
     if pending:
         _tell(f"Error: {counted(len(pending), 'notebook')} failed. Earlier output is kept, marked as out of date.")
     return not pending

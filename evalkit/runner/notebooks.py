@@ -15,7 +15,8 @@ class Notebook:
     path: Path
     # Run for every tier and cohort, or else once for the study.
     per_run: bool
-    # Of the notebook, and of the modules beside it that it might import.
+    # The notebook, and the modules beside it that it might import.
+    files: tuple[Path, ...]
     digests: tuple[str, ...]
 
     @property
@@ -34,7 +35,8 @@ def find_notebooks(own_folder: Path | None) -> list[Notebook]:
 
 
 def _inspect(path: Path) -> Notebook:
-    digests = tuple(sha256(file) for file in [path, *sorted(path.parent.glob("*.py"))])
+    files = (path, *sorted(path.parent.glob("*.py")))
+    digests = tuple(map(sha256, files))
     try:
         cells = json.loads(path.read_bytes())["cells"]
         tagged = ["".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ())]
@@ -46,4 +48,4 @@ def _inspect(path: Path) -> Notebook:
             "no cell is tagged `parameters`. Tag one that sets study, tier, holdout and out_dir (only study and "
             "out_dir, to run once a study), or move the notebook out of this folder",
         )
-    return Notebook(path, bool({"tier", "holdout"}.intersection(assigned_names(tagged[0]))), digests)
+    return Notebook(path, bool({"tier", "holdout"}.intersection(assigned_names(tagged[0]))), files, digests)

@@ -6,13 +6,18 @@ from typing import Any
 from urllib.parse import quote
 
 from evalkit.config.study import RunSpec, StudySpec
+from evalkit.errors import InputError
 from evalkit.files import files_of
 from evalkit.output import PRIVATE, safe_name
 from evalkit.runner.notebooks import Notebook, find_notebooks
-from evalkit.runner.provenance import digest, input_digests, software_digest
+from evalkit.runner.provenance import digest, file_states, input_digests, software_digest
 
 SCALING, SUPPLEMENT, MANIFEST, OUT_OF_DATE = "scaling", "supplement.html", "manifest.json", "OUT_OF_DATE.txt"
 Links = list[tuple[str, str | None]]
+
+
+class InputChanged(Exception):
+    """A file was saved while the study ran."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Plan:
         self.runs = study.runs(tiers)
         self.notebooks = find_notebooks(study.file.notebooks)
         self.training = tuple(tier.training for tier in study.file.tiers.values() if tier.training)
+        self._states = file_states(self._read())
         self.inputs = input_digests((*self.runs, self.training))
         self.jobs = [job for run in self.runs for job in self._jobs(run, run)]
         if self.whole:
@@ -96,5 +102,15 @@ class Plan:
                 links.append((other.name.replace("_", " "), None if other is page else address))
         return [*links, ("Supplement", top + SUPPLEMENT)]
 
-    def inputs_changed(self) -> bool:
-        return input_digests((*self.runs, self.training)) != self.inputs
+    def _read(self) -> tuple:
+        """All that the notebooks read, themselves included."""
+        return (self.study.path, self.study.panel_path, *self.runs, self.training, *(n.files for n in self.notebooks))
+
+    def require_unchanged(self) -> None:
+        """Kernels read the files for themselves, so one that was saved since the plan was made spoils their work."""
+        try:
+            changed = dict(file_states(self._read()).items() ^ self._states.items())
+        except InputError as error:
+            raise InputChanged(error) from None
+        if changed:
+            raise InputChanged(min(changed))

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import hashlib
 import json
-import os
 import platform
 from importlib import metadata
 from pathlib import Path
@@ -48,12 +47,21 @@ def input_digests(settings: Any) -> dict[Path, str]:
     return {file: sha256(file) for file in dict.fromkeys(files_of(settings))}
 
 
+def file_states(settings: Any) -> dict[Path, tuple[int, ...]]:
+    """Marks that any write moves. Unlike a digest they are quick, and show a change that was undone."""
+    states = {file: file.stat() for file in files_of(settings)}
+    return {file: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states.items()}
+
+
 def manifest(study: StudySpec, notebooks: list[Notebook], inputs: dict[Path, str]) -> dict[str, Any]:
-    """Paths are relative to the study file, so the manifest tells nothing of the machine."""
+    """Paths are as the study file gives them, but an absolute one is cut short: it would tell of the machine."""
 
     def relative(path: Path) -> str:
-        built_in = path.is_relative_to(ASSETS / "panels")
-        return f"built-in panel {path.stem}" if built_in else Path(os.path.relpath(path, study.path.parent)).as_posix()
+        if path.is_relative_to(ASSETS / "panels"):
+            return f"built-in panel {path.stem}"
+        if path.is_relative_to(study.path.parent):
+            return path.relative_to(study.path.parent).as_posix()
+        return f".../{path.parent.name}/{path.name}"
 
     files = input_digests((study.path, study.panel_path)) | inputs
     return {

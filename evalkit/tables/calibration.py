@@ -13,6 +13,7 @@ from evalkit.metrics.folds import Fitter
 from evalkit.tables.frames import (
     MIN_SAMPLES,
     Rows,
+    fold_note,
     folds_of,
     once_per_gene,
     per_gene,
@@ -55,7 +56,7 @@ def _calibrated(cohort: Cohort, data: GeneData) -> Calibrated:
 def calibration(cohort: Cohort, data: GeneData) -> Rows:
     """Out-of-fold log-loss and Brier scores, and the calibrator that they choose."""
     fit = _calibrated(cohort, data)
-    return [{"n": len(fit.truth), "chosen": fit.chosen, **fit.scores}]
+    return [{"n": len(fit.truth), "chosen": fit.chosen, **fit.scores, **fold_note(cohort)}]
 
 
 @per_gene("n predicted observed observed_low observed_high")

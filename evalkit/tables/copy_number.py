@@ -13,6 +13,7 @@ from evalkit.metrics.folds import N_FOLDS
 from evalkit.tables.frames import (
     MIN_SAMPLES,
     Rows,
+    fold_note,
     folds_of,
     once_per_gene,
     per_gene,
@@ -65,7 +66,7 @@ def copy_error(cohort: Cohort, data: GeneData) -> Rows:
     return [
         {"predictor": "raw signal", **_errors(measured, signal)},
         {"predictor": "rescaled, in-sample", "factor": factor, **_errors(measured, factor * signal)},
-        {"predictor": HELD_OUT, **_errors(measured, rows["predicted"])},
+        {"predictor": HELD_OUT, **_errors(measured, rows["predicted"]), **fold_note(cohort)},
         # The mean is the best constant for squared error, and the median for absolute error.
         {"predictor": BEST_CONSTANT, **mean, "mae": median["mae"], "mape": median["mape"]},
         {"predictor": ONE_COPY, **_errors(measured, np.ones(len(rows)))},
@@ -131,6 +132,7 @@ def conformal(cohort: Cohort, data: GeneData) -> Rows:
             "n": len(measured),
             "coverage": metrics.coverage(measured, low, high),
             "median_width": np.median(high - low),
+            **fold_note(cohort),
         }
         for scale, (low, high) in limits.items()
     ]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.cohort.cohort import Cohort
-from evalkit.cohort.genes import GeneData
+from evalkit.cohort.genes import PRESENCE_ONLY, GeneData
 from evalkit.config.panel import Panel
 from evalkit.metrics.folds import N_FOLDS
 
@@ -81,7 +81,7 @@ def require_signal(data: GeneData) -> None:
 
 def require_both_classes(data: GeneData, truth: np.ndarray) -> None:
     require(len(truth), data.unavailable or "no sample has what this needs")
-    require(not data.presence_only, "the truth records only presence")
+    require(not data.presence_only, PRESENCE_ONLY)
     require(truth.max() == 1, "the truth has no event")
     require(truth.min() == 0, "the truth has no normal sample")
 
@@ -100,3 +100,8 @@ def folds_of(cohort: Cohort, usable: np.ndarray) -> np.ndarray:
     clusters = cohort.clusters[usable]
     require(len(np.unique(clusters)) >= N_FOLDS, f"cross-fitting needs {N_FOLDS} lineages")
     return metrics.lineage_folds(clusters)
+
+
+def fold_note(cohort: Cohort) -> dict[str, str]:
+    """The `note` of a cross-fitted result."""
+    return {"note": "" if cohort.has_st else "no sample has an ST, so each counts as a lineage of its own"}

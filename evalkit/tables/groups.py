@@ -21,7 +21,9 @@ from evalkit.tables.scores import (
     limit_columns,
     scored,
 )
+from evalkit.wording import percent
 
+LARGEST_STS = 20
 NO_ST = "no sample has an ST"
 CLONE_COLUMNS = "gene st error errors n rate errors_elsewhere n_elsewhere rate_elsewhere odds_ratio p q flagged"
 
@@ -86,26 +88,28 @@ def clone_tests(cohort: Cohort) -> pd.DataFrame:
     return tests.sort_values(["q", "p"], kind="stable", ignore_index=True)
 
 
-def _with_flags(table: pd.DataFrame, tests: pd.DataFrame) -> pd.DataFrame:
+def _with_flags(cohort: Cohort, table: pd.DataFrame, tests: pd.DataFrame) -> pd.DataFrame:
     flags = tests.groupby(["gene", "st"], observed=True)["flagged"].any().reset_index()
     flagged = table[["gene", "st"]].astype({"st": "str"}).merge(flags.astype({"st": "str"}), how="left")["flagged"]
     status = flagged.map({True: "flagged", False: "not flagged"}).astype("str").fillna("too few")
+    untestable = [data.name for data in cohort.genes if data.presence_only or data.unavailable]
+    status = status.mask(table["gene"].isin(untestable), "not tested")
     return table.assign(flagged=status == "flagged", status=status)
 
 
 def by_st(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
     """Every gene and ST, of any size: `by_st.tsv`."""
-    return _with_flags(by_group(cohort, "st", intervals_from=cohort.spec.settings.min_group_n), tests)
+    return _with_flags(cohort, by_group(cohort, "st", intervals_from=cohort.spec.settings.min_group_n), tests)
 
 
-def st_glance(cohort: Cohort, tests: pd.DataFrame, *, most: int = 20) -> pd.DataFrame:
+def largest_sts(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
     """The counts and flags of the largest STs from `min_group_n` up, largest first."""
     table = by_group(cohort, "st", intervals_from=None)
     sizes = table.groupby("st", sort=False)["n_eval"].max()
-    shown = sizes[sizes >= cohort.spec.settings.min_group_n].sort_values(ascending=False, kind="stable")[:most]
+    shown = sizes[sizes >= cohort.spec.settings.min_group_n].sort_values(ascending=False, kind="stable")[:LARGEST_STS]
     rows = table[table["st"].isin(shown.index)]
     rows = rows.sort_values("st", key=lambda st: pd.Series(shown.index.get_indexer(st)), kind="stable")
-    return _with_flags(rows.reset_index(drop=True), tests)
+    return _with_flags(cohort, rows.reset_index(drop=True), tests)
 
 
 @per_gene(f"subset {COUNT_COLUMNS} {LIMIT_COLUMNS} {LINEAGE_LIMIT_COLUMNS}")
@@ -125,9 +129,11 @@ def seen_and_unseen(cohort: Cohort, data: GeneData) -> Rows:
     """The headline for STs that this tier trained on, and for those it did not. Untyped samples are in neither."""
     require(cohort.spec.held_out, "this cohort is in-sample")
     require(cohort.has_st, NO_ST)
-    require("seen" in cohort.samples, "the tier has no training list whose STs are known")
+    require("seen" in cohort.samples, "the tier has no training list")
+    gap = f"only {percent(cohort.training_typed)} of the training runs have an ST"
+    require(cohort.training_typed >= 0.5, gap)
     seen, typed = cohort.samples["seen"].to_numpy(), cohort.samples["st"].notna().to_numpy()
-    return [
-        {"subset": "STs seen in training", **scored(cohort, data, seen)},
-        {"subset": "unseen STs", **scored(cohort, data, typed & ~seen)},
-    ]
+    unseen = scored(cohort, data, typed & ~seen)
+    if cohort.training_typed < 0.9:
+        unseen["note"] = unseen["note"] or f"{gap}, so some unseen STs may have been seen"
+    return [{"subset": "STs seen in training", **scored(cohort, data, seen)}, {"subset": "unseen STs", **unseen}]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.cohort.cohort import Cohort
-from evalkit.cohort.genes import GeneData, is_event
+from evalkit.cohort.genes import PRESENCE_ONLY, GeneData, is_event
 from evalkit.cohort.reference import SOURCE_NAMES
 from evalkit.config.panel import SIDES
 from evalkit.metrics.counts import cell_index
@@ -22,7 +22,7 @@ def flow(cohort: Cohort) -> pd.DataFrame:
     if cohort.spec.held_out:
         steps.append(("In the holdout", len(cohort) + dropped))
     # Without a training list, a 0 here would pass for a check that was never made.
-    if any(listed for _, listed in cohort.spec.training):
+    if dropped or len(cohort.unverified_tiers) < len(cohort.spec.training):
         steps.append(("Dropped: leaked from training", dropped))
     steps.append(("In the cohort", len(cohort)))
     steps += [(f"In the {side} calls", samples[f"in_{side}"].sum()) for side in SIDES if f"in_{side}" in samples]
@@ -96,7 +96,7 @@ def prevalence(cohort: Cohort, data: GeneData) -> Rows:
     require(n, "no sample has truth for it")
     row = {"mode": data.gene.mode, "source": SOURCE_NAMES[data.source], "n_truth": n}
     if data.presence_only:
-        return [row | {"note": "the truth records only presence"}]
+        return [row | {"note": PRESENCE_ONLY}]
     low, high = metrics.wilson(events, n)
     return [row | {"n_events": events, "prevalence": events / n, "prevalence_low": low, "prevalence_high": high}]
 

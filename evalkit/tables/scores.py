@@ -7,11 +7,13 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.cohort.cohort import Cohort
-from evalkit.cohort.genes import GeneData
+from evalkit.cohort.genes import PRESENCE_ONLY, GeneData
 from evalkit.metrics import Counts
 from evalkit.metrics.arrays import mean, ratio
 from evalkit.tables.frames import Rows, per_gene, require, require_both_classes
 
+# A prevalence as low as in routine surveillance, at which the PPV is quoted.
+RARE = 0.02
 SCORES = ("mcc", "fnr", "fpr", "ppv")
 COUNT_COLUMNS = "tp fp fn tn n_eval mcc fnr fpr ppv"
 LIMIT_COLUMNS = " ".join(f"{score}_low {score}_high" for score in SCORES)
@@ -19,7 +21,7 @@ LINEAGE_LIMIT_COLUMNS = " ".join(f"{column}_st" for column in LIMIT_COLUMNS.spli
 EVERYDAY_SCORES = "accuracy error_rate precision recall specificity npv f1 balanced_accuracy"
 
 
-def refutable(data: GeneData, columns: dict[str, Any]) -> dict[str, Any]:
+def _blank_unrefutable(data: GeneData, columns: dict[str, Any]) -> dict[str, Any]:
     """Blank what rests on false positives, where the truth cannot refute a call."""
     if not data.presence_only:
         return columns
@@ -28,12 +30,12 @@ def refutable(data: GeneData, columns: dict[str, Any]) -> dict[str, Any]:
 
 def count_columns(data: GeneData, counts: Counts) -> dict[str, Any]:
     scores = {score: getattr(counts, score) for score in SCORES}
-    return refutable(data, {**vars(counts), "n_eval": counts.n, **scores})
+    return _blank_unrefutable(data, {**vars(counts), "n_eval": counts.n, **scores})
 
 
 def limit_columns(data: GeneData, limits: dict[str, tuple], suffix: str = "") -> dict[str, Any]:
     ends = {f"{s}_{end}{suffix}": value for s in limits for end, value in zip(("low", "high"), limits[s], strict=True)}
-    return refutable(data, ends)
+    return _blank_unrefutable(data, ends)
 
 
 def scored(cohort: Cohort, data: GeneData, keep: np.ndarray | slice = slice(None)) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def _why_undefined(data: GeneData, row: dict[str, Any]) -> str:
     reasons = [
         (data.unavailable, f"not scored: {data.unavailable}"),
         (row["n_eval"] == 0, "not scored: no sample has both truth and a call"),
-        (data.presence_only, "the truth records only presence"),
+        (data.presence_only, PRESENCE_ONLY),
         (row["tp"] + row["fn"] == 0, "no true event among the evaluated samples"),
         (row["fp"] + row["tn"] == 0, "no true normal among the evaluated samples"),
         (row["tp"] + row["fp"] == 0, "no event is called"),
@@ -119,7 +121,7 @@ def ppv_by_prevalence(cohort: Cohort, data: GeneData) -> Rows:
     """The PPV to expect at other prevalences, and the `observed` point."""
     counts = _counts_of_both_classes(data)
     require(counts.tp + counts.fp, "no event is called")
-    prevalence = np.r_[counts.prevalence, np.unique(np.r_[np.geomspace(0.002, 1, 40), 0.02])]
+    prevalence = np.r_[counts.prevalence, np.unique(np.r_[np.geomspace(0.002, 1, 40), RARE])]
     ppv = metrics.ppv_at_prevalence(counts.recall, counts.fpr, prevalence)
     point = ["observed"] + ["expected"] * (len(ppv) - 1)
     return pd.DataFrame({"point": point, "prevalence": prevalence, "ppv": ppv})
@@ -127,7 +129,7 @@ def ppv_by_prevalence(cohort: Cohort, data: GeneData) -> Rows:
 
 def _copy_matrix(data: GeneData) -> np.ndarray:
     require(not data.unavailable, data.unavailable)
-    require(not data.presence_only, "the truth records only presence")
+    require(not data.presence_only, PRESENCE_ONLY)
     counts_copies = data.gene.mode == "amp" or np.any(data.true_copies > 1) or not np.any(data.called_copies > 1)
     require(counts_copies, "the truth never counts more than one copy")
     require(data.gene.call_threshold is None, "a threshold on the signal gives no copy class")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.cohort.cohort import Cohort
-from evalkit.cohort.genes import GeneData
+from evalkit.cohort.genes import PRESENCE_ONLY, GeneData
 from evalkit.metrics.arrays import mean
 from evalkit.metrics.counts import cell_index
 from evalkit.tables.frames import Rows, per_gene, require, require_signal
@@ -43,7 +43,7 @@ def signal_percentiles(cohort: Cohort, data: GeneData) -> Rows:
     }
     note = "" if data.member_signals else data.unavailable or "the calls have no signal"
     if data.presence_only and not note:
-        note = "the truth records only presence, so FP means unconfirmed"
+        note = f"{PRESENCE_ONLY}, so FP means unconfirmed"
     return [
         {
             "signal": data.gene.signal_name,
@@ -70,7 +70,7 @@ def signal_histogram(cohort: Cohort, data: GeneData) -> Rows:
         true_normal=np.histogram(signal[(data.truth == 0) & ~np.isnan(signal)], edges)[0],
         true_event=np.histogram(signal[(data.truth == 1) & ~np.isnan(signal)], edges)[0],
         threshold=min(data.thresholds.values(), default=np.nan),
-        note="the truth records only presence, so every sample counts as normal" if data.presence_only else "",
+        note=f"{PRESENCE_ONLY}, so every sample counts as normal" if data.presence_only else "",
     )
 
 

@@ -7,7 +7,7 @@ from evalkit import metrics
 from evalkit.cohort.cohort import Cohort
 from evalkit.cohort.genes import GeneData
 from evalkit.cohort.joins import positions
-from evalkit.tables.frames import Rows, folds_of, per_gene, ranked_samples, require
+from evalkit.tables.frames import Rows, fold_note, folds_of, per_gene, ranked_samples, require
 from evalkit.tables.scores import COUNT_COLUMNS, count_columns
 from evalkit.tables.signal import signal_grid
 from evalkit.tables.tiers import paired_columns
@@ -48,14 +48,13 @@ def proposals(cohort: Cohort, data: GeneData, outside: Cohort | None) -> Rows:
 
     by_fold = np.array([propose(carriers & (tuning_folds != fold)) for fold in range(folds.max() + 1)])
     proposed = propose(carriers)
-    require(
-        not np.isnan([proposed, *by_fold]).any(), "too few carriers, or carrier lineages, for any threshold to qualify"
-    )
+    require(not np.isnan(proposed), "too few carriers, or carrier lineages, for any threshold to qualify")
+    require(not np.isnan(by_fold).any(), "too few carriers to set some aside and test a threshold on them")
     counts = metrics.count(data.truth[usable], data.score[usable] >= by_fold[folds[usable]])
     caller = metrics.count(data.truth, data.call)
     row = {"tuned_on": tuned_on, "n_carriers": carriers.sum(), "fnr_target": target}
     row |= {"proposed": data.gene.direction * proposed, "caller_fnr": caller.fnr, "caller_fpr": caller.fpr}
-    return [row | count_columns(data, counts)]
+    return [row | count_columns(data, counts) | fold_note(cohort)]
 
 
 @per_gene("n mcc_cutoff mcc_caller mcc_diff mcc_diff_low mcc_diff_high verdict")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.cohort.cohort import Cohort, lineage_codes
+from evalkit.cohort.genes import PRESENCE_ONLY
 from evalkit.cohort.joins import positions
 from evalkit.config.panel import Panel
 from evalkit.tables.frames import gene_frame
@@ -79,7 +80,9 @@ def _compare(cohorts: dict[str, Cohort]) -> list[dict[str, Any]]:
             elif constant and row["verdict"] != IDENTICAL:
                 note, comparable = f"the calls of {' and '.join(constant)} are constant", False
             elif np.isnan(row["mcc_diff"]):
-                note = "the truth records only presence" if data[a].presence_only else "the truth has one class"
+                note = PRESENCE_ONLY if data[a].presence_only else "the truth has one class"
+            elif row["verdict"] == UNDEFINED:
+                note = "there are too few lineages for an interval"
             if not comparable:
                 row["verdict"] = NOT_COMPARABLE
             if not comparable or data[a].presence_only:

@@ -62,6 +62,7 @@ COUNTS = re.compile(
     r"^(n|tp|fp|fn|tn|events|errors|band|truth|call|n_.*|called_.*|same_count|both_event)$|_(only|fixed|introduced)$"
 )
 THREE_DIGITS = re.compile(r"log_loss|brier|callability|cost$|roc_auc|proposed")
+GROUPS_SHOWN = 6
 
 
 def heading(column: str) -> str:
@@ -108,7 +109,7 @@ def tier_by_gene(metrics: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object).drop(columns=["Cohort"] if metrics["cohort"].nunique() == 1 else [])
 
 
-def group_by_gene(table: pd.DataFrame, column: str, *, most: int = 6) -> pd.DataFrame:
+def group_by_gene(table: pd.DataFrame, column: str) -> pd.DataFrame:
     """A value and its n, with a row for each of the first groups of each grouping, and a column for each gene."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for row in table.dropna(subset="group").itertuples():
@@ -116,7 +117,7 @@ def group_by_gene(table: pd.DataFrame, column: str, *, most: int = 6) -> pd.Data
     shown = pd.DataFrame([{"By": by, "Group": group, **genes} for (by, group), genes in rows.items()], dtype=object)
     if shown.empty:
         return shown
-    return pd.concat(rows.head(most) for _, rows in shown.groupby("By", sort=False)).fillna("N/A")
+    return pd.concat(rows.head(GROUPS_SHOWN) for _, rows in shown.groupby("By", sort=False)).fillna("N/A")
 
 
 def notes(table: pd.DataFrame) -> str:

@@ -9,7 +9,7 @@ def standing(cohort: Cohort) -> str:
     """Whether the cohort is held out."""
     if not cohort.spec.held_out:
         return "in-sample"
-    return "held out, independence not verified" if cohort.spec.unverified_tiers else "held out"
+    return "held out, independence not verified" if cohort.unverified_tiers else "held out"
 
 
 def name_run(cohort: Cohort) -> str:

@@ -6,6 +6,8 @@ from evalkit import __version__
 from evalkit.cohort.cohort import Cohort
 from evalkit.cohort.reference import SOURCE_NAMES
 from evalkit.config.study import ALL
+from evalkit.metrics.clones import FALSE_DISCOVERY, MIN_ODDS_RATIO, MIN_TESTED
+from evalkit.metrics.folds import N_FOLDS
 from evalkit.metrics.independent import DRAWS
 from evalkit.readers.genotypes import COUNTS
 from evalkit.wording import counted, listing
@@ -22,10 +24,12 @@ def methods(cohorts: dict[str, list[Cohort]], metrics: pd.DataFrame, comparisons
         f"Calls from {counted(len(tiers), 'model')} ({listing(tiers, 20)}) were scored with evalkit {__version__}."
     )
     parts += [*_truth(lead), *(_holdout(runs) for name, runs in cohorts.items() if name != ALL)]
+    bridged = lead.reference.bridge.isolate_of(lead.samples["sample_id"]).notna().any()
     parts += [
         "Scores on each model's own samples are in-sample.",
-        "Samples were joined on run accession, each BioSample counting once, by its first run. Missing truth and "
-        "no-calls were excluded and counted, never taken as negative. A gene family was positive if any member was.",
+        f"Samples were joined on run accession{', each BioSample counting once, by its first run' if bridged else ''}.",
+        "Missing truth and no-calls were excluded and counted, never taken as negative.",
+        "A gene family was positive if any member was.",
         "We report the Matthews correlation coefficient (MCC), false-negative and false-positive rates and positive "
         f"predictive value, with 95% Wilson intervals for rates, and for MCC the percentiles of {DRAWS:,} draws from "
         f"a Dirichlet posterior with Jeffreys' prior (seed {lead.spec.settings.seed}).",
@@ -36,8 +40,9 @@ def methods(cohorts: dict[str, list[Cohort]], metrics: pd.DataFrame, comparisons
         )
     if lead.has_st:
         parts.append(
-            "STs with at least 5 samples in a truth class were tested for excess errors by one-sided Fisher exact "
-            "tests, and flagged at a Benjamini-Hochberg false-discovery rate of 0.05 and an odds ratio of 2 or more."
+            f"STs with at least {MIN_TESTED} samples in a truth class were tested for excess errors by one-sided "
+            f"Fisher exact tests, and flagged at a Benjamini-Hochberg false-discovery rate of {FALSE_DISCOVERY} and an "
+            f"odds ratio of {MIN_ODDS_RATIO} or more."
         )
     if len(comparisons):
         unit = "ST" if lead.has_st else "sample"
@@ -48,8 +53,9 @@ def methods(cohorts: dict[str, list[Cohort]], metrics: pd.DataFrame, comparisons
         )
     if any(data.member_signals for data in lead.genes):
         parts.append(
-            "Analyses of the depth signal were exploratory, were cross-fitted over five folds of whole lineages "
-            "wherever anything was fitted, and did not alter the reported scores."
+            f"Analyses of the depth signal were exploratory, were cross-fitted over {N_FOLDS} folds of "
+            f"{'whole lineages' if lead.has_st else 'samples'} wherever anything was fitted, and did not alter the "
+            "reported scores."
         )
     if lead.reference.measured is not None:
         level = lead.spec.settings.conformal_level
@@ -83,8 +89,6 @@ def _holdout(runs: list[Cohort]) -> str:
     text = f"Holdout {cohort.spec.cohort} comprised {counted(len(cohort), 'run')}"
     if cohort.dropped_as_leaked:
         text += f", after removing {len(cohort.dropped_as_leaked):,} that had leaked from training"
-    if cohort.spec.unverified_tiers:
-        return (
-            f"{text}; its independence from the training of {listing(cohort.spec.unverified_tiers)} was not verified."
-        )
+    if cohort.unverified_tiers:
+        return f"{text}; its independence from the training of {listing(cohort.unverified_tiers)} was not verified."
     return f"{text}; none was on a training list or was known to share a BioSample with a run that was."

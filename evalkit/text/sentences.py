@@ -6,6 +6,7 @@ import pandas as pd
 
 from evalkit.tables import tiers
 from evalkit.tables.copy_number import BEST_CONSTANT, HELD_OUT, ONE_COPY
+from evalkit.tables.scores import RARE
 from evalkit.wording import counted, listing, number, percent, with_interval
 
 
@@ -124,13 +125,13 @@ def baseline(table: pd.DataFrame) -> str:
 
 
 def ppv_when_rare(table: pd.DataFrame) -> str:
-    worst = _extreme(table[(table["prevalence"] == 0.02) & (table["point"] == "expected")], "ppv")
+    worst = _extreme(table[(table["prevalence"] == RARE) & (table["point"] == "expected")], "ppv")
     if worst is None:
         return ""
     seen = table[(table["gene"] == worst.gene) & (table["point"] == "observed")].iloc[0]
     return (
         f"The PPV of {worst.gene} is {number(seen['ppv'])} at this cohort's prevalence of "
-        f"{percent(seen['prevalence'])}, and would be {number(worst.ppv)} at 2%."
+        f"{percent(seen['prevalence'])}, and would be {number(worst.ppv)} at {RARE:.0%}."
     )
 
 
@@ -156,7 +157,7 @@ def proposals(table: pd.DataFrame) -> str:
         f"would be {percent(dearest.fpr)} against the caller's {percent(dearest.caller_fpr)}."
     )
     if len(missed := table.loc[table["fnr"] > table["fnr_target"], "gene"]):
-        text += f" On other lineages the proposal misses its target for {listing(missed)}."
+        text += f" Out of fold, the proposal misses its target for {listing(missed)}."
     return text
 
 
@@ -185,7 +186,7 @@ def copy_error(table: pd.DataFrame) -> str:
     held_out = table[table["predictor"] == HELD_OUT]
     parts = [
         _range(table, "factor", "The factor that rescales the signal"),
-        _range(held_out, "mae", "On other lineages, the MAE in copies"),
+        _range(held_out, "mae", "Out of fold, the MAE in copies"),
         _range(held_out, "r_squared", "R²"),
     ]
     baseline_mae = table[table["predictor"].isin([BEST_CONSTANT, ONE_COPY])].groupby("gene", observed=True)["mae"].min()
@@ -205,7 +206,7 @@ def conformal(table: pd.DataFrame, by_st: pd.DataFrame) -> str:
     return text
 
 
-def flagged(tests: pd.DataFrame) -> str:
+def clone_tests(tests: pd.DataFrame) -> str:
     if tests.empty:
         return "No ST has enough samples to be tested: too few to say whether any clone is mis-called."
     n = tests.loc[tests["flagged"], "st"].nunique()
@@ -255,7 +256,7 @@ def more_data(comparisons: pd.DataFrame) -> str:
         tiers.NO_DIFFERENCE: "No difference was found for {genes}, which does not show a plateau.",
         tiers.IDENTICAL: "The calls are identical for {genes}.",
         tiers.NOT_COMPARABLE: "The tiers are not comparable for {genes}: more than training size changed.",
-        tiers.UNDEFINED: "The difference is undefined for {genes}.",
+        tiers.UNDEFINED: "The difference, or its interval, is undefined for {genes}.",
     }
     parts = []
     for cohort, rows in comparisons.groupby("cohort", sort=False):
@@ -265,4 +266,7 @@ def more_data(comparisons: pd.DataFrame) -> str:
         if best := _extreme(rows[rows["verdict"] == tiers.BETTER], "mcc_diff", largest=True):
             gain = with_interval(best.mcc_diff, best.mcc_diff_low, best.mcc_diff_high)
             parts.append(f"The largest gain is {gain}, for {best.gene}.")
+        if (lossy := _extreme(rows, "n_lost", largest=True)).n_lost:
+            lost = f"{lossy.n_lost:,} of {lossy.n + lossy.n_lost:,} ({lossy.gene})"
+            parts.append(f"Samples that not every tier calls are left out: at most {lost}.")
     return " ".join([*parts, "Each tier was trained once, so variation between seeds is unmeasured."])

@@ -4,8 +4,9 @@ import pytest
 from input_builders import command, write
 
 from evalkit import InputError
-from evalkit.config.cnvrock import one_tier_study, read_study
+from evalkit.config.cnvrock import one_tier_study
 from evalkit.config.panel import read_panel
+from evalkit.config.read import read_study
 
 TRUTH = "truth: {amrfinder: truth.tsv}\n"
 STUDY = TRUTH + "tiers:\n  5K: {calls: calls}\n"

@@ -122,15 +122,15 @@ def test_a_folder_has_positive_negative_and_failed_samples(tmp_path):
     write(tmp_path / "._A.1.tsv", b"\x00\x05")
     write(tmp_path / "A.1.log", "Running AMRFinderPlus")
     assert copies_of("blaKPC", tmp_path) == {"A.1": 1, "negative": 0, "failed": None}
-    assert not read_genotypes((tmp_path,), PANEL).negatives_unknown
+    assert not read_genotypes((tmp_path,), PANEL).cautions
 
 
 def test_the_name_column_goes_before_the_files_name(tmp_path):
     write(tmp_path / "A_amr.tsv", [hit("blaKPC-2", "A")])
     assert copies_of("blaKPC", tmp_path) == {"A": 1}
-    assert not read_genotypes((tmp_path,), PANEL).negatives_unknown
+    assert not read_genotypes((tmp_path,), PANEL).cautions
     write(tmp_path / "B_amr.tsv", "Name\t" + NO_HITS)
-    assert read_genotypes((tmp_path,), PANEL).negatives_unknown
+    assert "no_sample_list" in read_genotypes((tmp_path,), PANEL).cautions
 
 
 def test_two_files_for_one_sample_never_add_up(tmp_path):
@@ -150,10 +150,10 @@ def concatenation(tmp_path):
 
 def test_a_concatenation_needs_a_list_to_tell_negative_from_missing(tmp_path, concatenation):
     assert copies_of("blaKPC", concatenation) == {"A": 1, "B": 0, "crashed": 1}
-    assert read_genotypes((concatenation,), PANEL).negatives_unknown
+    assert "no_sample_list" in read_genotypes((concatenation,), PANEL).cautions
     status = write(tmp_path / "run.tsv", "sample\tstatus\nA\tPASS\nB\tPASS\nC\tPASS\ncrashed\tFAIL\nE\tNOT DONE\n")
     assert copies_of("blaKPC", concatenation, samples=status) == {"A": 1, "B": 0, "C": 0, "crashed": None, "E": None}
-    assert not read_genotypes((concatenation,), PANEL, status).negatives_unknown
+    assert not read_genotypes((concatenation,), PANEL, status).cautions
     assert copies_of("blaKPC", concatenation, samples=write(tmp_path / "run.txt", "A\nB\nC\n"))["C"] == 0
 
 
@@ -276,4 +276,69 @@ def test_one_genotyper_is_scored_against_another(tmp_path, calls):
     load_study(study).run("T", None).save(tmp_path / "out")
     metrics = pd.read_csv(next(tmp_path.glob("out/**/metrics.tsv")), sep="\t", index_col="gene")
     assert metrics.loc["qnrB1", ["tp", "fp", "fn", "tn"]].tolist() == [1, 1, 1, 2]
-    assert read_calls(tmp_path / calls, PANEL)["plasmid"].negatives_unknown == (calls == "all.tsv")
+    assert bool(read_calls(tmp_path / calls, PANEL)["plasmid"].cautions) == (calls == "all.tsv")
+
+
+@pytest.mark.parametrize(("in_hits", "listed"), [("S2_contigs", "S2"), ("S2", "S2.fasta"), ("s2", "S2")])
+def test_a_sample_spelt_otherwise_on_the_list_is_not_made_negative(tmp_path, in_hits, listed):
+    hits = write(tmp_path / "all.tsv", [hit("blaKPC", "S1"), hit("blaKPC", in_hits)])
+    with pytest.raises(InputError, match=f"'{listed}' would count as negative, but the hits have '{in_hits}'"):
+        copies_of("blaKPC", hits, samples=write(tmp_path / "run.txt", f"S1\n{listed}\n"))
+
+
+def test_strays_on_both_sides_of_the_list_are_pointed_out(tmp_path):
+    hits = write(tmp_path / "all.tsv", [hit("blaKPC", "S1"), hit("blaKPC", "SAMN2")])
+    assert "'SAMN2'" in command("convert", hits, "--samples", write(tmp_path / "a.txt", "S1\nS2\n")).stderr
+    assert not command("convert", hits, "--samples", write(tmp_path / "b.txt", "S1\n")).stderr
+
+
+def test_a_listed_sample_without_its_file_is_missing(tmp_path):
+    write(tmp_path / "each/S1.tsv", [hit("blaKPC-2")])
+    write(tmp_path / "each/S2.tsv", NO_HITS)
+    listed = write(tmp_path / "run.txt", "S1\nS2\nS3\n")
+    assert copies_of("blaKPC", tmp_path / "each", samples=listed) == {"S1": 1, "S2": 0, "S3": None}
+
+
+def test_a_list_tells_negative_from_failed_where_files_have_a_suffix(tmp_path):
+    write(tmp_path / "each/S1_amr.tsv", [hit("blaKPC-2", "S1")])
+    write(tmp_path / "each/S2_amr.tsv", "Name\t" + NO_HITS)
+    write(tmp_path / "each/S3_amr.tsv", "")
+    counts = copies_of("blaKPC", tmp_path / "each", samples=write(tmp_path / "run.txt", "S1\nS2\nS3\n"))
+    assert [counts[name] for name in ("S1", "S2", "S3")] == [1, 0, None]
+
+
+@pytest.mark.parametrize(
+    ("gene", "own", "others"),
+    [
+        ("mcr-1", ["mcr-1", "mcr-1.1", "mcr-1.26"], ["mcr-10.1", "mcr-9"]),
+        ("blaTEM-1", ["blaTEM-1", "blaTEM-1D"], ["blaTEM-10", "blaTEM"]),
+        ("aac(3)-II", ["aac(3)-IIa", "aac(3)-IIe"], ["aac(3)-IIIa", "aac(3)-III", "aac(3)-Ia"]),
+        ("blaOXA-48-like", ["blaOXA-48", "blaOXA-181"], ["blaOXA-1"]),
+    ],
+)
+def test_a_gene_of_ones_own_takes_in_its_variants(tmp_path, gene, own, others):
+    panel = write(tmp_path / "p.yaml", f"genes:\n  {gene}: {{side: plasmid, mode: presence}}")
+    result = command("convert", write(tmp_path / "in.tsv", [hit(s, s) for s in own + others]), "--panel", panel)
+    assert [line[-1] for line in result.stdout.splitlines()[1:]] == ["1"] * len(own) + ["0"] * len(others)
+    assert "no hit matches" not in result.stderr
+    unmatched = command("convert", write(tmp_path / "in.tsv", [hit(s, s) for s in others]), "--panel", panel)
+    assert f"no hit matches {gene}" in unmatched.stderr
+
+
+def test_native_calls_follow_the_sample_list_and_the_fragment_convention(tmp_path):
+    calls = write(tmp_path / "all.tsv", [hit("blaKPC", "S1"), hit("blaKPC", "S2", method="PARTIALX")])
+    truth = write(tmp_path / "k.tsv", [assembly(name, Bla_Carb_acquired="KPC-2") for name in ("S1", "S2", "S3")])
+    options = ["--samples", write(tmp_path / "run.txt", "S1\nS2\nS3\n"), "--fragments", "present"]
+    command("summary", "--calls", calls, "--kleborate", truth, *options, "--out", tmp_path / "out")
+    metrics = pd.read_csv(tmp_path / "out/tables/metrics.tsv", sep="\t", index_col="gene")
+    assert metrics.loc["blaKPC", ["tp", "fn"]].tolist() == [2, 1]
+
+
+def test_native_truth_is_credited_to_its_own_tool(tmp_path):
+    calls = write(tmp_path / "calls.tsv", "sample_id\tblaSHV\nS1\t2\n")
+    truth, other = (write(tmp_path / name, [assembly("S1", Bla_chr="SHV-1")]) for name in ("k.tsv", "other.tsv"))
+    expected = command("summary", "--calls", calls, "--kleborate", truth).stdout
+    assert "Truth:   Kleborate" in expected
+    assert command("summary", "--calls", calls, "--truth", truth).stdout == expected
+    assert command("summary", "--calls", calls, "--truth", truth, "--kleborate", truth).stdout == expected
+    assert "keep one" in command("summary", "--calls", calls, "--truth", truth, "--kleborate", other).stderr

@@ -28,7 +28,7 @@ TABLES = {
     "signal_histogram": ["signal_histogram"],
     "signal_percentiles": ["signal_percentiles"],
     "source_agreement": ["source_matrix"],
-    "st_glance": ["largest_sts"],
+    "largest_sts": ["largest_sts"],
     "subsets": ["seen_and_unseen"],
     "sweep": ["sweep"],
     "transitions": ["transitions"],

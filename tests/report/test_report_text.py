@@ -69,7 +69,7 @@ def test_the_copy_error_sentence_owns_up_to_a_better_baseline():
 def test_more_data_is_judged_on_the_largest_against_the_smallest():
     rows = [("1", "2", "worse", -0.1), ("2", "3", "not comparable", 0.9), ("1", "3", "better", 0.2)]
     table = pd.DataFrame(rows, columns=["tier_a", "tier_b", "verdict", "mcc_diff"])
-    text = sentences.more_data(table.assign(cohort="h", gene="g", mcc_diff_low=0.1, mcc_diff_high=0.3))
+    text = sentences.more_data(table.assign(cohort="h", gene="g", n_lost=0, mcc_diff_low=0.1, mcc_diff_high=0.3))
     assert text.startswith(
         "From 1 to 3, paired on holdout h: MCC is higher for g. The largest gain is 0.20 (0.10–0.30)"
     )

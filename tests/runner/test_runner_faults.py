@@ -41,7 +41,13 @@ def assert_resumes(light, expected):
 
 @pytest.mark.parametrize(
     ("stop", "start"),
-    [(signal.SIGINT, "fork"), (signal.SIGTERM, "fork"), (signal.SIGKILL, "fork"), (signal.SIGTERM, "spawn")],
+    [
+        (signal.SIGINT, "fork"),
+        (signal.SIGTERM, "fork"),
+        (signal.SIGKILL, "fork"),
+        (signal.SIGHUP, "fork"),
+        (signal.SIGTERM, "spawn"),
+    ],
 )
 def test_an_interrupted_run_leaves_no_process_and_resumes(done, stop, start):
     before = done.files()
@@ -104,14 +110,6 @@ def test_a_disk_without_room_keeps_the_last_good_output(done):
     assert_resumes(done, ["0.3K/03_plasmid"])
 
 
-def test_an_input_that_changes_midway_is_not_passed_off_as_current(done):
-    done.notebook("03_plasmid", "if os.path.exists('meddle'):\n    open('../metadata.tsv', 'a').write('\\n')")
-    (done.notebooks / "meddle").touch()
-    done.run(status=1)
-    assert "an input changed" in done.stderr
-    assert "0.3K/all/OUT_OF_DATE.txt" in done.files()
-
-
 def test_bad_input_starts_no_kernel_and_writes_nothing(done):
     before = done.files()
     calls = done.folder / "results/0.3k/gene_calls.tsv"
@@ -150,3 +148,31 @@ def test_a_kernelspec_of_another_environment_is_not_used(tmp_path):
     spec.parent.mkdir(parents=True)
     spec.write_text(json.dumps({"argv": ["false"], "display_name": "other", "language": "python"}))
     assert len(light.run("--tier", "0.3K", env=os.environ | {"JUPYTER_PATH": str(tmp_path / "jupyter")})) == 4
+
+
+@pytest.mark.parametrize("file", ["../metadata.tsv", "../study.yaml", "04_per_st.ipynb"])
+def test_a_file_that_changes_midway_and_back_spoils_no_output(done, file):
+    before = done.files()
+    meddle = f"""if os.path.exists("meddle"):
+    path = pathlib.Path({file!r})
+    content = path.read_bytes()
+    path.write_bytes(content + b"\\n")
+    pathlib.Path(out_dir, "03_plasmid.txt").write_text("spoilt")
+    path.write_bytes(content)"""
+    done.notebook("03_plasmid", meddle)
+    (done.notebooks / "meddle").touch()
+    done.run(status=1)
+    assert "an input changed" in done.stderr
+    assert file.removeprefix("../") in done.stderr
+    assert_kept_and_marked(done, before, "03_plasmid")
+    (done.notebooks / "meddle").unlink()
+    assert_resumes(done, ["0.3K/03_plasmid"])
+
+
+def test_a_failure_is_forgotten_once_its_edit_is_undone(done):
+    notebook = done.notebooks / "03_plasmid.ipynb"
+    good = notebook.read_bytes()
+    done.notebook("03_plasmid", "1 / 0")
+    done.run(status=1)
+    notebook.write_bytes(good)
+    assert_resumes(done, [])

@@ -86,7 +86,10 @@ def test_a_tier_that_leaves_takes_only_its_own_files(done):
     assert "Tier 0.3K" in (done.out / "supplement.html").read_text()
     (done.out / "0.3K/all/notes.txt").write_text("mine")
     done.edit(lambda study: study["tiers"].pop("0.3K"))
+    done.run("--dry-run")
+    assert done.stdout.count("would remove 0.3K/all/") == 4
     assert done.run() == SCALING
+    assert "Removed the output of 0.3K/all/03_plasmid" in done.stderr
     assert "0.3K" not in (done.out / "supplement.html").read_text()
     assert [name for name in done.files() if name.startswith("0.3K")] == ["0.3K/all/notes.txt"]
 
@@ -105,3 +108,14 @@ def test_tiers_can_run_at_once_and_need_no_other_tiers_calls(tmp_path):
     assert not {"supplement.html", "manifest.json", "scaling"} & {path.name for path in light.out.iterdir()}
     assert light.run() == SCALING
     assert json.loads((light.out / "manifest.json").read_text())["status"] == "complete"
+
+
+def test_the_manifest_cuts_an_absolute_path_short(tmp_path):
+    light, elsewhere = Light(tmp_path), tmp_path / "someone/data/metadata.tsv"
+    elsewhere.parent.mkdir(parents=True)
+    (light.folder / "metadata.tsv").rename(elsewhere)
+    light.edit(lambda study: (study.update(metadata=str(elsewhere)), study["tiers"].pop("0.6K")))
+    light.run()
+    manifest = (light.out / "manifest.json").read_text()
+    assert '".../data/metadata.tsv"' in manifest
+    assert "someone" not in manifest

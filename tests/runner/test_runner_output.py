@@ -12,13 +12,14 @@ from evalkit.runner.notebooks import find_notebooks
 from evalkit.runner.processes import usable_cpus
 
 
-def test_own_files_are_replaced_and_edited_ones_kept(tmp_path):
+def test_own_files_are_replaced_and_edited_ones_kept(tmp_path, capsys):
     folder = OutputFolder(tmp_path)
     folder.write({"a.txt": "1", "b.txt": "1"})
     (tmp_path / "b.txt").write_text("edited")
     folder.remove(["b.txt"])
     folder.write({"a.txt": "2", "b.txt": "2"})
     assert sorted(path.read_text() for path in tmp_path.glob("*.txt")) == ["2", "2", "edited"]
+    assert "is kept as b.edited-" in capsys.readouterr().err
 
 
 def test_a_foreign_file_stops_the_whole_write(tmp_path):

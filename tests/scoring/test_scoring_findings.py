@@ -55,6 +55,14 @@ def test_a_planted_cause(tmp_path, kind):
     ("files", "kind", "words"),
     [
         (segments(1 + FIRST), "low_callability", "15% of 400"),
+        (
+            {name: rows.assign(sample_id="X" + rows["sample_id"]) for name, rows in segments(2).items()},
+            "segments_unmatched",
+            "none",
+        ),
+        ({"meta.tsv": "sample_id ST | X1 7"}, "metadata_unmatched", "'X1'"),
+        ({"meta.tsv": "sample_id ST | X1,R0001 7"}, "no_truth", "the isolate goes unscored"),
+        ({"meta.tsv": "sample_id ST | R0000,R0001 7"}, "no_truth", "No action is needed"),
         ({PLASMID: files_of(ROWS[3:])[PLASMID]}, "one_table_only", "3 samples"),
     ],
 )
@@ -109,3 +117,7 @@ def test_a_flagged_clone_in_the_tables(tmp_path):
     ]
     assert run.by_st["flagged"].sum() == 1
     assert "FLAGGED STs" in run.summary()
+
+
+def test_clones_are_not_tested_against_presence_only_truth(tmp_path):
+    assert set(run_of(tmp_path, CAUSES["presence_only"][0]).chromosomal.by_st["status"]) == {"not tested"}

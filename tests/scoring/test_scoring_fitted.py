@@ -111,3 +111,15 @@ def test_fitting_leaves_the_headline_alone(measured):
     run.with_threshold("kpc", 3).summary()
     pd.testing.assert_frame_equal(type(run)(run.cohort).metrics, before)
     assert cells(row_of(before)) == [rows["kpc"].sum(), 0, 0, sum(rows["kpc"] == 0)]
+
+
+def test_without_sts_a_fit_says_that_its_folds_are_of_samples(tmp_path):
+    for st, note in ((isolates()["ST"], ""), ("0", "no sample has an ST, so each counts as a lineage of its own")):
+        run = run_of(tmp_path, isolates().assign(ST=st))
+        assert row_of(run.proposals)["note"] == row_of(run.calibration)["note"] == note
+
+
+def test_a_threshold_that_cannot_be_tested_is_told_from_none(tmp_path):
+    rows = isolates(140, sts=140)
+    rows = rows.assign(true_kpc=1.0 * (rows.index < 66), pcn_kpc=np.linspace(3, 0, 140))
+    assert "set some aside" in row_of(run_of(tmp_path, rows).proposals)["note"]

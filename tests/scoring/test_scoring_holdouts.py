@@ -7,6 +7,7 @@ from sklearn.metrics import matthews_corrcoef
 from studies import PLASMID, build, by_sample, call_files, cells, files_of, findings_of, flow_of, isolates, row_of
 
 from evalkit import InputError
+from evalkit.text import sentences
 
 COUNTS = "sample_id kpc | R1 1 | R2 0 | R3 1 | R4 0"
 BASE = {PLASMID: COUNTS, "truth.tsv": COUNTS, "a.txt": "T1", "b.txt": "T1 | T2", "held.txt": "R1 | R2"}
@@ -22,6 +23,7 @@ LEAKS = {
         "held.txt": "sample_id biosample | R1 B1 | R2 B2",
         "a.txt": "accession biosample | T1 B1",
     },
+    "by an SRA run table": {"meta.tsv": "Run BioSample | T2 B1 | R1 B1"},
     "training lists a later run": {"a.txt": "sample_id | T1,R1"},
 }
 
@@ -170,3 +172,38 @@ def test_the_flow_claims_no_leak_check_without_a_training_list(tmp_path):
     run = build(tmp_path, files, holdouts={"h": {"samples": "held.txt"}}).run("T", "h")
     assert flow_of(run)["In the holdout"] == 2
     assert "Dropped: leaked from training" not in flow_of(run)
+
+
+@pytest.mark.parametrize("listed", ["R1.bam | R2.bam", "SAMN1 | SAMN2", "r1 | r2"])
+def test_a_training_list_that_could_match_nothing_verifies_nothing(tmp_path, listed):
+    run = held_out(tmp_path, {"a.txt": listed}).run("B", "h")
+    assert "(held out, independence not verified)" in run.summary()
+    assert "unlike the holdout's for A." in findings_of(run)["independence_unverified"]
+
+
+def test_a_later_run_in_a_row_of_calls_can_leak(tmp_path):
+    files = {"apart/plasmid_gene_calls.tsv": "sample_id kpc | R1,T1 1 | R2,R9 0"}
+    with pytest.raises(InputError, match="not held out"):
+        held_out(tmp_path, files, samples=None, calls={"A": "apart"}).run("A", "h")
+    run = held_out(tmp_path, files, samples=None, calls={"A": "apart"}, drop_leaked=True).run("A", "h")
+    assert by_sample(run, "call") == {"R2": 0}
+
+
+@pytest.mark.parametrize(("training", "words"), [("T1 | T2 | T3", "only 33%"), ("T1 | T2", "may have been seen")])
+def test_an_st_is_not_called_unseen_where_the_training_is_untyped(tmp_path, training, words):
+    files = {"a.txt": training, "held.txt": "R1 | R2 | R3 | R4", "meta.tsv": "sample_id ST | T1 7 | R1 8 | R2 8"}
+    unseen = held_out(tmp_path, files).run("A", "h").plasmid.seen_and_unseen.iloc[-1]
+    assert words in unseen["note"]
+    assert pd.isna(unseen["mcc"]) == (words == "only 33%")
+
+
+def test_identical_calls_do_not_hide_the_samples_that_a_tier_lost(tmp_path):
+    rows = isolates(100)
+    table = compared(tmp_path, rows, rows, rows.assign(kpc=rows["kpc"].mask(rows.index < 40, -1))).comparisons
+    assert "at most 40 of 100 (kpc)" in sentences.more_data(table)
+
+
+def test_a_holdout_of_one_st_says_why_it_has_no_interval(tmp_path):
+    rows = isolates(100, sts=1)
+    row = row_of(compared(tmp_path, rows, with_errors(rows, rows.index < 20), rows).comparisons)
+    assert (row["verdict"], row["note"]) == ("undefined", "there are too few lineages for an interval")

@@ -103,8 +103,10 @@ def test_with_threshold(case):
     assert "kpc called from PCN at 1 (exploratory)" in tried.summary()
     with pytest.raises(InputError, match="did you mean 'kpc'"):
         run.with_threshold("kpcc", 1)
+    with pytest.raises(InputError, match="finite number, not 'high'"):
+        run.with_threshold("kpc", "high")
     # A gene that got no proposal has NaN there.
-    with pytest.raises(InputError, match="not a threshold"):
+    with pytest.raises(InputError, match="finite number, not nan"):
         run.with_threshold("kpc", np.nan)
 
 

@@ -1,0 +1,31 @@
+"""Titles, comments and footnotes never become samples."""
+
+import pytest
+from input_builders import copies_of, write
+
+from evalkit import InputError
+from evalkit.readers.samples import read_list
+
+TABLE = "sample_id\tblaKPC\tblaNDM\nERR1\t1\t0\nERR2\t\t\n"
+RUNS = "ERR1\nSRR22\nERR3,ERR4\n"
+
+
+@pytest.mark.parametrize("text", [f"Table_S1\t\t\n{TABLE}", f"{TABLE}# from the laboratory\t\t\n"])
+def test_a_padded_title_or_comment_is_passed_over(tmp_path, text):
+    assert copies_of("blaKPC", write(tmp_path / "t.tsv", text)) == {"ERR1": 1, "ERR2": None}
+
+
+def test_a_padded_footnote_is_refused(tmp_path):
+    with pytest.raises(InputError, match="line 4: 'Exported on 3 May' looks like a footnote"):
+        copies_of("blaKPC", write(tmp_path / "t.tsv", f"{TABLE}Exported on 3 May\t\t\nPage 1\t\t\n"))
+
+
+def test_names_with_spaces_are_no_footnote(tmp_path):
+    assert copies_of("blaKPC", write(tmp_path / "t.tsv", TABLE.replace("ERR", "Kp "))) == {"Kp 1": 1, "Kp 2": None}
+
+
+@pytest.mark.parametrize("heading", ["V1", "0", "Holdout_2024"])
+def test_a_heading_on_a_bare_list_is_refused(tmp_path, heading):
+    assert len(read_list(write(tmp_path / "plain.txt", RUNS))) == 4
+    with pytest.raises(InputError, match=f"line 1.*'{heading}' looks like a title or a heading"):
+        read_list(write(tmp_path / "headed.txt", f"{heading}\n{RUNS}"))
