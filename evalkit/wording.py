@@ -8,6 +8,8 @@ def number(value: float, digits: int = 2) -> str:
     """Rounded for reading, with more digits where rounding would pass a value off as exactly 0 or 1."""
     if math.isnan(value):
         return "N/A"
+    # A sum of fractions can fall short of 1 by a rounding error alone.
+    value = 1.0 if math.isclose(value, 1, rel_tol=1e-14) else value
     for places in range(digits, 5):
         text = f"{value:z,.{places}f}"
         if abs(round(value, places)) not in (0, 1) or abs(value) in (0, 1) or abs(value) > 1:

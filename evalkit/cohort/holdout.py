@@ -56,19 +56,25 @@ def unverified_tiers(spec: RunSpec, listed: pd.DataFrame, references: list[Refer
         if path is None:
             reasons[tier] = "there is no training list"
         elif not _could_match(read_list(path), listed, references):
-            reasons[tier] = "the training list's names are not in the truth and are unlike the holdout's"
+            reasons[tier] = "names on the training list are unlike the holdout's"
     return reasons
 
 
 def _could_match(trained: pd.DataFrame, listed: pd.DataFrame, references: list[Reference]) -> bool:
     """A list of file names, say, shares no name with any holdout, however much has leaked."""
+    known, shared_table = np.zeros(len(trained), dtype=bool), False
     for reference in references:
-        runs = reference.bridge.as_runs(trained["sample_id"])
-        if any(is_among(runs, counts["sample_id"]).any() for counts in reference.counts.values()):
-            return True
+        ours, theirs = (reference.bridge.as_runs(rows["sample_id"]) for rows in (trained, listed))
+        for counts in reference.counts.values():
+            here = is_among(ours, counts["sample_id"])
+            shared_table |= bool(here.any() and is_among(theirs, counts["sample_id"]).any())
+            known |= here
     bridges = [reference.bridge for reference in references]
-    ours, theirs = (shapes(pd.concat(_names(rows, bridges)).dropna()) for rows in (trained, listed))
-    return bool(is_among(ours, theirs).any())
+    looks = shapes(pd.concat(_names(listed, bridges)).dropna()).drop_duplicates()
+    # Where one truth table names samples of both, only the names that it lacks are in doubt.
+    doubtful = ~known if shared_table else np.ones_like(known)
+    alike = np.any([is_among(shapes(names), looks) for names in _names(trained[doubtful], bridges)], axis=0)
+    return bool((shared_table or alike.any()) and (alike | known[doubtful]).all())
 
 
 def training_lineages(spec: RunSpec, reference: Reference) -> pd.Series | None:

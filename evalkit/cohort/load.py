@@ -22,6 +22,7 @@ from evalkit.readers.segments import read_segments
 def load_cohort(spec: RunSpec) -> Cohort:
     reference = load_reference(spec.sources)
     training_reference = load_reference(spec.in_sample.sources) if spec.in_sample else reference
+    references = [reference] if training_reference is reference else [reference, training_reference]
     bridge, panel = reference.bridge, with_family_map(spec.sources.panel, spec.family_map)
     tables = _call_tables(spec, panel, reference)
     call_rows = {side: bridge.keyed_by_run(table.rows, table.path) for side, table in tables.items()}
@@ -35,7 +36,7 @@ def load_cohort(spec: RunSpec) -> Cohort:
         keys = pd.concat([table.rows[["sample_id"]] for table in tables.values()])
         listed = one_run_a_row(keys.drop_duplicates(ignore_index=True))
         runs = bridge.as_runs(listed["first_listed"].fillna(listed["sample_id"]))
-    dropped = runs[leaked(spec, listed, [bridge, training_reference.bridge])].drop_duplicates()
+    dropped = runs[leaked(spec, listed, [each.bridge for each in references])].drop_duplicates()
     runs = runs[~is_among(runs, dropped)].drop_duplicates().sort_values(ignore_index=True)
     _require_common_samples(spec, runs, called, reference, dropped)
 
@@ -67,17 +68,16 @@ def load_cohort(spec: RunSpec) -> Cohort:
         genes,
         simulated="simulated" in files,
         cautions={kind: text for cautions in read for kind, text in cautions.items()},
-        unverified_tiers=unverified_tiers(spec, listed, [training_reference, reference]),
+        unverified_tiers=unverified_tiers(spec, listed, references),
         training_typed=0.0 if trained is None else trained.notna().mean(),
         dropped_as_leaked=tuple(sorted(dropped)),
     )
 
 
 def _call_tables(spec: RunSpec, panel: Panel, reference: Reference) -> dict[str, CallTable]:
-    truth = spec.sources.truth
     # The list of who was run belongs to the truth where that needs one, and otherwise to the calls.
     taken = any(file.kind == AMRFINDER for file in reference.files.values())
-    return read_calls(spec.calls, panel, None if taken else truth.samples, truth.fragments)
+    return read_calls(spec.calls, panel, None if taken else spec.call_samples, spec.sources.truth.fragments)
 
 
 def _gene_data(

@@ -102,6 +102,8 @@ class RunSpec:
     sources: Sources
     settings: Settings
     family_map: Path | None
+    # Who was genotyped, should the calls be concatenated hits.
+    call_samples: Path | None
     # The rest concerns holdouts only.
     samples: Path | None = None
     drop_leaked: bool = False
@@ -140,7 +142,11 @@ class StudySpec:
             cause = f"tier {quoted(tier)} has no holdout {quoted(cohort)}; {suggestion(cohort, cohorts)}"
             raise InputError(self.path, cause)
         sources = Sources(file.truth, file.metadata, self.panel)
-        in_sample = RunSpec(file.title, tier, ALL, file.tiers[tier].calls, sources, self.settings, file.family_map)
+        calls, apart = file.tiers[tier].calls, [path for h in file.holdouts.values() for path in h.calls.values()]
+        # One list cannot say who was run for several files of calls.
+        sole = {calls} == {*apart, *(other.calls for other in file.tiers.values())}
+        call_samples = file.truth.samples if sole else None
+        in_sample = RunSpec(file.title, tier, ALL, calls, sources, self.settings, file.family_map, call_samples)
         if cohort == ALL:
             return in_sample
         holdout = file.holdouts[cohort]

@@ -47,6 +47,14 @@ class Report:
         if text:
             self._paragraph(text, "sentence")
 
+    def not_shown(self, reason: str) -> None:
+        """Say why something is left out."""
+        # Once in a cell is enough.
+        key = (getattr(get_ipython(), "execution_count", 0), reason)
+        if key not in self._said:
+            self._said.add(key)
+            self._paragraph(f"Not shown: {reason}.", "absent")
+
     def findings(self, findings: pd.DataFrame, *, otherwise: str = "") -> None:
         if len(findings):
             self._html(display.findings_html(findings, self._italic), "\n".join(findings["text"]), kind="findings")
@@ -76,7 +84,7 @@ class Report:
         """Show the `columns` of a table's first rows, and save all of it. Without a result, say why."""
         self.save(name, table)
         if not _has_result(table):
-            self._not_shown(table, otherwise)
+            self._explain_absence(table, otherwise)
             return
         shown = columns if isinstance(columns, pd.DataFrame) else display.readable(table.head(most), columns)
         if len(table) > most and shown is not columns:
@@ -110,7 +118,7 @@ class Report:
         """Show and save a figure, with the table behind it. Without a figure, say why."""
         self.save(name, table)
         if figure is None:
-            self._not_shown(table, otherwise)
+            self._explain_absence(table, otherwise)
             return
         # A figure made with pyplot would otherwise show again at the end of its cell.
         if figure.canvas.manager:
@@ -131,14 +139,9 @@ class Report:
         notes = display.notes(table)
         return f"{caption} {notes[0].upper()}{notes[1:]}. {self._scope}" if notes else f"{caption} {self._scope}"
 
-    def _not_shown(self, table: pd.DataFrame, otherwise: str) -> None:
+    def _explain_absence(self, table: pd.DataFrame, otherwise: str) -> None:
         reason = display.notes(table) or otherwise or "there is nothing to show"
-        reason = reason if self._run.cohort.genes else "the panel has no gene on this side"
-        # Once in a cell is enough.
-        key = (getattr(get_ipython(), "execution_count", 0), reason)
-        if key not in self._said:
-            self._said.add(key)
-            self._paragraph(f"Not shown: {reason}.", "absent")
+        self.not_shown(reason if self._run.cohort.genes else "the panel has no gene on this side")
 
     def _file(self, folder: str, name: str, extension: str) -> str:
         return f"{folder}/{safe_name('_'.join(filter(None, [self._prefix, name])))}.{extension}"

@@ -34,6 +34,34 @@ def _content(notebooks: Iterable[Any]) -> list[Block]:
     return [block for notebook in notebooks for block in blocks_of(notebook) if block.kind not in NOT_IN_SUPPLEMENT]
 
 
+def _folded(blocks: list[Block]) -> list[Block]:
+    """Successive questions that go unanswered for one reason become one short entry."""
+    folded: list[Block] = []
+    for reason, group in itertools.groupby(_sections(blocks), _unanswered):
+        sections = list(group)
+        if reason and len(sections) > 1:
+            questions = " ".join(section[0].content for section in sections)
+            folded += [replace(sections[0][0], content="Unanswered"), Block("prose", f"<p>{questions}</p>"), reason]
+        else:
+            folded += itertools.chain(*sections)
+    return folded
+
+
+def _unanswered(section: list[Block]) -> Block | None:
+    results = [block for block in section[1:] if block.kind != "prose" or "<table" in block.content]
+    return results[0] if section[0].level == 2 and [block.kind for block in results] == ["absent"] else None
+
+
+def _sections(blocks: list[Block]) -> list[list[Block]]:
+    """Each heading with what follows it."""
+    sections: list[list[Block]] = []
+    for block in blocks:
+        if block.kind == "heading" or not sections:
+            sections.append([])
+        sections[-1].append(block)
+    return sections
+
+
 def _tagged(blocks: list[Block], *tags: str) -> list[Block]:
     return [block for block in blocks if block.tags.intersection(tags)]
 
@@ -53,11 +81,7 @@ def supplement(
 ) -> str:
     """The whole study in one file. Runs come as a label and their notebooks, and cell tags say what goes where."""
     study, (lead_label, lead_notebooks) = _content(study_notebooks), lead
-    questions: list[list[Block]] = []
-    for block in _tagged(study, "summary"):
-        if block.kind == "heading" or not questions:
-            questions.append([])
-        questions[-1].append(block)
+    questions = _sections(_tagged(study, "summary"))
 
     # Later notebooks repeat the first one's findings and headline, for readers who open them alone.
     repeats = {"findings", "overview"}
@@ -65,7 +89,7 @@ def supplement(
     sections = [
         *_under((block for block in study if not block.tags & {"summary", "methods"}), 2),
         Block("heading", f"{escape(lead_label)}, in full", level=2),
-        *_under(in_full, 3),
+        *_under(_folded(in_full), 3),
     ]
     if others:
         sections.append(Block("heading", "The other runs", level=2))

@@ -17,6 +17,8 @@ def largest_sts(table: pd.DataFrame) -> Figure | None:
     """Errors over evaluated samples, for each gene and each of the largest STs."""
     if table.empty:
         return None
+    # A call that the truth cannot refute is not known to be wrong.
+    table = table.assign(n_eval=table["n_eval"].mask(table["status"] == "not tested", 0))
     sts, genes = table["st"].unique(), style.by_gene(table)
     errors, n, flagged = (
         np.array([rows.eval(column) for rows in genes], dtype=float).T for column in ("fp + fn", "n_eval", "flagged")
@@ -44,7 +46,7 @@ def largest_sts(table: pd.DataFrame) -> Figure | None:
 def funnel(tests: pd.DataFrame) -> Figure | None:
     """Each ST's excess error rate against its size. The funnel is the widest 95% range that chance allows."""
     tests = tests.dropna(subset="rate_elsewhere")
-    if tests.empty:
+    if tests["st"].nunique() < 2:
         return None
     figure, axes = style.panels(2, 3.1, sharey=True)
     titles = {"miss": ("Misses", "True events in the ST"), "false call": ("False calls", "True normals in the ST")}
@@ -61,7 +63,7 @@ def funnel(tests: pd.DataFrame) -> Figure | None:
         ax.fill_between(np.log10(sizes), -half, half, color=style.PALE, alpha=0.6, linewidth=0)
         for rows in style.by_gene(shown):
             look: style.Look = {"marker": style.marker(rows), "color": style.colour(rows), "linestyle": ""}
-            ax.plot(rows["x"], rows["y"], markersize=2.2, alpha=0.5, mew=0, **look)
+            ax.plot(rows["x"], rows["y"], markersize=2.2 if len(tests) > 100 else 4, alpha=0.5, mew=0, **look)
             flagged = rows[rows["flagged"]]
             ax.plot(flagged["x"], flagged["y"], markersize=5, mec=style.INK, mew=0.6, zorder=3, **look)
         _name_points(ax, shown[shown["flagged"]].head(NAMED_POINTS), np.ptp(np.log10(sizes)))

@@ -53,8 +53,8 @@ class AmrFinderCounter:
 
     @property
     def one_file_each(self) -> bool:
-        """Whether each sample that was run has a file, so that one without a file was not run."""
-        return len(self._files) > 1 and not self.negatives_unknown
+        """Whether these are per-sample files, so that a sample without one was not run."""
+        return len(self._files) > 1 and not self._concatenated
 
     def read(self, tables: Iterable[Table]) -> None:
         waiting, rows = [], 0

@@ -13,9 +13,9 @@ from evalkit.readers.cells import collapse, identifiers, known, refuse
 from evalkit.readers.identifiers import PHRASE, shapes
 from evalkit.readers.table import Table
 
-RUN_COLUMNS = ("sample_id", "accession", "run_accession", "run")
+RUN_COLUMNS = ("sample_id", "accession", "run_accession")
 BIOSAMPLE_COLUMNS = ("biosample", "sample_accession")
-LIST_COLUMNS = (*RUN_COLUMNS, "sample", "strain", *BIOSAMPLE_COLUMNS)
+LIST_COLUMNS = (*RUN_COLUMNS, "run", "sample", "strain", *BIOSAMPLE_COLUMNS)
 TYPING_COLUMNS = {"species": ["species"], "st": ["ST"]}
 
 
@@ -81,8 +81,10 @@ def typing(rows: pd.DataFrame) -> dict[str, pd.Series]:
 @cached_by_content
 def read_metadata(path: Path) -> pd.DataFrame:
     """`keyed_rows` with `species` and `st`."""
-    keys = (*RUN_COLUMNS, "strain", *BIOSAMPLE_COLUMNS)
-    table = Table(path, keys)
+    table = Table(path, (*RUN_COLUMNS, "strain", "run", *BIOSAMPLE_COLUMNS))
+    # In an SRA run table, `Run` is the accession and `strain` a label. In a laboratory's, `run` may be a batch.
+    others = ("run", "strain") if table.has(*BIOSAMPLE_COLUMNS) else ("strain", "run")
+    keys = (*RUN_COLUMNS, *others, *BIOSAMPLE_COLUMNS)
     table.require("species", "ST", *BIOSAMPLE_COLUMNS)
     rows = table.read(key_columns(table, keys) | TYPING_COLUMNS)
     return one_row_each(keyed_rows(table, rows.assign(**typing(rows))), path)

@@ -160,8 +160,12 @@ class Table:
             rows = rows.drop(comments.index[only_first_cell(comments)])
         if self.header and len(rows) > 1 and re.search(PHRASE, rows.iloc[-1, 0]):
             phrases = rows[rows.iloc[:, 0].str.contains(PHRASE)]
-            if phrases.index.equals(rows.index[1:][-len(phrases) :]) and only_first_cell(phrases).all():
-                cause = f"{quoted(phrases.iloc[0, 0])} looks like a footnote, not a row; remove it, or start it with #"
+            at_end = phrases.index.equals(rows.index[1:][-len(phrases) :])
+            # Two words may be a strain, such as ATCC 13883.
+            if at_end and only_first_cell(phrases).all() and phrases.iloc[:, 0].str.contains(r":|\s\S+\s").any():
+                cause = (
+                    f"{quoted(phrases.iloc[0, 0])} looks like a footnote; remove it, or move it up if it is a sample"
+                )
                 raise InputError(self.path, cause, self.place(phrases.index[0]))
         return rows
 

@@ -94,12 +94,15 @@ class Plan:
         ]
 
     def _links(self, page: Notebook) -> Links:
-        """From one notebook's page to its neighbours, the study-wide pages and the supplement."""
+        """From one notebook's page to its neighbours, the study-wide pages or else the runs, and the supplement."""
         top, links = "../../" if page.per_run else "../", []
         for other in self.notebooks:
             if page.per_run or not other.per_run:
                 address = ("" if other.per_run == page.per_run else f"{top}{SCALING}/") + quote(f"{other.name}.html")
                 links.append((other.name.replace("_", " "), None if other is page else address))
+        first = quote(f"{self.notebooks[0].name}.html")
+        for run in () if page.per_run or not self.notebooks[0].per_run else self.runs:
+            links.append((f"{run.tier} {run.cohort}", f"../{quote(place_of(run))}/{first}"))
         return [*links, ("Supplement", top + SUPPLEMENT)]
 
     def _read(self) -> tuple:

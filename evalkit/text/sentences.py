@@ -27,10 +27,12 @@ def _range(table: pd.DataFrame, column: str, subject: str, show: Any = number) -
 
 
 def headline(metrics: pd.DataFrame) -> str:
-    text, worst = _range(metrics, "mcc", "MCC"), _extreme(metrics, "fnr", largest=True)
+    text = _range(metrics, "mcc", "MCC")
+    worst = _extreme(metrics.sort_values("fn", ascending=False, kind="stable"), "fnr", largest=True)
     if worst is not None and worst.fn:
         missed = f"{worst.fn:,} of {counted(worst.tp + worst.fn, 'true event')}"
-        text += f" Misses are commonest for {worst.gene}: {missed} ({percent(worst.fnr)})."
+        lead = "At worst, for" if metrics["fnr"].count() > 1 else "For"
+        text += f" {lead} {worst.gene}, the caller misses {missed} ({percent(worst.fnr)})."
     elif worst is not None:
         text += " No true event is missed among the samples that were called."
     if len(undefined := metrics.loc[metrics["mcc"].isna(), "gene"]):
@@ -70,7 +72,7 @@ def source_agreement(table: pd.DataFrame) -> str:
 def composition(table: pd.DataFrame) -> str:
     sts = table[table["grouping"] == "ST"]
     if sts.empty:
-        return "No sample has an ST, so nothing can be said about lineages."
+        return "No sample has an ST, so nothing can be said about lineages." if len(table) else ""
     return (
         f"The cohort holds {counted(len(sts), 'ST')}, of which {(sts['n'] == 1).sum():,} occur once. The largest, "
         f"{sts['group'].iloc[0]}, makes up {percent(sts['share'].iloc[0])} of it."
@@ -222,7 +224,9 @@ def subsets(table: pd.DataFrame) -> str:
     if not pairs:
         return ""
     rows = max(pairs, key=lambda pair: abs(pair["mcc"].diff().iloc[1]))
-    parts = (f"{r.subset}, {with_interval(r.mcc, r.mcc_low, r.mcc_high)}" for r in rows.itertuples())
+    parts = (
+        f"{r.subset}, {with_interval(r.mcc, r.mcc_low, r.mcc_high)}, n = {r.n_eval:,.0f}" for r in rows.itertuples()
+    )
     return f"MCC differs most for {rows['gene'].iloc[0]}: {'; '.join(parts)}."
 
 

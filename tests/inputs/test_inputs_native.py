@@ -299,12 +299,23 @@ def test_a_listed_sample_without_its_file_is_missing(tmp_path):
     assert copies_of("blaKPC", tmp_path / "each", samples=listed) == {"S1": 1, "S2": 0, "S3": None}
 
 
-def test_a_list_tells_negative_from_failed_where_files_have_a_suffix(tmp_path):
-    write(tmp_path / "each/S1_amr.tsv", [hit("blaKPC-2", "S1")])
-    write(tmp_path / "each/S2_amr.tsv", "Name\t" + NO_HITS)
-    write(tmp_path / "each/S3_amr.tsv", "")
-    counts = copies_of("blaKPC", tmp_path / "each", samples=write(tmp_path / "run.txt", "S1\nS2\nS3\n"))
-    assert [counts[name] for name in ("S1", "S2", "S3")] == [1, 0, None]
+@pytest.mark.parametrize("form", ["S{}", "26141_1_{}", "GCA_00{}.1"])
+def test_a_list_tells_negative_from_failed_where_files_have_a_suffix(tmp_path, form):
+    carrier, negative, crashed, unrun = names = [form.format(n) for n in range(4)]
+    write(tmp_path / f"each/{carrier}_amr.tsv", [hit("blaKPC-2", carrier)])
+    write(tmp_path / f"each/{negative}_amr.tsv", "Name\t" + NO_HITS)
+    write(tmp_path / f"each/{crashed}_amr.tsv", "")
+    counts = copies_of("blaKPC", tmp_path / "each", samples=write(tmp_path / "run.txt", "\n".join(names)))
+    assert counts == {carrier: 1, negative: 0, crashed: None, unrun: None}
+
+
+def test_one_list_gives_no_negatives_to_several_files_of_calls(tmp_path):
+    write(tmp_path / "k.tsv", [assembly(name, Bla_Carb_acquired="KPC-2") for name in ("S1", "S2")])
+    write(tmp_path / "run.txt", "S1\nS2\n")
+    for name in ("S1", "S2"):
+        write(tmp_path / f"{name}.tsv", [hit("blaKPC", name)])
+    text = "truth: {kleborate: k.tsv, samples: run.txt}\ntiers: {A: {calls: S1.tsv}, B: {calls: S2.tsv}}"
+    assert load_study(write(tmp_path / "study.yaml", text)).run("A").cohort.samples["sample_id"].tolist() == ["S1"]
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,9 @@ def test_a_bare_study_says_what_it_cannot_show(tmp_path, command):
         assert "nothing to show" not in text, page
         assert "Simulated" not in text
     assert text_of(tmp_path / "out/010/all/03_plasmid.html").count("no measured copy numbers") == 1
+    supplement = text_of(tmp_path / "out/supplement.html")
+    assert "Is the signal there, whatever the threshold? Which isolates do I confirm first?" in supplement
+    assert 'href="../010/all/01_ground_truth.html"' in (tmp_path / "out/scaling/05_scaling.html").read_text()
     assert yaml.safe_load((tmp_path / "out/010/all/params.yaml").read_text())["tier"] == "010"
     assert_no_warnings(tmp_path / "out")
 

@@ -87,3 +87,12 @@ def test_a_pdf_is_vector_and_leaves_the_figure_usable():
     assert pdf.startswith(b"%PDF")
     assert b"/Subtype /Image" not in pdf
     assert style.as_png(figure) == before
+
+
+def test_calls_that_the_truth_cannot_refute_are_not_drawn_as_wrong(example):
+    example.write_text(
+        "truth: {amrfinder: amrfinder_gt.tsv}\nmetadata: metadata.tsv\ntiers: {A: {calls: results/0.6k}}"
+    )
+    table = evalkit.load_study(example).run().chromosomal.largest_sts
+    assert table["fp"].sum() > 0
+    assert {text.get_text() for text in plots.largest_sts(table).axes[0].texts} == {"N/A"}

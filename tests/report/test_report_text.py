@@ -44,7 +44,7 @@ def test_manuscript_tables_escape_text_and_italicise_genes():
 def test_the_headline_sentence_names_the_extremes():
     metrics = pd.DataFrame({"gene": list("abc"), "mcc": [0.9, 0.5, np.nan], "fnr": [0.25, 0.1, np.nan]})
     assert sentences.headline(metrics.assign(tp=[3, 9, 0], fn=[1, 1, 0])) == (
-        "MCC ranges from 0.50 (b) to 0.90 (a). Misses are commonest for a: 1 of 4 true events (25%). "
+        "MCC ranges from 0.50 (b) to 0.90 (a). At worst, for a, the caller misses 1 of 4 true events (25%). "
         "MCC is undefined for c."
     )
 
@@ -97,3 +97,8 @@ def test_results_show_themselves_and_complete_with_tab():
     assert number(run.metrics["mcc"][1]) in run._repr_html_()
     assert "phase1 (held out)" in study._repr_html_()
     assert {"metrics", "where", "with_threshold", "sample", "ranking"} <= set(dir(run))
+
+
+def test_a_rounding_error_does_not_keep_a_score_from_1():
+    assert number(sum([0.1] * 10)) == number(1 - 2e-16) == "1.00"
+    assert number(1 - 1e-7) == ">0.9999"

@@ -174,7 +174,9 @@ def test_the_flow_claims_no_leak_check_without_a_training_list(tmp_path):
     assert "Dropped: leaked from training" not in flow_of(run)
 
 
-@pytest.mark.parametrize("listed", ["R1.bam | R2.bam", "SAMN1 | SAMN2", "r1 | r2"])
+@pytest.mark.parametrize(
+    "listed", ["R1.bam | R2.bam", "SAMN1 | SAMN2", "r1 | r2", "R3 | R1.bam", "sample_id | R3 | T1;R1"]
+)
 def test_a_training_list_that_could_match_nothing_verifies_nothing(tmp_path, listed):
     run = held_out(tmp_path, {"a.txt": listed}).run("B", "h")
     assert "(held out, independence not verified)" in run.summary()
@@ -207,3 +209,10 @@ def test_a_holdout_of_one_st_says_why_it_has_no_interval(tmp_path):
     rows = isolates(100, sts=1)
     row = row_of(compared(tmp_path, rows, with_errors(rows, rows.index < 20), rows).comparisons)
     assert (row["verdict"], row["note"]) == ("undefined", "there are too few lineages for an interval")
+
+
+def test_a_holdout_of_unbridged_biosamples_is_not_verified_against_runs(tmp_path):
+    counts = "sample_id kpc | SAMN1 1 | SAMN2 0"
+    files = {"apart/plasmid_gene_calls.tsv": counts, "own_truth.tsv": counts, "a.txt": "R1", "b.txt": "R1 | R2"}
+    run = held_out(tmp_path, files, **OWN | {"metadata": None}).run("A", "h")
+    assert "for A and B" in findings_of(run)["independence_unverified"]
