@@ -18,7 +18,7 @@ test-browser: .venv/dev.stamp
 	$(BIN)/pytest -m browser
 
 lab: .venv/dev.stamp
-	$(BIN)/jupyter lab notebooks/01_ground_truth.ipynb --notebook-dir .
+	$(BIN)/jupyter lab notebooks/01_ground_truth.ipynb --notebook-dir . $(LAB_OPTIONS)
 
 bench: .venv/run.stamp
 	status=0; for name in speed convert validity; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
