@@ -56,16 +56,24 @@ def call_files(path: Path) -> dict[str, Path]:
     return found
 
 
-def files_of(value: Any) -> Iterator[Path]:
-    """Every file that is read for a path, or for the paths anywhere inside some settings."""
+def _paths_in(value: Any) -> Iterator[Path]:
     if isinstance(value, Path):
-        named = call_files(value)
-        yield from named.values() if named.keys() & {"chromosomal", "plasmid"} else tables_in(value)
+        yield value
     elif isinstance(value, tuple):
         for item in value:
-            yield from files_of(item)
+            yield from _paths_in(item)
     elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
-        yield from files_of(tuple(vars(value).values()))
+        yield from _paths_in(tuple(vars(value).values()))
+
+
+def files_of(value: Any) -> list[Path]:
+    """Every file that is read for a path, or for the paths anywhere inside some settings, once each."""
+    files: list[Path] = []
+    # Every run names the same truth, which may be a folder of thousands of files.
+    for path in dict.fromkeys(_paths_in(value)):
+        named = call_files(path)
+        files += named.values() if named.keys() & {"chromosomal", "plasmid"} else tables_in(path)
+    return list(dict.fromkeys(files))
 
 
 def sha256(path: Path) -> str:
@@ -90,7 +98,7 @@ def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(read)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        files = dict.fromkeys(files_of((*args, *kwargs.values())))
+        files = files_of((*args, *kwargs.values()))
         return remembered(tuple((file, sha256(file)) for file in files), *args, **kwargs)
 
     return checked

@@ -50,31 +50,40 @@ def leaked(spec: RunSpec, listed: pd.DataFrame, bridges: list[Bridge]) -> np.nda
 
 
 def unverified_tiers(spec: RunSpec, listed: pd.DataFrame, references: list[Reference]) -> dict[str, str]:
-    """The tiers against whose training the holdout could not be checked, and why."""
+    """The tiers against whose training the holdout could not be checked, and why.
+
+    A list of file names, say, shares no name with any holdout, however much has leaked.
+    """
+    if not spec.training:
+        return {}
+    bridges = [reference.bridge for reference in references]
+    looks = shapes(pd.concat(_names(listed, bridges)).dropna()).drop_duplicates()
+    has_holdout = _in_truth(listed, references).any(axis=1)
+
+    def could_match(trained: pd.DataFrame) -> bool:
+        in_truth = _in_truth(trained, references)
+        known, shared_table = np.logical_or.reduce(in_truth), in_truth[has_holdout].any()
+        # Where one truth table names samples of both, only the names that it lacks are in doubt.
+        doubtful = ~known if shared_table else np.ones_like(known)
+        alike = np.any([is_among(shapes(names), looks) for names in _names(trained[doubtful], bridges)], axis=0)
+        return bool((shared_table or alike.any()) and (alike | known[doubtful]).all())
+
     reasons = {}
     for tier, path in spec.training:
         if path is None:
             reasons[tier] = "there is no training list"
-        elif not _could_match(read_list(path), listed, references):
+        elif not could_match(read_list(path)):
             reasons[tier] = "names on the training list are unlike the holdout's"
     return reasons
 
 
-def _could_match(trained: pd.DataFrame, listed: pd.DataFrame, references: list[Reference]) -> bool:
-    """A list of file names, say, shares no name with any holdout, however much has leaked."""
-    known, shared_table = np.zeros(len(trained), dtype=bool), False
+def _in_truth(listed: pd.DataFrame, references: list[Reference]) -> np.ndarray:
+    """A row for each truth table, saying which of the listed runs it has."""
+    found = []
     for reference in references:
-        ours, theirs = (reference.bridge.as_runs(rows["sample_id"]) for rows in (trained, listed))
-        for counts in reference.counts.values():
-            here = is_among(ours, counts["sample_id"])
-            shared_table |= bool(here.any() and is_among(theirs, counts["sample_id"]).any())
-            known |= here
-    bridges = [reference.bridge for reference in references]
-    looks = shapes(pd.concat(_names(listed, bridges)).dropna()).drop_duplicates()
-    # Where one truth table names samples of both, only the names that it lacks are in doubt.
-    doubtful = ~known if shared_table else np.ones_like(known)
-    alike = np.any([is_among(shapes(names), looks) for names in _names(trained[doubtful], bridges)], axis=0)
-    return bool((shared_table or alike.any()) and (alike | known[doubtful]).all())
+        runs = reference.bridge.as_runs(listed["sample_id"])
+        found += [is_among(runs, counts["sample_id"]) for counts in reference.counts.values()]
+    return np.array(found)
 
 
 def training_lineages(spec: RunSpec, reference: Reference) -> pd.Series | None:

@@ -20,9 +20,9 @@ def name_rows(ax: Axes, names: Sequence[object], *, italic: bool = False, most: 
     ax.tick_params(axis="y", length=0)
 
 
-def unit_axis(axis: Any, *, percent: bool = False) -> None:
+def unit_axis(axis: Any) -> None:
     """An axis from 0 to 1."""
-    axis.set_ticks([0, 0.5, 1], ["0", "50%", "100%"] if percent else ["0", "0.5", "1"])
+    axis.set_ticks([0, 0.5, 1], ["0", "0.5", "1"])
     axis.set_view_interval(-0.03, 1.03, ignore=True)
     axis.axes.autoscale(False, axis=axis.axis_name)
 

@@ -44,7 +44,7 @@ def software_digest() -> str:
 
 def input_digests(settings: Any) -> dict[Path, str]:
     """The SHA-256 of every file that some settings name."""
-    return {file: sha256(file) for file in dict.fromkeys(files_of(settings))}
+    return {file: sha256(file) for file in files_of(settings)}
 
 
 def file_states(settings: Any) -> dict[Path, tuple[int, ...]]:
