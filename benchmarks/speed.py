@@ -24,7 +24,7 @@ from timing import measure
 import evalkit
 from evalkit import metrics
 from evalkit.bundled import NOTEBOOKS
-from evalkit.config.read import read_study
+from evalkit.inputs.read import read_study
 from evalkit.runner.plan import Plan
 
 EVALKIT = ["-m", "evalkit"]

@@ -7,8 +7,8 @@ from evalkit.errors import InputError
 
 if TYPE_CHECKING:
     from evalkit import metrics, plots
-    from evalkit.results.run import Run
-    from evalkit.results.study import Study, load_study
+    from evalkit.run import Run
+    from evalkit.study import Study, load_study
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "Run", "Study", "load_study", "metrics", "plots"]
@@ -19,7 +19,7 @@ def __getattr__(name: str) -> Any:
     if name in ("metrics", "plots"):
         return importlib.import_module(f"evalkit.{name}")
     if name in __all__:
-        return getattr(importlib.import_module("evalkit.results.study"), name)
+        return getattr(importlib.import_module("evalkit.study"), name)
     raise AttributeError(f"module 'evalkit' has no attribute {name!r}")
 
 

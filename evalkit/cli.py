@@ -75,8 +75,8 @@ def run(study: Path, out: Path | None, **options: Any) -> None:
 @click.option("--out", type=PATH, help="Also write evaluation.txt and the core tables here.")
 def summary(config: Path | None, out: Path | None, **options: Any) -> None:
     """Print evaluation.txt for one run, from a CNVRock CONFIG or from options, which override it."""
-    from evalkit.config.cnvrock import one_tier_study
-    from evalkit.results.study import Study
+    from evalkit.inputs.cnvrock import one_tier_study
+    from evalkit.study import Study
 
     spec = one_tier_study(config, **options)
     wanted = spec.runs()[-1]
@@ -93,9 +93,9 @@ def summary(config: Path | None, out: Path | None, **options: Any) -> None:
 @fragments_option
 def convert(paths: tuple[Path, ...], samples: Path | None, panel: str | None, fragments: Any) -> None:
     """Print AMRFinderPlus or Kleborate output as a table of counts, unknown being empty."""
-    from evalkit.config.panel import DEFAULT_PANEL, panel_path, read_panel
-    from evalkit.readers.genotypes import COUNTS, read_genotypes
-    from evalkit.text.tsv import to_tsv
+    from evalkit.inputs.genotypes import COUNTS, read_genotypes
+    from evalkit.inputs.panel import DEFAULT_PANEL, panel_path, read_panel
+    from evalkit.report.tsv import to_tsv
 
     genes = read_panel(panel_path(panel or DEFAULT_PANEL, Path.cwd()))
     genotypes, names = read_genotypes(paths, genes, samples, fragments), [gene.name for gene in genes]

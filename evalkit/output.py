@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from evalkit.errors import InputError
-from evalkit.files import sha256
+from evalkit.inputs.files import sha256
 
 PRIVATE = ".evalkit"
 

@@ -7,10 +7,10 @@ import pytest
 import yaml
 
 import evalkit
-from evalkit.config.cnvrock import Config
-from evalkit.config.panel import GeneEntry, panel_path, read_panel
-from evalkit.config.read import read_study
-from evalkit.config.study import Holdout, StudyFile, Tier, Truth
+from evalkit.inputs.cnvrock import Config
+from evalkit.inputs.panel import GeneEntry, panel_path, read_panel
+from evalkit.inputs.read import read_study
+from evalkit.inputs.study_file import Holdout, StudyFile, Tier, Truth
 
 ROOT = Path(__file__).parents[1]
 

@@ -16,8 +16,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 SOURCES = sorted((ROOT / "evalkit").rglob("*.py"))
 LAYERS = (
-    "errors limits bundled wording files output parameters config readers cohort metrics tables findings text "
-    "results plots notebook simulate starter pages runner cli"
+    "errors bundled wording finding inputs output parameters metrics analyses report run study plots notebook "
+    "simulate starter runner cli"
 )
 
 

@@ -12,17 +12,17 @@ from IPython.display import display as show
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from evalkit.cohort.cohort import Cohort
-from evalkit.findings.finding import Finding, as_table
-from evalkit.limits import MAX_GENES
+from evalkit.analyses.labels import SIMULATED, describe, describe_tiers
+from evalkit.finding import Finding, as_table
+from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.limits import MAX_GENES
 from evalkit.output import OutputFolder, safe_name
 from evalkit.plots.style import as_pdf, as_png, stamp
-from evalkit.results.run import Run
-from evalkit.results.study import Study
-from evalkit.text import display, manuscript
-from evalkit.text.labels import SIMULATED, describe, describe_tiers
-from evalkit.text.methods import methods
-from evalkit.text.tsv import to_tsv
+from evalkit.report import display, manuscript
+from evalkit.report.methods import methods
+from evalkit.report.tsv import to_tsv
+from evalkit.run import Run
+from evalkit.study import Study
 from evalkit.wording import counted
 
 PIXELS_PER_INCH = 115

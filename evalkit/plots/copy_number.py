@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from evalkit.analyses.copy_number import HELD_OUT
 from evalkit.plots import marks, style
-from evalkit.tables.copy_number import HELD_OUT
 
 DOTS: style.Look = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.4, "markeredgewidth": 0}
 LARGEST_STS = 10

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from evalkit.analyses.signal import stretch
 from evalkit.plots import marks, style
 from evalkit.plots.signal import signal_label
-from evalkit.tables.signal import stretch
 
 POINT: style.Look = {"mec": style.INK, "mew": 0.5, "markersize": 5, "linestyle": "", "zorder": 3}
 SWEEP_LOOKS: dict[str, style.Look] = {

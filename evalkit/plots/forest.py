@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from evalkit.analyses.tiers import NOT_COMPARABLE
 from evalkit.plots import marks, style
-from evalkit.tables.tiers import NOT_COMPARABLE
 
 SCORE_LABELS = {"mcc": "MCC", "fnr": "FNR", "fpr": "FPR", "ppv": "PPV"}
 INTERVAL_KEYS = {"": ("95% CI, these lineages", 2.6), "_st": ("95% CI, new lineages", 0.8)}

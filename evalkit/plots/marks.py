@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from evalkit.analyses.signal import stretch
 from evalkit.plots.style import GREY, INK, SHADES, short
-from evalkit.tables.signal import stretch
 
 
 def name_rows(ax: Axes, names: Sequence[object], *, italic: bool = False, most: int = 28) -> None:

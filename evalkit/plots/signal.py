@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from evalkit.analyses.signal import PERCENTILE_COLUMNS, stretch
 from evalkit.plots import marks, style
-from evalkit.tables.signal import PERCENTILE_COLUMNS, stretch
 
 
 def signal_label(table: pd.DataFrame) -> str:

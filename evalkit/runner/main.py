@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from evalkit.config.read import read_study
 from evalkit.errors import InputError
+from evalkit.inputs.read import read_study
 from evalkit.output import PRIVATE
 from evalkit.runner import publish, supplement
 from evalkit.runner.plan import SUPPLEMENT, InputChanged, Job, Plan
@@ -86,8 +86,8 @@ def _check_inputs(plan: Plan, jobs: list[Job]) -> None:
     """Read all that the jobs will read. Inputs that are unchanged since a good run were checked then."""
     if not jobs:
         return
-    from evalkit.cohort.load import load_cohort
-    from evalkit.readers.samples import read_list
+    from evalkit.inputs.load import load_cohort
+    from evalkit.inputs.samples import read_list
 
     for path in plan.training:
         read_list(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evalkit.bundled import NOTEBOOKS
 from evalkit.errors import InputError
-from evalkit.files import sha256
+from evalkit.inputs.files import sha256
 from evalkit.parameters import assigned_names
 
 

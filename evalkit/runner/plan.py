@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from evalkit.config.study import RunSpec, StudySpec
 from evalkit.errors import InputError
-from evalkit.files import files_of
+from evalkit.inputs.files import files_of
+from evalkit.inputs.study_file import RunSpec, StudySpec
 from evalkit.output import PRIVATE, safe_name
 from evalkit.runner.notebooks import Notebook, find_notebooks
 from evalkit.runner.provenance import digest, file_states, input_digests, software_digest

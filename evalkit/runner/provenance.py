@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from evalkit import __version__
 from evalkit.bundled import ASSETS, PACKAGE
-from evalkit.config.study import StudySpec
-from evalkit.files import files_of, sha256
+from evalkit.inputs.files import files_of, sha256
+from evalkit.inputs.study_file import StudySpec
 from evalkit.runner.notebooks import Notebook
 
 FORMAT_VERSION = 1

@@ -37,9 +37,9 @@ def publish(plan: Plan) -> None:
 
 
 def _assemble(plan: Plan) -> str:
-    from evalkit.pages.render import supplement
-    from evalkit.results.study import Study
-    from evalkit.text.labels import name_run
+    from evalkit.analyses.labels import name_run
+    from evalkit.report.pages import supplement
+    from evalkit.study import Study
 
     study = Study(plan.study)
 

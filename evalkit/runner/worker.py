@@ -15,7 +15,7 @@ import yaml
 from nbconvert.filters import strip_ansi
 from papermill.translators import translate_parameters
 
-from evalkit.pages.render import notebook_page
+from evalkit.report.pages import notebook_page
 from evalkit.runner.kernel import fresh_kernel, skip_debugger
 from evalkit.runner.plan import Job
 from evalkit.runner.processes import detach, die_with_parent
@@ -32,8 +32,6 @@ def warm_up() -> None:
     import sklearn.metrics
     import sklearn.model_selection  # noqa: F401
 
-    import evalkit.notebook
-    import evalkit.text.sentences  # noqa: F401
     from evalkit.plots import style
 
     with style.house_style():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from evalkit.config.panel import SIDES, Gene
+from evalkit.inputs.panel import SIDES, Gene
 from evalkit.simulate.population import RECIPE, Carriage, Population, chances
 
 REFERENCE_SIZE = 10_000

@@ -9,7 +9,7 @@ import yaml
 from scipy.special import expit
 
 from evalkit.bundled import ASSETS
-from evalkit.config.panel import Gene, Panel
+from evalkit.inputs.panel import Gene, Panel
 
 RECIPE: dict[str, Any] = yaml.safe_load((ASSETS / "simulation.yaml").read_text("utf-8"))
 N_STS = 3300

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet
 import yaml
 
-from evalkit.config.panel import DEFAULT_PANEL, panel_path, read_panel
-from evalkit.files import CALL_FILES
+from evalkit.inputs.files import CALL_FILES
+from evalkit.inputs.panel import DEFAULT_PANEL, panel_path, read_panel
 from evalkit.output import OutputFolder
+from evalkit.report.tsv import to_tsv
 from evalkit.simulate.caller import simulate_calls, simulate_segments
 from evalkit.simulate.population import Population, simulate_population
-from evalkit.text.tsv import to_tsv
 
 DEMO_TIERS = [5000, 10000, 20000, 40000]
 HOLDOUT = "phase1"

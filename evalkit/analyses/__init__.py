@@ -1,0 +1,1 @@
+"""One file for each question, with its tables, their columns and its sentence."""

@@ -1,1 +1,0 @@
-"""Joining calls, truth and metadata into one cohort, by the scoring rules."""

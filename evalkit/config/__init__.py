@@ -1,1 +1,0 @@
-"""What the user asks for: study, panel and CNVRock config files."""

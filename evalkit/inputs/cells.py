@@ -1,0 +1,92 @@
+"""Cells to values: identifiers, counts and signals, with an error that points at the first bad one."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalkit.errors import InputError, quoted
+from evalkit.inputs.table import Table
+
+MISSING = ["", "na", "n/a", "nan", "<na>", "#n/a", "null", "none", "not tested"]
+NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
+GROUPED_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
+
+
+def refuse(table: Table, cells: pd.Series, wrong: pd.Series | np.ndarray, cause: str) -> None:
+    """Raise an error for the first cell that is `wrong`, if there is one."""
+    if wrong.any():
+        first = int(np.argmax(wrong))
+        place = f"{table.place(cells.index[first])}, column {cells.name}"
+        raise InputError(table.path, f"{quoted(cells.iloc[first])} {cause}", place)
+
+
+def known(cells: pd.Series) -> pd.Series:
+    """The text, with NaN for each way of writing a missing value."""
+    return cells.mask(cells.str.lower().isin(MISSING))
+
+
+def identifiers(table: Table, cells: pd.Series) -> pd.Series:
+    refuse(table, cells, cells.str.strip(", ") == "", "is no sample identifier, but the row has other values")
+    refuse(table, cells, cells.str.contains(r"[\x00-\x1f]"), "holds a tab, a line break or a control character")
+    totals = cells.str.lower().isin(["total", "totals", "grand total", "sum"])
+    refuse(table, cells, totals, "looks like a row of totals, not a sample; remove the row")
+    return cells
+
+
+def numbers(table: Table, cells: pd.Series) -> pd.Series:
+    """Finite floats, NaN where missing or -1. A decimal comma is read as a point."""
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.astype(float)
+    else:
+        text = known(cells)
+        try:
+            parsed = pc.cast(pa.array(text), pa.float64())
+        except pa.ArrowInvalid:
+            parsed = pc.cast(pa.array(_with_points(table, text)), pa.float64())
+        values = pd.Series(parsed.to_numpy(zero_copy_only=False), index=cells.index, name=cells.name)
+    refuse(table, cells, np.isinf(values), "is not a finite number; leave the cell empty if it is unknown")
+    return values.mask(values == -1)
+
+
+def _with_points(table: Table, text: pd.Series) -> pd.Series:
+    text = text.str.replace("\u2212", "-")
+    refuse(table, text, text.notna() & ~text.str.fullmatch(NUMBER), "is not a number")
+    commas = text.str.contains(",", regex=False)
+    grouped = text.str.fullmatch(GROUPED_THOUSANDS)
+    if not (commas & ~grouped).any() or text.str.contains(".", regex=False).any():
+        refuse(table, text, grouped, "could be a decimal or thousands; write it with a point, or without a comma")
+    return text.str.replace(",", ".").str.removeprefix("+")
+
+
+def counts(table: Table, cells: pd.Series) -> pd.Series:
+    """Whole numbers of copies, as floats with NaN where missing."""
+    values = numbers(table, cells)
+    wrong = (values < 0) | (values % 1 > 0)
+    refuse(table, cells, wrong, "is not a whole number of copies (0 and up, or -1 for none made)")
+    return values
+
+
+def positions(table: Table, cells: pd.Series) -> pd.Series:
+    """Whole coordinates, as floats with NaN where missing."""
+    values = numbers(table, cells)
+    refuse(table, cells, (values < 0) | (values % 1 > 0) | (values > 2**53), "is not a position")
+    return values
+
+
+def collapse(rows: pd.DataFrame, key: str, path: Path, indexed_by: str = "lines") -> pd.DataFrame:
+    """One row a key. Identical rows collapse, and rows that disagree are an error."""
+    repeated = rows[key].duplicated(keep=False)
+    if not repeated.any():
+        return rows
+    distinct = rows[repeated].drop_duplicates()
+    clashing = distinct[key][distinct[key].duplicated()]
+    if len(clashing):
+        pair = distinct[distinct[key] == clashing.iloc[0]].iloc[:2]
+        column = pair.columns[pair.nunique(dropna=False) > 1][0]
+        a, b = (quoted("" if pd.isna(v) else f"{v:.15g}" if isinstance(v, float) else v) for v in pair[column])
+        cause = f"the rows for {key.removesuffix('_id')} {quoted(clashing.iloc[0])} disagree: {column} is {a} and {b}"
+        raise InputError(path, cause, f"{indexed_by} {pair.index[0]} and {pair.index[1]}")
+    return rows[~rows[key].duplicated()]

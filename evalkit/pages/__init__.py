@@ -1,1 +1,0 @@
-"""Executed notebooks to HTML that loads nothing: a page for each, and the supplement. No analysis happens here."""

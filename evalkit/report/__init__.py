@@ -1,0 +1,1 @@
+"""Finished tables as readers get them: text, HTML pages and files for a manuscript."""

@@ -1,1 +1,0 @@
-"""The objects that notebooks and JupyterLab users hold: a study, and its runs."""

@@ -1,0 +1,179 @@
+import json
+import os
+import resource
+import signal
+
+import psutil
+import pytest
+
+from tests.runner.light import Light, is_gone, wait_for
+
+# Hangs, with a process of its own beside it, for as long as a file says so.
+HANG = """import subprocess, time
+if tier == "0.3K" and os.path.exists("hang"):
+    pathlib.Path(out_dir, "03_plasmid.txt").write_text("half")
+    subprocess.Popen(["sleep", "600"])
+    pathlib.Path("hanging").touch()
+    time.sleep(600)"""
+
+
+@pytest.fixture
+def done(tmp_path):
+    light = Light(tmp_path)
+    light.edit(lambda study: study["tiers"].pop("0.6K"))
+    light.run()
+    return light
+
+
+def assert_kept_and_marked(light, before, notebook):
+    files = light.files()
+    for name in ("supplement.html", f"0.3K/all/{notebook}.txt", f"0.3K/all/{notebook}.ipynb"):
+        assert files[name] == before[name]
+    assert notebook.encode() in files["0.3K/all/OUT_OF_DATE.txt"]
+    assert "OUT_OF_DATE.txt" in files
+    assert json.loads(files["manifest.json"])["status"] == "out of date"
+
+
+def assert_resumes(light, expected):
+    assert light.run() == expected
+    assert not [name for name in light.files() if "OUT_OF_DATE" in name or "failed" in name]
+    assert json.loads(light.files()["manifest.json"])["status"] == "complete"
+
+
+@pytest.mark.parametrize(
+    ("stop", "start"),
+    [
+        (signal.SIGINT, "fork"),
+        (signal.SIGTERM, "fork"),
+        (signal.SIGKILL, "fork"),
+        (signal.SIGHUP, "fork"),
+        (signal.SIGTERM, "spawn"),
+    ],
+)
+def test_an_interrupted_run_leaves_no_process_and_resumes(done, stop, start):
+    before = done.files()
+    done.notebook("03_plasmid", HANG)
+    (done.notebooks / "hang").touch()
+    with done.start(start_new_session=True, env=os.environ | {"EVALKIT_START": start}) as process:
+        wait_for((done.notebooks / "hanging").exists)
+        family = psutil.Process(process.pid).children(recursive=True)
+        assert len(family) >= 3, "a worker, its kernel and the cell's own process"
+        # A terminal sends Ctrl-C to the whole foreground group.
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+        _, errors = process.communicate(timeout=60)
+    assert process.returncode == (-stop if stop == signal.SIGKILL else 1)
+    assert "Traceback" not in errors
+    wait_for(lambda: all(map(is_gone, family)))
+    assert_kept_and_marked(done, before, "03_plasmid")
+    (done.notebooks / "hang").unlink()
+    assert_resumes(done, ["0.3K/03_plasmid"])
+
+
+def test_each_kind_of_failure_is_named_and_stops_no_other_notebook(done):
+    before = done.files()
+    faults = {
+        "01_ground_truth": ("1 / 0", "ZeroDivisionError"),
+        "02_chromosomal": ("import sys; sys.exit(0)", "SystemExit"),
+        "03_plasmid": ("os.kill(os.getpid(), 9)", "Kernel died"),
+    }
+    for name, (source, _) in faults.items():
+        done.notebook(name, source)
+    done.notebook("04_per_st", "print('newer')")
+    done.run(status=1)
+    for name, (source, cause) in faults.items():
+        (message,) = [line for line in done.stderr.splitlines() if f"{name} failed" in line]
+        assert f"cell 3 ({source})" in message
+        assert cause in message
+        log = done.out / f"0.3K/all/failed/{name}.log"
+        assert str(log) in done.stderr
+        assert cause in log.read_text()
+        assert source in log.with_suffix(".ipynb").read_text()
+        assert_kept_and_marked(done, before, name)
+        done.notebook(name)
+    assert b"newer" in done.files()["0.3K/all/04_per_st.html"]
+    assert_resumes(done, [f"0.3K/{name}" for name in faults])
+
+
+def test_a_killed_worker_leaves_no_kernel(done):
+    done.notebook("03_plasmid", "import time\nos.kill(os.getppid(), 9)\ntime.sleep(600)")
+    done.run(status=1)
+    ((_, pid),) = done.trace()
+    assert "status -9" in done.stderr
+    wait_for(lambda: not psutil.pid_exists(int(pid)) or is_gone(psutil.Process(int(pid))))
+
+
+def test_a_disk_without_room_keeps_the_last_good_output(done):
+    before = done.files()
+    done.notebook("03_plasmid", "print('x' * 300_000)")
+    done.run(status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)))
+    assert "File too large" in done.stderr
+    assert_kept_and_marked(done, before, "03_plasmid")
+    assert_resumes(done, ["0.3K/03_plasmid"])
+
+
+def test_bad_input_starts_no_kernel_and_writes_nothing(done):
+    before = done.files()
+    calls = done.folder / "results/0.3k/gene_calls.tsv"
+    calls.write_text(calls.read_text() + "SIMR9\t1.5\t1\n")
+    assert done.run(status=2) == []
+    assert all(part in done.stderr for part in ("gene_calls.tsv", "line 302", "blaSHV", "'1.5'"))
+    assert done.files() == before
+
+
+def test_a_leaked_holdout_stops_the_study(tmp_path):
+    light = Light(tmp_path)
+    (light.folder / "leaky.txt").write_text("SIMR0000001\n")
+    light.edit(lambda study: study.update(holdouts={"h": {"samples": "leaky.txt"}}))
+    assert light.run(status=2) == []
+    assert "SIMR0000001" in light.stderr
+    assert not light.out.exists()
+
+
+def test_the_users_files_are_never_overwritten(tmp_path):
+    light = Light(tmp_path)
+    light.out.mkdir()
+    (light.out / "supplement.html").write_text("mine")
+    assert light.run(status=2) == []
+    assert light.files() == {"supplement.html": b"mine"}
+
+
+def test_two_notebooks_may_not_write_one_file(done):
+    done.notebook("06_copy", "pathlib.Path(out_dir, '03_plasmid.txt').write_text('other')")
+    done.run(status=1)
+    assert "both this and 03_plasmid write 03_plasmid.txt" in done.stderr
+    assert done.files()["0.3K/all/03_plasmid.txt"] == b"result"
+
+
+def test_a_kernelspec_of_another_environment_is_not_used(tmp_path):
+    light, spec = Light(tmp_path), tmp_path / "jupyter/kernels/python3/kernel.json"
+    spec.parent.mkdir(parents=True)
+    spec.write_text(json.dumps({"argv": ["false"], "display_name": "other", "language": "python"}))
+    assert len(light.run("--tier", "0.3K", env=os.environ | {"JUPYTER_PATH": str(tmp_path / "jupyter")})) == 4
+
+
+@pytest.mark.parametrize("file", ["../metadata.tsv", "../study.yaml", "04_per_st.ipynb"])
+def test_a_file_that_changes_midway_and_back_spoils_no_output(done, file):
+    before = done.files()
+    meddle = f"""if os.path.exists("meddle"):
+    path = pathlib.Path({file!r})
+    content = path.read_bytes()
+    path.write_bytes(content + b"\\n")
+    pathlib.Path(out_dir, "03_plasmid.txt").write_text("spoilt")
+    path.write_bytes(content)"""
+    done.notebook("03_plasmid", meddle)
+    (done.notebooks / "meddle").touch()
+    done.run(status=1)
+    assert "an input changed" in done.stderr
+    assert file.removeprefix("../") in done.stderr
+    assert_kept_and_marked(done, before, "03_plasmid")
+    (done.notebooks / "meddle").unlink()
+    assert_resumes(done, ["0.3K/03_plasmid"])
+
+
+def test_a_failure_is_forgotten_once_its_edit_is_undone(done):
+    notebook = done.notebooks / "03_plasmid.ipynb"
+    good = notebook.read_bytes()
+    done.notebook("03_plasmid", "1 / 0")
+    done.run(status=1)
+    notebook.write_bytes(good)
+    assert_resumes(done, [])
