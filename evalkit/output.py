@@ -16,6 +16,7 @@ from evalkit.errors import InputError
 from evalkit.inputs.files import sha256
 
 PRIVATE = ".evalkit"
+RECEIPT = ".receipt.json"
 
 
 def safe_name(text: str) -> str:
@@ -23,10 +24,32 @@ def safe_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_+.-]|^[.-]|\.$", lambda found: "".join(f"%{b:02X}" for b in found[0].encode()), text)
 
 
+def is_published(folder: str | Path) -> bool:
+    """Whether `evalkit run` keeps its output in this folder, so that nothing else may write there."""
+    return any((Path(folder).expanduser() / PRIVATE).glob(f"*{RECEIPT}"))
+
+
+def saved_nothing(folder: str | Path) -> str:
+    """What to tell someone who asked to save into a published folder."""
+    return f"Saved nothing: {folder} is published, and only `evalkit run` writes there. To save, choose another folder."
+
+
 class OutputFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._ledger = path / PRIVATE / "written.tsv"
+    """A folder to write into. Only `evalkit run` is `publishing`; for anyone else a published folder is read-only."""
+
+    def __init__(self, path: str | Path, *, publishing: bool = False) -> None:
+        self.path = Path(path).expanduser()
+        self._ledger = self.path / PRIVATE / "written.tsv"
+        self._publishing, self._told = publishing, False
+
+    def _refuses(self) -> bool:
+        # Asked at every write, since a folder may be published while a notebook stays open.
+        if self._publishing or not is_published(self.path):
+            return False
+        if not self._told:
+            print(saved_nothing(self.path), file=sys.stderr)
+            self._told = True
+        return True
 
     def _written(self) -> dict[str, set[str]]:
         written: dict[str, set[str]] = {}
@@ -52,6 +75,8 @@ class OutputFolder:
 
     def write(self, files: Mapping[str, bytes | str]) -> dict[str, str]:
         """Write all of the files, or none where there is no room for all. Returns their digests."""
+        if self._refuses():
+            return {}
         contents = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
         changed = [name for name in contents if self.digest_of(name) != digests[name]]

@@ -25,13 +25,16 @@ def require_room(plan: Plan, jobs: list[Job]) -> None:
     """Refuse before any work where a file of the user's stands in the way."""
     for job in jobs:
         names = [f"{job.notebook.name}.ipynb", f"{job.notebook.name}.html", "params.yaml", "evaluation.txt"]
-        OutputFolder(job.folder).require_free(names)
-    OutputFolder(plan.out).require_free([SUPPLEMENT, MANIFEST] if plan.whole else [])
+        OutputFolder(job.folder, publishing=True).require_free(names)
+    OutputFolder(plan.out, publishing=True).require_free([SUPPLEMENT, MANIFEST] if plan.whole else [])
 
 
 def mark_pending(plan: Plan, place: str, pending: list[Job]) -> None:
     """List a folder's unfinished notebooks beside their old output, or take the notice away."""
-    folder, names = OutputFolder(plan.out / place), [job.notebook.name for job in pending if job.place == place]
+    folder, names = (
+        OutputFolder(plan.out / place, publishing=True),
+        [job.notebook.name for job in pending if job.place == place],
+    )
     if names:
         folder.write(
             {OUT_OF_DATE: NOTICE + "".join(f"{name}, with its tables and figures\n" for name in sorted(names))}
@@ -57,7 +60,7 @@ def clear_failure(job: Job) -> None:
     """An earlier failure's log goes once the notebook is current, or is about to be tried again."""
     with contextlib.suppress(OSError):
         if (job.folder / "failed").is_dir():
-            OutputFolder(job.folder).remove(failed_files(job.notebook.name))
+            OutputFolder(job.folder, publishing=True).remove(failed_files(job.notebook.name))
             (job.folder / "failed").rmdir()
 
 
@@ -67,7 +70,9 @@ def keep_failure(job: Job, cause: str) -> str:
     partial = job.staging / f"{job.notebook.name}.ipynb"
     try:
         files = {log: f"{cause}\n\n".encode() + (job.log.read_bytes() if job.log.exists() else b"")}
-        OutputFolder(job.folder).write(files | ({notebook: partial.read_bytes()} if partial.exists() else {}))
+        OutputFolder(job.folder, publishing=True).write(
+            files | ({notebook: partial.read_bytes()} if partial.exists() else {})
+        )
     except (OSError, InputError) as error:
         return f"{job.label} failed: {cause}\n  Its log could not be kept: {error}"
     return f"{job.label} failed: {cause}\n  Log: {job.folder / log}"

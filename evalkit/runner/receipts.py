@@ -17,7 +17,7 @@ class Receipt:
 
     def __init__(self, out: Path, place: str, name: str) -> None:
         self.out, self.place, self.name = out, place, name
-        self.folder = OutputFolder(out / place)
+        self.folder = OutputFolder(out / place, publishing=True)
         self._path = out / place / PRIVATE / f"{name}{SUFFIX}"
 
     def read(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ def _receipt(plan: Plan) -> Receipt:
 
 
 def mark_pending(plan: Plan) -> None:
-    folder, files = OutputFolder(plan.out), _receipt(plan).read()["files"]
+    folder, files = OutputFolder(plan.out, publishing=True), _receipt(plan).read()["files"]
     if plan.whole or files:
         folder.write({OUT_OF_DATE: NOTICE + f"{SUPPLEMENT}\n"})
     if MANIFEST in files and folder.digest_of(MANIFEST) == files[MANIFEST]:

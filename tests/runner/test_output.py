@@ -10,6 +10,7 @@ from evalkit import InputError
 from evalkit.output import OutputFolder, safe_name
 from evalkit.runner.notebooks import find_notebooks
 from evalkit.runner.processes import usable_cpus
+from evalkit.runner.receipts import Receipt
 
 
 def test_own_files_are_replaced_and_edited_ones_kept(tmp_path, capsys):
@@ -71,3 +72,19 @@ def test_jobs_default_to_the_cpus_that_the_process_may_use():
         assert usable_cpus() == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_only_the_runner_writes_to_a_published_folder(tmp_path, capsys):
+    opened_before = OutputFolder(tmp_path)
+    opened_before.write({"a.txt": "draft"})
+    Receipt(tmp_path.parent, tmp_path.name, "01").publish({"a.txt": "published"})
+    opened_before.write({"a.txt": "by hand"})
+    opened_before.write({"b.txt": "by hand"})
+    assert [path.read_text() for path in tmp_path.glob("*.txt")] == ["published"]
+    assert capsys.readouterr().err.count("Saved nothing") == 1
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    OutputFolder("~/x").write({"a.txt": "1"})
+    assert (tmp_path / "x/a.txt").read_text() == "1"
