@@ -20,6 +20,11 @@ fragments_option = click.option(
     show_default=True,
     help="What a gene counts as where native output has only a fragment of it.",
 )
+names_option = click.option(
+    "--names",
+    type=click.Choice(["loose", "exact"]),
+    help="Join sample names that only look alike, or keep them apart.  [default: stop]",
+)
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 jobs_option = click.option("--jobs", type=click.IntRange(1), help="Notebooks at once.  [default: the usable CPUs]")
 
@@ -68,6 +73,9 @@ def run(study: Path, out: Path | None, **options: Any) -> None:
 @samples_option
 @click.option("--metadata", type=PATH, multiple=True, help="Species, ST and BioSample by run.")
 @click.option("--holdout", type=PATH, help="Score only the runs on this list.")
+@click.option("--copy-number", type=PATH, help="Copies measured by long reads or qPCR.")
+@click.option("--by", multiple=True, metavar="COLUMN", help="Also score by this column of the metadata.")
+@names_option
 @panel_option
 @fragments_option
 @click.option("--min-group-n", type=click.IntRange(1), help="The smallest ST to list.  [default: 10]")

@@ -12,20 +12,33 @@ SEVERITIES = ("serious", "warning", "note")
 
 
 class Finding(NamedTuple):
+    """Something to know before trusting the numbers.
+
+    The `fact` is for any reader, and so names no file and no sample. The `advice` is for the author.
+    """
+
     severity: Severity
     kind: str
     genes: str
-    text: str
+    fact: str
+    advice: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.fact} {self.advice}".strip()
 
 
-def about_genes(severity: Severity, kind: str, details: dict[str, str], text: str) -> Iterator[Finding]:
-    """One line for all the genes that share a finding, each named with its own counts at `{genes}`."""
+def about_genes(
+    severity: Severity, kind: str, details: dict[str, str], fact: str, advice: str = ""
+) -> Iterator[Finding]:
+    """One finding for all the genes that share it, each named with its own counts at `{genes}`."""
     if details:
         named = (f"{gene} ({detail})" if detail else gene for gene, detail in details.items())
-        yield Finding(severity, kind, ", ".join(details), text.replace("{genes}", listing(named, most=12)))
+        yield Finding(severity, kind, ", ".join(details), fact.replace("{genes}", listing(named, most=12)), advice)
 
 
 def as_table(findings: Iterable[Finding]) -> pd.DataFrame:
-    """Most serious first."""
+    """The findings as rows, most serious first."""
     ordered = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
-    return pd.DataFrame(ordered, columns=list(Finding._fields))
+    rows = [finding._asdict() | {"text": finding.text} for finding in ordered]
+    return pd.DataFrame(rows, columns=["severity", "kind", "genes", "text", "fact", "advice"])

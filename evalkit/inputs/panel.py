@@ -49,6 +49,7 @@ class GeneEntry(Model):
     threshold: float | None = None
     member_thresholds: Annotated[tuple[tuple[str, float], ...], BeforeValidator(_pairs)] = ()
     call_threshold: float | None = None
+    measured_threshold: float | None = None
     symbols: Names = ()
     nodes: Names = ()
     name_contains: Names = ()

@@ -2,15 +2,26 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, read_panel
-from evalkit.inputs.yaml_file import FilePath, FilePaths, Model
+from evalkit.inputs.yaml_file import FilePath, FilePaths, Model, Names
 
 ALL = "all"
+
+
+def _pairs(value: Any) -> Any:
+    """A mapping as pairs, since settings must be hashable."""
+    return list(value.items()) if isinstance(value, dict) else value
+
+
+# The calls of one model, or of each of its seeds.
+Seeds = Annotated[FilePaths, Field(min_length=1)]
+# For one gene: each metadata column, with the values whose samples are left out.
+Exclusions = Annotated[tuple[tuple[str, Names], ...], BeforeValidator(_pairs)]
 
 
 class Truth(Model):
@@ -19,6 +30,7 @@ class Truth(Model):
     samples: FilePath | None = None
     copy_number: FilePath | None = None
     fragments: Fragments = "unknown"
+    counts_copies: bool = False
 
     @model_validator(mode="after")
     def _needs_a_source(self) -> Self:
@@ -28,14 +40,26 @@ class Truth(Model):
 
 
 class Tier(Model):
-    calls: FilePath
+    calls: Seeds
     training: FilePath | None = None
     size: int | None = Field(None, gt=0)
 
 
+class Caller(Model):
+    calls: Seeds
+    training: FilePath | None = None
+    trained: bool = True
+
+    @model_validator(mode="after")
+    def _untrained_has_no_training(self) -> Self:
+        if self.training and not self.trained:
+            raise ValueError("a caller with `trained: false` cannot have a training list")
+        return self
+
+
 class Holdout(Model):
     samples: FilePath | None = None
-    calls: dict[str, FilePath] = Field(default_factory=dict)
+    calls: dict[str, Seeds] = Field(default_factory=dict)
     truth: Truth | None = None
     metadata: FilePaths = ()
     drop_leaked: bool = False
@@ -54,6 +78,9 @@ class Settings(Model):
     cost_fp: float = Field(1.0, gt=0)
     cost_fn: float = Field(1.0, gt=0)
     conformal_level: float = Field(0.9, gt=0, lt=1)
+    by: Names = ()
+    exclude: Annotated[tuple[tuple[str, Exclusions], ...], BeforeValidator(_pairs)] = ()
+    names: Literal["loose", "exact"] | None = None
 
 
 class StudyFile(Settings):
@@ -64,11 +91,20 @@ class StudyFile(Settings):
     metadata: FilePaths = ()
     notebooks: FilePath | None = None
     tiers: dict[str, Tier] = Field(min_length=1)
+    callers: dict[str, Caller] = Field(default_factory=dict)
     holdouts: dict[str, Holdout] = Field(default_factory=dict)
+    plateau_margin: float = Field(0.02, gt=0, lt=1)
+    name_samples: bool = False
+    supplement: Literal["short", "full"] = "short"
+
+    @property
+    def models(self) -> dict[str, Tier | Caller]:
+        """The tiers, and then the callers."""
+        return {**self.tiers, **self.callers}
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
-        for kind, names in (("tier", list(self.tiers)), ("cohort", [ALL, *self.holdouts])):
+        for kind, names in (("tier", [*self.tiers, *self.callers]), ("cohort", [ALL, *self.holdouts])):
             folded = [name.casefold() for name in names]
             for index, name in enumerate(names):
                 if not name.strip() or len(name) > 60 or not name.isprintable():
@@ -76,8 +112,8 @@ class StudyFile(Settings):
                 if folded[index] in folded[:index]:
                     raise ValueError(f"the {kind} name {quoted(name)} is taken, whatever its case")
         for name, holdout in self.holdouts.items():
-            for tier in holdout.calls.keys() - self.tiers.keys():
-                hint = suggestion(tier, self.tiers)
+            for tier in holdout.calls.keys() - self.models.keys():
+                hint = suggestion(tier, self.models)
                 raise ValueError(f"holdout {quoted(name)} has calls for an unknown tier {quoted(tier)}; {hint}")
         return self
 
@@ -104,6 +140,8 @@ class RunSpec:
     family_map: Path | None
     # Who was genotyped, should the calls be concatenated hits.
     call_samples: Path | None
+    role: Literal["tier", "caller"] = "tier"
+    trained: bool = True
     # The rest concerns holdouts only.
     samples: Path | None = None
     drop_leaked: bool = False
@@ -125,38 +163,67 @@ class StudySpec:
         self.settings = Settings(**{name: getattr(file, name) for name in Settings.model_fields})
 
     def cohorts_of(self, tier: str) -> list[str]:
-        """`all`, and the holdouts that this tier has calls for."""
-        if tier not in self.file.tiers:
-            raise InputError(self.path, f"no tier {quoted(tier)}; {suggestion(tier, self.file.tiers)}")
+        """`all`, and the holdouts that this tier or caller has calls for."""
+        if tier not in self.file.models:
+            raise InputError(self.path, f"no tier {quoted(tier)}; {suggestion(tier, self.file.models)}")
         holdouts = self.file.holdouts.items()
         return [ALL, *(name for name, holdout in holdouts if tier in holdout.calls or not holdout.calls)]
 
     def runs(self, tiers: tuple[str, ...] = ()) -> list[RunSpec]:
-        """The runs of some tiers, or of all."""
-        chosen = dict.fromkeys(tiers or self.file.tiers)
+        """The runs of some tiers and callers, or of all."""
+        chosen = dict.fromkeys(tiers or self.file.models)
         return [self.run(tier, cohort) for tier in chosen for cohort in self.cohorts_of(tier)]
 
     def run(self, tier: str, cohort: str = ALL) -> RunSpec:
+        """The run of a tier or caller, which is that of its first seed."""
+        return self.seeds(tier, cohort)[0]
+
+    def seeds(self, tier: str, cohort: str = ALL) -> list[RunSpec]:
+        """A run for each seed of a tier or caller."""
         file, cohorts = self.file, self.cohorts_of(tier)
         if cohort not in cohorts:
             cause = f"tier {quoted(tier)} has no holdout {quoted(cohort)}; {suggestion(cohort, cohorts)}"
             raise InputError(self.path, cause)
-        sources = Sources(file.truth, file.metadata, self.panel)
-        calls, apart = file.tiers[tier].calls, [path for h in file.holdouts.values() for path in h.calls.values()]
-        # One list cannot say who was run for several files of calls.
-        sole = {calls} == {*apart, *(other.calls for other in file.tiers.values())}
-        call_samples = file.truth.samples if sole else None
-        in_sample = RunSpec(file.title, tier, ALL, calls, sources, self.settings, file.family_map, call_samples)
+        in_sample = self._in_sample(tier)
         if cohort == ALL:
-            return in_sample
+            return [replace(in_sample, calls=calls) for calls in file.models[tier].calls]
         holdout = file.holdouts[cohort]
-        return replace(
+        held_out = replace(
             in_sample,
             cohort=cohort,
-            calls=holdout.calls.get(tier, in_sample.calls),
             sources=Sources(holdout.truth or file.truth, holdout.metadata + file.metadata, self.panel),
             samples=holdout.samples,
             drop_leaked=holdout.drop_leaked,
-            training=tuple((name, other.training) for name, other in file.tiers.items()),
+            training=self._training_lists(tier),
             in_sample=in_sample,
         )
+        return [replace(held_out, calls=calls) for calls in holdout.calls.get(tier, file.models[tier].calls)]
+
+    def _in_sample(self, tier: str) -> RunSpec:
+        file, model = self.file, self.file.models[tier]
+        every_calls = {path for other in file.models.values() for path in other.calls}
+        every_calls |= {
+            path for holdout in file.holdouts.values() for paths in holdout.calls.values() for path in paths
+        }
+        return RunSpec(
+            file.title,
+            tier,
+            ALL,
+            model.calls[0],
+            Sources(file.truth, file.metadata, self.panel),
+            self.settings,
+            file.family_map,
+            # One list cannot say who was run for several files of calls.
+            call_samples=file.truth.samples if len(every_calls) == 1 else None,
+            role="caller" if isinstance(model, Caller) else "tier",
+            trained=model.trained if isinstance(model, Caller) else True,
+        )
+
+    def _training_lists(self, tier: str) -> tuple[tuple[str, Path | None], ...]:
+        """What a holdout is checked against. A caller's list bears on its own runs alone, so it changes no tier's."""
+        lists = {name: other.training for name, other in self.file.tiers.items()}
+        if caller := self.file.callers.get(tier):
+            lists = {name: path for name, path in lists.items() if path}
+            if caller.trained:
+                lists[tier] = caller.training
+        return tuple(lists.items())

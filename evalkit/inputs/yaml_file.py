@@ -31,7 +31,7 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | Path) else value
 
 
 FilePath = Annotated[Path, AfterValidator(_beside_file)]
@@ -96,7 +96,7 @@ class YamlFile:
             self._lines[key] = key_node.start_mark.line + 1
             if value.tag != "tag:yaml.org,2002:null":
                 mapping[key[-1]] = self._plain(value, key)
-            elif where in (("tiers",), ("holdouts",), ("genes",)):
+            elif where in (("tiers",), ("callers",), ("holdouts",), ("genes",)):
                 # An entry left empty must be reported, where an optional key left empty is just unset.
                 mapping[key[-1]] = {}
         return mapping

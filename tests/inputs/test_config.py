@@ -18,7 +18,7 @@ def test_names_stay_text(tmp_path, encoding):
     names = ["5e3", "010", "no", "1.10", "null", "São"]
     content = f"title: 2024-01-01\n{TRUTH}tiers:\n" + "".join(f"  {name}: {{calls: 010}}\n" for name in names)
     file = read_study(write(tmp_path / "study.yaml", content.encode(encoding))).file
-    assert (file.title, list(file.tiers), file.tiers["no"].calls.name) == ("2024-01-01", names, "010")
+    assert (file.title, list(file.tiers), file.tiers["no"].calls[0].name) == ("2024-01-01", names, "010")
 
 
 def test_paths_are_relative_to_the_file_that_holds_them(tmp_path, monkeypatch):
