@@ -6,24 +6,30 @@ import io
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, ParamSpec
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib import font_manager, pyplot
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from PIL import Image
 
 from evalkit.plots.layout import Margins
+from evalkit.wording import listing
 
 # A journal's full text width, in inches.
 WIDTH = 7.0
 DPI = 150
+STAMP_HEIGHT = 0.1
 # Okabe and Ito's colours, with a wine red for their yellow. Markers tell the genes apart in greyscale too.
 COLOURS = ("#882255", "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7")
 MARKERS = "osD^vPXph"
@@ -190,3 +196,126 @@ def label_axes(figure: Figure, x: str, y: str = "") -> None:
         figure.supxlabel(x, y=0.04 / figure.get_figheight(), size=8)
         if y:
             figure.supylabel(y, x=0.04 / figure.get_figwidth(), size=8)
+
+
+def use_style() -> None:
+    """Give every later figure of this session evalkit's look, whatever a `matplotlibrc` says.
+
+    Change `matplotlib.rcParams` afterwards to restyle the figures that you draw yourself.
+
+    Examples
+    --------
+    >>> import matplotlib
+    >>> with matplotlib.rc_context({"text.usetex": True}):
+    ...     use_style()
+    ...     matplotlib.rcParams["text.usetex"]
+    False
+    """
+    # Jupyter's backend sets a style of its own when it loads, so it must load first.
+    pyplot.switch_backend(mpl.get_backend())
+    mpl.style.use(["default", RC])
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """A figure as files. `width` is in inches, and `note` names any label that the font could not draw."""
+
+    png: bytes
+    print_png: bytes | None
+    pdf: bytes | None
+    width: float
+    note: str
+
+
+def render(drawing: Figure | Axes | Any, *, stamp: str = "", pdf: bool = False, print_png: bool = False) -> Pictures:
+    """Draw a Figure, an Axes or a seaborn grid, with nothing cropped.
+
+    `stamp` is a few words for the corner, which stay with a figure that is copied without its caption.
+    `print_png` asks for a second PNG at 300 dpi.
+    """
+    figure = drawing.figure.figure  # an Axes may lie in a subfigure, and a Figure is its own `figure`
+    # A figure made with pyplot would otherwise show again at the end of its cell.
+    if figure.canvas.manager:
+        pyplot.close(figure)
+    style = house_style() if isinstance(figure, Plot) else contextlib.nullcontext()
+    with style, _stamped(figure, stamp), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # `note` says so in words
+        image, whole_page = _draw(figure, 2 * DPI if print_png else DPI)
+        shown = image.reduce(2) if print_png else image
+        return Pictures(
+            png=_as_png(shown, DPI),
+            print_png=_as_png(image, 2 * DPI) if print_png else None,
+            pdf=_as_pdf(figure, whole_page) if pdf else None,
+            width=shown.width / DPI,
+            note=_font_note(figure),
+        )
+
+
+@contextlib.contextmanager
+def _stamped(figure: Figure, words: str) -> Iterator[None]:
+    if not words:
+        yield
+        return
+    engine = figure.get_layout_engine()
+    if isinstance(engine, ConstrainedLayoutEngine):
+        engine.set(rect=(0, 0, 1, 1 - STAMP_HEIGHT / figure.get_figheight()))
+        stamp = figure.text(0.995, 0.998, words, ha="right", va="top", size=6, color=GREY)
+    else:
+        stamp = figure.text(0.9, 1.01, words, ha="right", va="bottom", size=6, color=GREY)
+    yield
+    stamp.remove()
+
+
+def _draw(figure: Figure, dpi: int) -> tuple[Image.Image, bool]:
+    """The picture, and whether it fits the figure's own page. Measuring a tight page costs a second drawing."""
+    if isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine):
+        own_dpi = figure.dpi
+        figure.set_dpi(dpi)
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        # Constrained layout keeps the panels on the page, but not what is placed on the figure by hand.
+        boxes = [artist.get_window_extent() for artist in [*figure.legends, *figure.texts]]
+        fits = all(figure.bbox.padded(1).count_contains(box.corners()) == 4 for box in boxes)
+        image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        figure.set_dpi(own_dpi)
+        if fits:
+            return image, True
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=dpi, bbox_inches="tight", pil_kwargs={"compress_level": 0})
+    return Image.open(content).convert("RGB"), False
+
+
+def _as_png(image: Image.Image, dpi: int) -> bytes:
+    content = io.BytesIO()
+    image.save(content, "png", compress_level=2, dpi=(dpi, dpi))
+    return content.getvalue()
+
+
+def _as_pdf(figure: Figure, whole_page: bool) -> bytes:
+    content = io.BytesIO()
+    engine = figure.get_layout_engine()
+    figure.set_layout_engine(None)  # the PNG's layout stands
+    figure.savefig(content, format="pdf", bbox_inches=None if whole_page else "tight", metadata={"CreationDate": None})
+    figure.set_layout_engine(engine)
+    return content.getvalue()
+
+
+def _font_note(figure: Figure) -> str:
+    unusual = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
+    names = dict.fromkeys(f"“{text.get_text()}”" for text in unusual if not _can_draw(text))
+    return f"The figure's font lacks characters of {listing(names)}, and shows boxes for them." if names else ""
+
+
+def _can_draw(text: Text) -> bool:
+    font = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))
+    return all(font.get_char_index(ord(character)) for character in text.get_text().replace("\n", ""))
+
+
+def warm_up() -> None:
+    """Load the fonts and backends, so that processes forked afterwards need not."""
+    with house_style():
+        figure = Plot((2, 2), layout="constrained")
+        ax = figure.subplots()
+        sns.scatterplot(x=[0, 1], y=[0, 1], hue=["a", "b"], ax=ax)
+        ax.set_title("gene", style="italic")
+    render(figure, pdf=True)
