@@ -21,3 +21,23 @@ noisy_st: ST11
 species: {Klebsiella pneumoniae: 0.76, Klebsiella variicola: 0.13, Klebsiella quasipneumoniae: 0.11}
 normal_crr: 0.84
 chromosomal_call_rate: {5000: 0.44, 10000: 0.94, 20000: 0.96, 40000: 0.97}
+
+# The answers that are planted for an evaluation to find. The error rates above already plant three: blaKPC
+# plateaus, blaCTX-M keeps improving, and the call rate of blaSHV rises.
+
+# Each tier is trained this many times and run on the holdout. A seed scales the error rates by about `spread`.
+seeds: {number: 3, spread: 0.05}
+# A second caller, which needs no training. It misses more events than the tiers do, and makes fewer false calls.
+rival: {name: simulated_rival, fnr: 0.1, fpr: 0.01}
+# For this gene, training helps most in lineages of which the smallest tier saw fewer than `common_from` isolates.
+# `share` of the errors that it would mend in the commoner lineages lie in those rarer ones instead.
+long_tail: {gene: aac6-Ib-cr, common_from: 10, share: 0.7}
+# For this gene, `share` of the largest tier's false positives are real amplifications that the assembly collapsed.
+collapsed: {gene: blaSHV, share: 0.75}
+# The chance that an isolate is measured by long reads, given that gene's outcome. Others are measured at random.
+measured: {discordant: 0.7, true_positive: 0.4}
+# Each ST has a home country, which `at_home` of its isolates come from.
+countries: {Italy: 0.25, United States: 0.25, China: 0.2, India: 0.12, Brazil: 0.1, Kenya: 0.08}
+at_home: 0.6
+# Read depth. Isolates with an event that callers tend to miss have `of_missed` times the usual depth.
+read_depth: {median: 70, spread: 0.35, of_missed: 0.55}

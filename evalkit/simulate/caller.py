@@ -1,4 +1,4 @@
-"""A simulated caller, which errs less the more it was trained on."""
+"""Simulated callers: a model that errs less the more it was trained on, and a rival that needs no training."""
 
 import numpy as np
 import pandas as pd
@@ -8,52 +8,95 @@ from evalkit.inputs.panel import SIDES, Gene
 from evalkit.simulate.population import RECIPE, Carriage, Population, chances
 
 REFERENCE_SIZE = 10_000
+# The share of isolates on which a model has the same luck as every other model.
+SHARED_LUCK = 0.85
+
+# The chromosomal and the plasmid table, each indexed by isolate.
+Calls = dict[str, pd.DataFrame]
 
 
-def simulate_calls(
-    population: Population, rows: np.ndarray, runs: pd.Series, size: float, rng: np.random.Generator
-) -> dict[str, pd.DataFrame]:
-    """Each side's call table for some isolates, as made by a model trained on `size` samples."""
-    tables = {}
-    for side in SIDES:
-        calls, signals = {}, {}
-        for gene, carriage in population.genes.items():
-            if gene.side == side:
-                for allele, (call, signal) in _gene_calls(gene, carriage, rows, size, rng).items():
-                    calls[allele], signals[f"{gene.signal_name.lower()}_{allele}"] = call, signal
-        tables[side] = pd.DataFrame({"sample_id": runs.to_numpy(), **calls, **signals})
+def model_calls(
+    population: Population, runs: pd.Series, size: float, rng: np.random.Generator, error_scale: float = 1
+) -> Calls:
+    """The calls and signals for some runs, from a model trained on `size` samples."""
+    rows = runs.index.to_numpy()
+    error_scale *= (size / REFERENCE_SIZE) ** -0.35
+    calls: dict[str, dict[str, np.ndarray]] = {side: {} for side in SIDES}
+    signals: dict[str, dict[str, np.ndarray]] = {side: {} for side in SIDES}
+    for gene, carriage in population.genes.items():
+        recipe = RECIPE["genes"][gene.name]
+        risk = _risk(carriage, rows, recipe["fnr"] * error_scale, recipe["fpr"] * error_scale)
+        luck = np.where(rng.random(len(rows)) < SHARED_LUCK, carriage.luck[rows], rng.random(len(rows)))
+        called = carriage.event[rows] ^ (luck < risk)
+        for index, allele in enumerate(recipe["alleles"]):
+            threshold = gene.threshold_of(allele) or 1
+            if gene.mode == "amp":
+                call, signal = _amplification(carriage, rows, called, threshold, size, rng)
+            else:
+                call, signal = _presence(carriage, rows, called, threshold, index, rng)
+            calls[gene.side][allele] = call.astype(int)
+            signals[gene.side][signal_column(gene, allele)] = signal.round(4)
+    return {side: pd.DataFrame({"sample_id": runs, **calls[side], **signals[side]}) for side in SIDES}
+
+
+def rival_calls(population: Population, runs: pd.Series, rng: np.random.Generator) -> Calls:
+    """The rival's calls for some runs. It gives no signal, and its luck is its own."""
+    rows = runs.index.to_numpy()
+    tables = {side: runs.to_frame("sample_id") for side in SIDES}
+    for gene, carriage in population.genes.items():
+        risk = _risk(carriage, rows, RECIPE["rival"]["fnr"], RECIPE["rival"]["fpr"])
+        called = carriage.event[rows] ^ (rng.random(len(rows)) < risk)
+        tables[gene.side][gene.name] = np.where(called, gene.event_copies, gene.event_copies - 1)
     return tables
 
 
-def _gene_calls(
-    gene: Gene, carriage: Carriage, rows: np.ndarray, size: float, rng: np.random.Generator
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    recipe, n = RECIPE["genes"][gene.name], len(rows)
-    event, depth = carriage.event[rows], carriage.depth[rows]
-    risk = np.empty(n)
-    for rate, members in (("fnr", event), ("fpr", ~event)):
-        mean = min(0.5, recipe[rate] * (size / REFERENCE_SIZE) ** -0.35)
-        risk[members] = chances(carriage.proneness[rows][members], mean)
-    called = event ^ (np.where(rng.random(n) < 0.85, carriage.luck[rows], rng.random(n)) < risk)
+def signal_column(gene: Gene, allele: str) -> str:
+    """The column of a call table that holds an allele's signal."""
+    return f"{gene.signal_name.lower()}_{allele}"
 
-    results = {}
-    for index, allele in enumerate(recipe["alleles"]):
-        threshold = gene.threshold_of(allele) or 1
-        here = carriage.allele[rows] == index
-        strong = np.maximum(depth, threshold * (1.01 + rng.exponential(np.where(event, 0.05, 0.5))))
-        if gene.mode == "amp":
-            # A segmentation can miss an amplification whose depth is there.
-            signal = np.where(called, strong, np.where(event, depth * 0.8, np.minimum(depth, threshold * 0.98)))
-            call = np.where(called, np.maximum(2, np.round(signal)), 1)
-            rates = RECIPE["chromosomal_call_rate"]
-            call[rng.random(n) > np.interp(size, list(rates), list(rates.values()))] = -1
-        else:
-            stray = (rng.random(n) < 0.3) * rng.beta(1, 4, n) * (0.98 * threshold if index == 0 else 0.02)
-            weak = np.where(event & here, threshold * rng.uniform(0.2, 0.98, n), stray)
-            signal = np.where(called & here, strong, weak)
-            call = (called & here) * (1 + (signal >= 1.5))
-        results[allele] = call.astype(int), signal.round(4)
-    return results
+
+def _risk(carriage: Carriage, rows: np.ndarray, fnr: float, fpr: float) -> np.ndarray:
+    """Each isolate's chance of a wrong call."""
+    event, proneness = carriage.event[rows], carriage.proneness[rows]
+    risk = np.empty(len(rows))
+    risk[event] = chances(proneness[event], min(0.5, fnr))
+    risk[~event] = chances(proneness[~event], min(0.5, fpr))
+    return risk
+
+
+def _above_threshold(carriage: Carriage, rows: np.ndarray, threshold: float, rng: np.random.Generator) -> np.ndarray:
+    """Each isolate's signal, should it be called."""
+    excess = rng.exponential(np.where(carriage.event[rows], 0.05, 0.5))
+    return np.maximum(carriage.depth[rows], threshold * (1.01 + excess))
+
+
+def _amplification(
+    carriage: Carriage, rows: np.ndarray, called: np.ndarray, threshold: float, size: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The call and signal of a chromosomal gene. A failed call is -1."""
+    depth = carriage.depth[rows]
+    # A segmentation can miss an amplification whose depth is there.
+    weak = np.where(carriage.event[rows], depth * 0.8, np.minimum(depth, threshold * 0.98))
+    signal = np.where(called, _above_threshold(carriage, rows, threshold, rng), weak)
+    call = np.where(called, np.maximum(2, np.round(signal)), 1)
+    rates = RECIPE["chromosomal_call_rate"]
+    call_rate = np.interp(size, list(rates), list(rates.values()))
+    call[rng.random(len(rows)) > call_rate] = -1
+    return call, signal
+
+
+def _presence(
+    carriage: Carriage, rows: np.ndarray, called: np.ndarray, threshold: float, allele: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The call and signal of one allele of a plasmid gene. Stray reads fall mostly on the first allele."""
+    n, this_allele = len(rows), carriage.allele[rows] == allele
+    strong = _above_threshold(carriage, rows, threshold, rng)
+    most_stray = 0.98 * threshold if allele == 0 else 0.02
+    stray = (rng.random(n) < 0.3) * rng.beta(1, 4, n) * most_stray
+    weak = np.where(carriage.event[rows] & this_allele, threshold * rng.uniform(0.2, 0.98, n), stray)
+    signal = np.where(called & this_allele, strong, weak)
+    call = np.where(called & this_allele, 1 + (signal >= 1.5), 0)
+    return call, signal
 
 
 def simulate_segments(calls: pd.DataFrame, rng: np.random.Generator) -> pa.Table:

@@ -17,7 +17,7 @@ N_STS = 3300
 
 @dataclass(frozen=True)
 class Carriage:
-    """One gene in every isolate."""
+    """One gene in every isolate. `event` and `assembly_copies` are what an assembly shows."""
 
     event: np.ndarray
     assembly_copies: np.ndarray
@@ -31,8 +31,19 @@ class Carriage:
 
 @dataclass(frozen=True)
 class Population:
+    """A row for each isolate, and what the isolates carry."""
+
     isolates: pd.DataFrame
     genes: dict[Gene, Carriage]
+
+    def gene(self, name: str) -> tuple[Gene, Carriage]:
+        """The gene of this name, and its carriage."""
+        return next((gene, carriage) for gene, carriage in self.genes.items() if gene.name == name)
+
+    def runs(self, isolates: np.ndarray) -> pd.Series:
+        """As many runs as there are isolates, indexed by isolate. A few are later runs of the same BioSample."""
+        runs = self.isolates.iloc[isolates][["run", "later_run"]].stack().dropna()
+        return runs.iloc[: len(isolates)].droplevel(1)
 
 
 def chances(log_odds: np.ndarray, mean: float) -> np.ndarray:
@@ -43,11 +54,15 @@ def chances(log_odds: np.ndarray, mean: float) -> np.ndarray:
     low, high = -30.0, 30.0
     for _ in range(30):
         shift = (low + high) / 2
-        low, high = (shift, high) if np.average(expit(distinct + shift), weights=n) < mean else (low, shift)
+        if np.average(expit(distinct + shift), weights=n) < mean:
+            low = shift
+        else:
+            high = shift
     return expit(distinct + shift)[which]
 
 
 def simulate_population(n: int, panel: Panel, rng: np.random.Generator) -> Population:
+    """`n` isolates, with their names, species and STs, and their copies of each gene of the panel."""
     common = RECIPE["common_sts"]
     names = np.array([*common, *(f"ST{1001 + rank}" for rank in range(N_STS - len(common)))])
     # Zipf's law gives about 1,400 STs in 5,000 isolates.
@@ -72,9 +87,9 @@ def _carriage(gene: Gene, st: np.ndarray, names: np.ndarray, rng: np.random.Gene
     recipe, n = RECIPE["genes"][gene.name], len(st)
     # The large clones carry more resistance than the tail does.
     affinity = rng.normal(0, 1.3, N_STS) + (np.arange(N_STS) < 30)
-    proneness = rng.normal(0, 0.35, (2, N_STS))
+    prone_to_false_calls, prone_to_misses = rng.normal(0, 0.35, (2, N_STS))
     planted = names == recipe.get("missed_in")
-    affinity[planted], proneness[1, planted] = 2.5, 2.5
+    affinity[planted] = prone_to_misses[planted] = 2.5
     event = rng.random(n) < chances(affinity[st], recipe["prevalence"])
     noise = np.exp(rng.normal(0, np.where(names[st] == RECIPE["noisy_st"], 0.45, 0.12)))
     if gene.mode == "amp":
@@ -86,4 +101,31 @@ def _carriage(gene: Gene, st: np.ndarray, names: np.ndarray, rng: np.random.Gene
         true_copies = event * rng.lognormal(0.7, 0.6, n)
         depth = 0.8 * true_copies * noise
     allele = rng.choice(len(recipe["alleles"]), n, p=list(recipe["alleles"].values()))
-    return Carriage(event, copies, true_copies, depth, allele, proneness[event.astype(int), st], rng.random(n))
+    proneness = np.where(event, prone_to_misses[st], prone_to_false_calls[st])
+    return Carriage(event, copies, true_copies, depth, allele, proneness, luck=rng.random(n))
+
+
+def simulate_metadata(population: Population, rng: np.random.Generator) -> pd.DataFrame:
+    """The metadata table. An isolate's country follows its ST, and low read depth goes with misses."""
+    isolates, n = population.isolates, len(population.isolates)
+    countries, shares = list(RECIPE["countries"]), list(RECIPE["countries"].values())
+    st, distinct = pd.factorize(isolates["st"])
+    home = rng.choice(countries, len(distinct), p=shares)[st]
+    elsewhere = rng.choice(countries, n, p=shares)
+
+    recipe = RECIPE["read_depth"]
+    depth = recipe["median"] * rng.lognormal(0, recipe["spread"], n)
+    missed = np.zeros(n, dtype=bool)
+    for gene, carriage in population.genes.items():
+        missed |= carriage.event & (carriage.luck < RECIPE["genes"][gene.name]["fnr"])
+    depth[missed] *= recipe["of_missed"]
+    return pd.DataFrame(
+        {
+            "sample_id": (isolates["run"] + "," + isolates["later_run"]).fillna(isolates["run"]),
+            "sample_accession": isolates["biosample"],
+            "Species": isolates["species"],
+            "ST": isolates["st"],
+            "country": np.where(rng.random(n) < RECIPE["at_home"], home, elsewhere),
+            "depth": depth.round().astype(int),
+        }
+    )

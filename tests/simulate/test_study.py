@@ -2,8 +2,9 @@ import pytest
 from click.testing import CliRunner
 
 import evalkit
+from evalkit.bundled import EXAMPLE_STUDY
 from evalkit.cli import main
-from evalkit.simulate.study import study_files, write_study
+from evalkit.simulate.study import Simulation, write_study
 
 # CNVRock's published TP, FP, FN and TN at 10K.
 PUBLISHED = {
@@ -42,10 +43,28 @@ def test_the_tiers_are_nested_and_the_planted_clone_is_flagged(study):
 
 
 def test_the_seed_decides_every_byte():
-    assert study_files([60], seed=1) == study_files([60], seed=1) != study_files([60], seed=2)
+    assert Simulation([60], seed=1).files() == Simulation([60], seed=1).files() != Simulation([60], seed=2).files()
 
 
 def test_it_will_not_replace_a_users_study(tmp_path):
     (tmp_path / "study.yaml").write_text("mine")
     assert CliRunner().invoke(main, ["simulate", str(tmp_path), "--tiers", "60"]).exit_code == 2
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_example_is_what_the_simulator_writes():
+    """To renew it: `evalkit simulate DIR --tiers 300,600`, and copy DIR's visible files to assets/example."""
+    folder = EXAMPLE_STUDY.parent
+    files = Simulation([300, 600]).files()
+    assert {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()} == set(files)
+    for name, content in files.items():
+        # A Parquet file holds the version of the library that wrote it.
+        if isinstance(content, str):
+            assert (folder / name).read_text("utf-8") == content, name
+
+
+def test_every_folder_of_calls_is_marked_simulated():
+    files = Simulation([60, 80]).files()
+    folders = {name.rpartition("/")[0] for name in files if name.endswith("gene_calls.tsv")}
+    assert len(folders) == 10
+    assert all(f"{folder}/SIMULATED.txt" in files for folder in folders)
