@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from evalkit.metrics.arrays import Floats, as_labels, ratio
 
+RATES = ("fnr", "fpr", "ppv")
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -137,11 +139,16 @@ def count_by(truth: ArrayLike, call: ArrayLike, groups: ArrayLike, *, n_groups: 
     return Counts(*np.bincount(index, minlength=5 * rows).reshape(rows, 5)[1:, :4].T)
 
 
-def mcc_gradient(cells: Floats) -> Floats:
-    """The derivative of MCC by each of four positive cells."""
+def gradient(cells: Floats, score: str) -> Floats:
+    """The derivative of `mcc`, `fnr` or `fpr` by each of four positive cells, for the delta method."""
     tp, fp, fn, tn = cells
     called, uncalled, events, normals = tp + fp, fn + tn, tp + fn, fp + tn
-    margins = 1 / np.array([called, called, uncalled, uncalled]) + 1 / np.array([events, normals] * 2)
+    zero = np.zeros_like(tp)
+    if score == "fnr":
+        return np.array([-fn, zero, tp, zero]) / events**2
+    if score == "fpr":
+        return np.array([zero, tn, zero, -fp]) / normals**2
+    margins = 1 / np.array([called, called, uncalled, uncalled]) + 1 / np.array([events, normals, events, normals])
     root = np.sqrt(called * uncalled * events * normals)
     return np.array([tn, -fn, -fp, tp]) / root - Counts(*cells).mcc * margins / 2
 

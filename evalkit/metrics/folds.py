@@ -12,7 +12,7 @@ Predictor = Callable[[Floats], Floats]
 Fitter = Callable[[Floats, Floats], Predictor]
 
 
-def lineage_folds(clusters: ArrayLike, *, n_folds: int = N_FOLDS) -> NDArray[np.intp]:
+def lineage_folds(clusters: ArrayLike, *, n_folds: int = N_FOLDS, seed: int = 0) -> NDArray[np.intp]:
     """A fold for each sample, keeping clusters whole and folds even. With too few, each is a fold."""
     from sklearn.model_selection import GroupKFold
 

@@ -6,7 +6,7 @@ from scipy.special import betaincinv
 
 from evalkit.metrics.arrays import as_labels, cluster_codes, complete, ratio
 from evalkit.metrics.counts import Counts
-from evalkit.metrics.lineages import MIN_CLUSTERS, rate_deflation
+from evalkit.metrics.jackknife import MIN_CLUSTERS, Grouping, rate_deflation
 
 CONFIDENCE = 0.95
 
@@ -39,7 +39,7 @@ def propose_threshold(
     if len(sizes) < MIN_CLUSTERS:
         return np.nan
     missed = np.bincount(cluster, weights=scores <= np.quantile(scores, fnr_target)).astype(float)
-    deflation = rate_deflation(missed, sizes.astype(float), quantile=CONFIDENCE)
+    deflation = rate_deflation(missed, sizes.astype(float), Grouping.single(len(sizes)), quantile=CONFIDENCE)
     # A rank beyond the plain quantile cannot qualify.
     below = np.arange(min(m, int(m * fnr_target) + 1))
     upper_fnr = betaincinv(below / deflation + 1, (m - below) / deflation, CONFIDENCE)

@@ -9,7 +9,6 @@ from pytest import approx
 from scipy import stats
 
 from evalkit import metrics as m
-from evalkit.metrics import lineages
 
 TEN_STS = np.column_stack(
     [
@@ -60,19 +59,11 @@ def test_mcc_boundary_rules():
     assert np.isnan(m.mcc_interval(m.Counts(0, 3, 0, 20))).all()
 
 
-def test_worked_values_for_new_lineages(monkeypatch):
-    seen, degrees_of_freedom = [], lineages.degrees_of_freedom
-
-    def recording(sizes, design_effect):
-        seen.append((design_effect, degrees_of_freedom(sizes, design_effect)))
-        return seen[-1][1]
-
-    monkeypatch.setattr(lineages, "degrees_of_freedom", recording)
+def test_worked_values_for_new_lineages():
     by_st = m.Counts(*TEN_STS.T)
     limits = m.lineage_intervals(by_st)
     assert (by_st.total().mcc, *limits["mcc"]) == approx((0.83056, 0.39606, 0.95961), abs=5e-6)
     assert (by_st.total().fnr, *limits["fnr"]) == approx((0.08791, 0.00669, 0.57988), abs=5e-6)
-    assert_allclose(seen[:2], [(6.1789, 4), (6.2965, 2.3137)], atol=5e-5)
 
 
 def test_new_lineages_need_ten_with_an_evaluated_sample():

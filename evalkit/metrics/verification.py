@@ -1,0 +1,74 @@
+"""Scores corrected by measuring some of the samples, as by long reads or qPCR."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evalkit.metrics.arrays import Floats, ratio
+from evalkit.metrics.counts import Counts
+from evalkit.metrics.uncertainty import DRAWS, Estimate
+
+TP, FP, FN, TN = range(4)
+# Checking only the disagreements flatters a caller, so a score needs measurements of these agreeing outcomes.
+NEEDS_MEASURED = {"mcc": [TP, TN], "fnr": [TP, TN], "ppv": [TP]}
+
+
+def two_phase(
+    n: ArrayLike, n_measured: ArrayLike, n_measured_event: ArrayLike, *, seed: int = 0
+) -> dict[str, Estimate]:
+    """MCC, FNR and PPV against the measurement, for a whole cohort of which only some samples were measured.
+
+    An outcome with N samples, of which n are measured and r are events, is taken to hold N r / n true events.
+    That is fair however many are chosen from each outcome, if the choice within it ignores the answer.
+
+    Parameters
+    ----------
+    n, n_measured, n_measured_event : four whole numbers each
+        N, n and r for the outcomes TP, FP, FN and TN against the assembly, in that order.
+    seed : int
+        Seeds the draws for the limits.
+
+    Returns
+    -------
+    dict
+        An Estimate (`estimate`, `low`, `high`) for each of "mcc", "fnr" and "ppv". The limits are for this cohort.
+        All are NaN if there are TPs but none is measured, and likewise MCC and FNR for TNs.
+
+    Examples
+    --------
+    >>> corrected = two_phase([120, 80, 20, 4780], [30, 40, 10, 175], [30, 30, 8, 1])
+    >>> np.round(corrected["ppv"], 2)
+    array([0.9 , 0.84, 0.93])
+    """
+    size, measured, events = (np.asarray(values, dtype=np.int64) for values in (n, n_measured, n_measured_event))
+    if size.shape != (4,) or not np.all((events >= 0) & (events <= measured) & (measured <= size)):
+        raise ValueError("two_phase needs 0 <= n_measured_event <= n_measured <= n, for each of TP, FP, FN and TN")
+
+    by_assembly = size * np.array([1, 0, 1, 0])
+    expected = np.where(measured > 0, ratio(size * events, measured), by_assembly)
+    rng = np.random.default_rng(seed)
+    shares = rng.beta(events + 0.5, measured - events + 0.5, size=(DRAWS, 4))
+    drawn = events + rng.binomial(size - measured, shares)
+    # Where an outcome really is unanimous, the prior's few stray events pull every draw to one side of the truth.
+    unanimous = (events == 0) | (events == measured)
+    held = np.where(unanimous, expected, drawn)
+
+    unchecked = (size > 0) & (measured == 0)
+    corrected = {}
+    for score, needed in NEEDS_MEASURED.items():
+        estimate = float(getattr(_against_events(size, expected), score))
+        if unchecked[needed].any() or np.isnan(estimate):
+            corrected[score] = Estimate(np.nan, np.nan, np.nan)
+            continue
+        ends = [estimate]
+        for draws in (drawn, held):
+            scores = getattr(_against_events(size, draws), score)
+            ends += np.nanquantile(scores, [0.025, 0.975]).tolist()
+        corrected[score] = Estimate(estimate, min(ends), max(ends))
+    return corrected
+
+
+def _against_events(size: np.ndarray, events: Floats) -> Counts:
+    """The calls against the true events in each outcome, which lie along the last axis."""
+    found = events[..., TP] + events[..., FP]
+    missed = events[..., FN] + events[..., TN]
+    return Counts(tp=found, fp=size[TP] + size[FP] - found, fn=missed, tn=size[FN] + size[TN] - missed)
