@@ -2,101 +2,135 @@
 
 import functools
 import html
-import math
+import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 
-from evalkit.wording import interval_text, listing, number, p_value, with_interval
+from evalkit.analyses import glossary
+from evalkit.inputs.cohort import Cohort
+from evalkit.wording import (
+    NOT_AVAILABLE,
+    UNINFORMATIVE,
+    lineage_interval_text,
+    listing,
+    number,
+    p_value,
+    with_interval,
+)
 
 HEADLINE = "gene mcc± mcc±st fnr± ppv± call_rate n_eval"
-HEADINGS = {
-    "n": "n",
-    "p": "p",
-    "q": "q",
-    "n_eval": "n evaluated",
-    "n_truth": "n with truth",
-    "n_events": "True events",
-    "break_even": "Break-even probability",
-    "log_loss_base_rate": "Log-loss, base rate",
-    "log_loss_platt": "Log-loss, Platt",
-    "log_loss_isotonic": "Log-loss, isotonic",
-    "brier_base_rate": "Brier, base rate",
-    "brier_platt": "Brier, Platt",
-    "brier_isotonic": "Brier, isotonic",
-    "n_lost": "n lost",
-    "n_keys": "Keys in the file",
-    "n_bridged_from_biosample": "Bridged from a BioSample",
-    "n_isolates": "Isolates",
-    "n_both": "n in both",
-    "n_called": "Calls",
-    "n_alone": "Calls by it alone",
-    "n_carriers": "Tuning carriers",
-    "n_training": "On the training list",
-    "n_not_in_next": "Missing from the next list",
-    "gt_miss": "No truth (gt_miss)",
-    "pred_miss": "No call (pred_miss)",
-    "delta": "Truth, no call (delta)",
-    "fnr_no_call_as_miss": "FNR, no-calls as misses",
-    "call_rate_event": "Call rate, true events",
-    "call_rate_normal": "Call rate, true normals",
-    "mcc_diff": "MCC difference",
-    "mcc_cutoff": "MCC, cut-off",
-    "mcc_caller": "MCC, caller",
-    "tier_a": "From",
-    "tier_b": "To",
-    "r_squared": "R²",
-    "amrfinder_only": "In AMRFinder+ only",
-    "kleborate_only": "In Kleborate only",
-    "misses_p_holm": "p (Holm), misses",
-    "false_calls_p_holm": "p (Holm), false calls",
-}
-CAPITALS = "mcc fnr fpr ppv npv tp fp fn tn st roc auc ks mae rmse mape f1 id"
-WORDS = {word: word.upper() for word in CAPITALS.split()} | {
-    "amrfinder": "AMRFinder+",
-    "kleborate": "Kleborate",
-}
 # Counts are floats in a table where some gene has none.
-COUNTS = re.compile(
-    r"^(n|tp|fp|fn|tn|events|errors|band|truth|call|n_.*|called_.*|same_count|both_event)$|_(only|fixed|introduced)$"
-)
-THREE_DIGITS = re.compile(r"log_loss|brier|callability|cost$|roc_auc|proposed")
+COUNTS = re.compile(r"^(n|tp|fp|fn|tn|errors|truth|call|n_.*|called_.*)$|(events?|only|fixed|introduced)$")
+P_VALUES = re.compile(r"^[pq]$|_p(_holm)?$")
+NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<−-]?\d[\d,.%–− ()toe+-]*")
 GROUPS_SHOWN = 6
 
 
 def heading(column: str) -> str:
-    text = HEADINGS.get(column) or " ".join(WORDS.get(word, word) for word in column.split("_"))
-    return text if column in HEADINGS or re.fullmatch(r"p\d+", column) else text[:1].upper() + text[1:]
+    """The glossary's heading for one of evalkit's columns. Any other keeps its name."""
+    known = glossary.column(column)
+    return known.heading if known else column
 
 
-def readable(table: pd.DataFrame, columns: str | None = None) -> pd.DataFrame:
-    """The chosen columns as text. `mcc±` adds the interval for these lineages, `mcc±st` gives that for new ones."""
-    if any(name is not None for name in table.index.names):
-        table = table.reset_index()
-    table = table.rename(columns=str)
-    shown = {}
-    for column in columns.split() if columns else [name for name in table.columns if name != "note"]:
-        name, interval, kind = column.partition("±")
-        if not interval:
-            shown[heading(name)] = _cells(name, table[name])
-        elif kind:
-            limits = zip(table[f"{name}_low_st"], table[f"{name}_high_st"], strict=True)
-            shown[f"{heading(name)}, new lineages"] = [interval_text(*pair) for pair in limits]
+def with_row_labels(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """The table with its index as columns, unless that merely numbers the rows."""
+    frame = table.to_frame(table.name or "value") if isinstance(table, pd.Series) else table
+    index = frame.index
+    if index.nlevels == 1 and index.name is None and (index.empty or pd.api.types.is_integer_dtype(index)):
+        has_labels = not all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
+        if has_labels or index.equals(pd.RangeIndex(len(index))):
+            return frame
+    names = ["" if name is None else name for name in index.names]
+    return frame.reset_index(names=names, allow_duplicates=True)
+
+
+def readable(
+    table: pd.DataFrame,
+    columns: Sequence[str] | None = None,
+    intervals: Sequence[str] = (),
+    new_lineages: Sequence[str] = (),
+) -> pd.DataFrame:
+    """The chosen columns as text, under their headings. `Report.table` describes the parameters."""
+    if isinstance(columns, str):
+        words = columns.split()
+        intervals = [word[:-1] for word in words if word.endswith("±")]
+        new_lineages = [word[:-3] for word in words if word.endswith("±st")]
+        columns = [word.rstrip("±") for word in words if not word.endswith("±st")]
+    labelled = with_row_labels(table)
+    chosen = _default_columns(labelled, intervals, new_lineages) if columns is None else labelled[list(columns)]
+    # In a cross-table, the name of the columns stands above them.
+    across = table.columns.name if isinstance(table, pd.DataFrame) else None
+    headings: list[Any] = []
+    cells: list[list[str]] = []
+
+    def add(title: str, name: object, texts: Iterable[str]) -> None:
+        above = str(across) if across is not None and name in table.columns else ""
+        headings.append(title if across is None else (above, title))
+        cells.append(list(texts))
+
+    for name, values in chosen.items():
+        if isinstance(name, tuple):
+            headings.append(tuple(map(str, name)))
+            cells.append(_cells("", values))
+        elif name in intervals:
+            limits = labelled[f"{name}_low"], labelled[f"{name}_high"]
+            add(f"{heading(str(name))} (95% CI)", name, map(with_interval, values, *limits))
         else:
-            triples = zip(table[name], table[f"{name}_low"], table[f"{name}_high"], strict=True)
-            shown[f"{heading(name)} (95% CI)"] = [with_interval(*triple) for triple in triples]
-    return pd.DataFrame(shown, dtype=object)
+            add(heading(str(name)), name, _cells(str(name), values))
+        if name in new_lineages:
+            limits = labelled[f"{name}_low_st"], labelled[f"{name}_high_st"]
+            add(f"{heading(str(name))}, 95% CI for new lineages", name, map(lineage_interval_text, *limits))
+    return pd.DataFrame(zip(*cells, strict=True), columns=pd.Index(headings), dtype=object)
+
+
+def _default_columns(table: pd.DataFrame, intervals: Sequence[str], new_lineages: Sequence[str]) -> pd.DataFrame:
+    """Every column, less the limits that stand beside their estimates and a column of notes without a note."""
+    hidden = [name + end for name in intervals for end in ("_low", "_high")]
+    hidden += [name + end for name in new_lineages for end in ("_low_st", "_high_st")]
+    if "note" in list(table.columns) and table["note"].fillna("").eq("").all():
+        hidden.append("note")
+    return table.loc[:, [name not in hidden for name in table.columns]]
 
 
 def _cells(name: str, values: pd.Series) -> list[str]:
+    if pd.api.types.is_datetime64_any_dtype(values):
+        values = values.astype("str")
     if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
-        return ["N/A" if pd.isna(v) else ("yes" if v else "no") if isinstance(v, bool) else str(v) for v in values]
-    if name in ("p", "q") or name.endswith(("_p", "_p_holm")):
-        return [p_value(value) for value in values]
-    if pd.api.types.is_integer_dtype(values) or (COUNTS.search(name) and not (values % 1 > 0).any()):
-        return ["N/A" if math.isnan(value) else f"{value:,.0f}" for value in values.astype(float)]
-    return [number(value, 3 if THREE_DIGITS.search(name) else 2) for value in values.astype(float)]
+        return [_text(value) for value in values.tolist()]
+    numbers = values.astype(float)
+    known = numbers.dropna()
+    if P_VALUES.search(name):
+        return [p_value(value) for value in numbers]
+    ours = glossary.column(name) is not None
+    # A column of perfect scores holds whole numbers too, but none above 1.
+    looks_counted = bool(COUNTS.search(name)) or (known.abs() > 1).any()
+    if pd.api.types.is_integer_dtype(values) or (looks_counted and (known % 1 == 0).all()):
+        # The user's own column may be a year or a code, which takes no comma.
+        form = "{:,}" if ours else "{}"
+        return [NOT_AVAILABLE if pd.isna(value) else form.format(int(value)) for value in values.tolist()]
+    if ours:
+        return [number(value) for value in numbers]
+    if known.abs().between(0, 0.0005, inclusive="neither").any():
+        return [NOT_AVAILABLE if pd.isna(value) else f"{value:.2e}" for value in numbers]
+    return [number(value).replace(",", "") for value in numbers]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return NOT_AVAILABLE if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)
+
+
+def headline(metrics: pd.DataFrame) -> pd.DataFrame:
+    """A run's main table. Intervals for new lineages are left out where no gene has one."""
+    columns = ["gene", "n_eval", "n_events", "mcc", "fnr", "ppv", "call_rate"]
+    by_lineage = [score for score in ("mcc", "fnr") if metrics.filter([f"{score}_low_st"]).notna().any(axis=None)]
+    if "n_events" not in metrics:
+        metrics = metrics.assign(n_events=metrics["tp"] + metrics["fn"])
+    return readable(metrics, columns, ["mcc", "fnr", "ppv"], by_lineage)
 
 
 def tier_by_gene(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -121,9 +155,10 @@ def group_by_gene(table: pd.DataFrame, column: str) -> pd.DataFrame:
 
 
 def notes(table: pd.DataFrame) -> str:
-    """The table's notes, each once, with the genes that it concerns."""
-    if "note" not in table:
+    """The table's notes, each once, with the genes that it concerns. Notes on single samples are no summary."""
+    if "note" not in list(table.columns) or "sample_id" in table:
         return ""
+    table = table.assign(note=table["note"].fillna("").astype("str")).reset_index(drop=True)
     if {"gene", "tier"} <= set(table):
         table = table.assign(note=_with_tiers(table))
     noted = table[table["note"] != ""].drop_duplicates([c for c in ("gene", "note") if c in table])
@@ -143,49 +178,91 @@ def _with_tiers(table: pd.DataFrame) -> pd.Series:
     return notes
 
 
+def explain_uninformative(shown: pd.DataFrame) -> str:
+    """A sentence for the caption of a `readable` table that has such a cell."""
+    if not (shown == UNINFORMATIVE).any(axis=None):
+        return ""
+    return (
+        "An interval is uninformative where it spans nearly every value, because one or a few lineages hold "
+        "the events or the errors."
+    )
+
+
 def is_numeric(cells: Iterable[str]) -> bool:
-    return all(re.fullmatch(r"N/A|[<>−]*\d[\d,.%–−<> ()to]*", cell) for cell in cells)
+    """Whether a column of text holds only numbers and intervals, and so is aligned to the right."""
+    return all(NUMERIC_CELL.fullmatch(cell) for cell in cells)
+
+
+def flat_headings(table: pd.DataFrame) -> list[str]:
+    """One heading for each column, for formats with a single row of them."""
+    return [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in table.columns]
+
+
+def italic_names(cohort: Cohort) -> tuple[str, ...]:
+    """The names that a run's report sets in italics: its genes and its commonest species."""
+    genes = [name for gene in cohort.spec.sources.panel for name in (gene.name, *gene.call_columns)]
+    species = cohort.samples["species"].value_counts().index[:50]
+    return (*genes, *(name for name in species if " " in name))
 
 
 @functools.cache
-def _gene_pattern(genes: tuple[str, ...]) -> re.Pattern:
-    names = "|".join(re.escape(gene) for gene in sorted(genes, key=len, reverse=True))
-    return re.compile(rf"(?<![\w-])((?:{names})(?:-\d+)?)(?![\w-])")
+def _name_pattern(names: tuple[str, ...]) -> re.Pattern:
+    choices = "|".join(re.escape(name) for name in sorted(names, key=len, reverse=True))
+    return re.compile(rf"(?<![\w-])((?:{choices})(?:-\d+)?)(?![\w-])")
 
 
-def with_italics(text: str, genes: Sequence[str], escape: Callable[[str], str], start: str, end: str) -> str:
-    """The text on one line and escaped, with gene names and their alleles between `start` and `end`."""
+def split_italics(text: str, italic: Sequence[str]) -> list[tuple[str, bool]]:
+    """The text on one line, in parts. True marks a gene, an allele or a species."""
     line = " ".join(text.split())
-    parts = _gene_pattern(tuple(genes)).split(line) if genes else [line]
-    return "".join(start + escape(part) + end if index % 2 else escape(part) for index, part in enumerate(parts))
+    parts = _name_pattern(tuple(italic)).split(line) if italic else [line]
+    return [(part, index % 2 == 1) for index, part in enumerate(parts) if part]
 
 
-def marked_up(text: str, genes: Sequence[str] = ()) -> str:
-    marked = with_italics(text, genes, html.escape, "<i>", "</i>")
-    # In JupyterLab, MathJax would read text between two dollar signs as a formula.
-    return re.sub(r"\$|\bn = [\d,]+", r'<span style="white-space:nowrap">\g<0></span>', marked)
+def with_italics(text: str, italic: Sequence[str], escape: Callable[[str], str], start: str, end: str) -> str:
+    """The text escaped, with the italic names between `start` and `end`."""
+    return "".join(start + escape(part) + end if named else escape(part) for part, named in split_italics(text, italic))
 
 
-def paragraph(text: str, genes: Sequence[str] = (), style: str = "") -> str:
-    return f'<p class="{style}">{marked_up(text, genes)}</p>'
+def marked_up(text: str, italic: Sequence[str] = ()) -> str:
+    """Plain text as HTML."""
+
+    def escape(part: str) -> str:
+        # In JupyterLab, MathJax would read text between two dollar signs as a formula.
+        return html.escape(part).replace("$", "<span>$</span>").replace("n = ", "n&nbsp;=&nbsp;")
+
+    return with_italics(text, italic, escape, "<i>", "</i>")
 
 
-def to_html(shown: pd.DataFrame, genes: Sequence[str] = ()) -> str:
-    """A `readable` table, with numbers to the right."""
-    columns = {name: cells.tolist() for name, cells in shown.items()}
-    aligned = [' style="text-align:left"' if not is_numeric(cells) else "" for cells in columns.values()]
+def paragraph(text: str, italic: Sequence[str] = (), style: str = "") -> str:
+    """Plain text as an HTML paragraph of the given class."""
+    return f'<p class="{style}">{marked_up(text, italic)}</p>'
+
+
+def to_html(shown: pd.DataFrame, italic: Sequence[str] = ()) -> str:
+    """A `readable` table as HTML, with numbers to the right."""
+    # Long tables repeat their cells.
+    markup = functools.cache(lambda text: marked_up(text, italic))
+    columns = [cells.tolist() for _, cells in shown.items()]
+    styles = ["" if is_numeric(set(cells)) else ' style="text-align:left"' for cells in columns]
 
     def row(tag: str, cells: Iterable[str]) -> str:
-        pairs = zip(cells, aligned, strict=True)
-        return "<tr>" + "".join(f"<{tag}{style}>{marked_up(cell, genes)}</{tag}>" for cell, style in pairs) + "</tr>"
+        pairs = zip(cells, styles, strict=True)
+        return "<tr>" + "".join(f"<{tag}{style}>{markup(cell)}</{tag}>" for cell, style in pairs) + "</tr>"
 
-    body = "\n".join(row("td", cells) for cells in zip(*columns.values(), strict=True))
-    return f"<table><thead>{row('th', columns)}</thead><tbody>\n{body}\n</tbody></table>"
+    head = ""
+    for level in range(shown.columns.nlevels - 1):
+        groups = itertools.groupby(shown.columns.get_level_values(level))
+        spans = (f'<th colspan="{len(list(group))}" class="across">{markup(name)}</th>' for name, group in groups)
+        head += f"<tr>{''.join(spans)}</tr>"
+    head += row("th", shown.columns.get_level_values(-1))
+    body = "\n".join(row("td", cells) for cells in zip(*columns, strict=True))
+    return f"<table><thead>{head}</thead><tbody>\n{body}\n</tbody></table>"
 
 
-def findings_html(findings: pd.DataFrame, genes: Sequence[str] = ()) -> str:
+def findings_html(findings: pd.DataFrame, italic: Sequence[str] = ()) -> str:
+    """A table of findings as an HTML list."""
     items = (
-        f'<li class="{row.severity}"><b>{row.severity.capitalize()}.</b> {marked_up(row.text, genes)}</li>'
+        f'<li class="{row.severity}"><b>{row.severity.capitalize()}.</b> {marked_up(row.text, italic)}</li>'
         for row in findings.itertuples()
     )
     return f'<ul class="findings">{"".join(items)}</ul>' if len(findings) else ""

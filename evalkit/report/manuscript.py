@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from evalkit.report.display import is_numeric, with_italics
+from evalkit.report.display import flat_headings, is_numeric, with_italics
 
 LATEX = {
     "\\": r"\textbackslash{}",
@@ -25,7 +25,7 @@ SHEET_ROWS = 1_048_575
 
 
 def _cells(shown: pd.DataFrame, convert: Callable[[str], str]) -> list[list[str]]:
-    return [[convert(cell) for cell in row] for row in [list(shown.columns), *shown.to_numpy().tolist()]]
+    return [[convert(cell) for cell in row] for row in [flat_headings(shown), *shown.to_numpy().tolist()]]
 
 
 def to_markdown(shown: pd.DataFrame, caption: str, genes: Sequence[str]) -> str:

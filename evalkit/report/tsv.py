@@ -6,11 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalkit.report.display import flat_headings, with_row_labels
+
 
 def to_tsv(table: pd.DataFrame) -> str:
-    if any(name is not None for name in table.index.names):
-        table = table.reset_index()
-    header = "\t".join(_cells(pd.Series(map(str, table.columns), dtype="str")).to_pylist())
+    """The table as text, with its row labels and one line of headings."""
+    table = with_row_labels(table)
+    header = "\t".join(_cells(pd.Series(flat_headings(table), dtype="str")).to_pylist())
     if table.empty:
         return header + "\n"
     # Joined by Arrow, since `to_csv` takes ten times as long over the table of all STs.

@@ -1,0 +1,320 @@
+"""Showing results in a notebook, with captions, and saving them to its output folder."""
+
+import base64
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from IPython.core.getipython import get_ipython
+from IPython.display import display as show
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from evalkit.analyses.labels import SIMULATED, describe, describe_tiers
+from evalkit.finding import Finding, as_table
+from evalkit.inputs.cohort import Cohort
+from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
+from evalkit.parameters import check_parameters
+from evalkit.plots import style
+from evalkit.report import display, manuscript
+from evalkit.report.methods import methods
+from evalkit.report.tsv import to_tsv
+from evalkit.run import Run
+from evalkit.study import Study
+from evalkit.wording import counted
+
+__all__ = ["Report", "StudyReport", "check_parameters"]
+
+PIXELS_PER_INCH = 115
+PRINT_DPI = 300
+SIDES = ("chromosomal", "plasmid")
+WORRIES = 4
+
+
+class Report:
+    """Shows a run's tables and figures with captions, and saves them.
+
+    Parameters
+    ----------
+    run
+        The run that the captions name.
+    out_dir
+        Files go to its `tables` and `figures` folders. With None, or a folder that `evalkit run` has
+        published, nothing is saved.
+    prefix
+        The start of each file's name, as in `tables/<prefix>_<name>.tsv`.
+    by_side
+        Save each table of genes as two files, `chromosomal_<name>.tsv` and `plasmid_<name>.tsv`.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> run = evalkit.load_study().run()
+    >>> report = Report(run, out_dir=None, prefix="mine")  # doctest: +ELLIPSIS
+    {...}
+    """
+
+    def __init__(self, run: Run, out_dir: str | Path | None, prefix: str = "", *, by_side: bool = False) -> None:
+        self._run, self._prefix, self._by_side = run, prefix, by_side
+        self._scope = describe(run.cohort)
+        self._italic = display.italic_names(run.cohort)
+        self._said: set[tuple[int, str]] = set()
+        self._paragraph(f"{run.cohort.spec.title}. {self._scope}", "context")
+        if out_dir is not None and is_published(out_dir):
+            self._paragraph(saved_nothing(out_dir), "context")
+            out_dir = None
+        self._folder = None if out_dir is None else OutputFolder(out_dir)
+
+    def say(self, text: str) -> None:
+        """Show `text` as a paragraph, unless it is empty."""
+        if text:
+            self._paragraph(text, "sentence")
+
+    def not_shown(self, reason: str) -> None:
+        """Say that something is left out, and give the `reason`."""
+        # Once in a cell is enough.
+        key = (getattr(get_ipython(), "execution_count", 0), reason)
+        if key not in self._said:
+            self._said.add(key)
+            self._paragraph(f"Not shown: {reason}.", "absent")
+
+    def findings(self, findings: pd.DataFrame, *, otherwise: str = "") -> None:
+        """Show a table of `findings` with their advice, or say `otherwise` where it has none."""
+        if len(findings):
+            self._html(display.findings_html(findings, self._italic), "\n".join(findings["text"]), kind="findings")
+        elif otherwise:
+            self._html(display.paragraph(otherwise), otherwise, kind="findings")
+
+    def save(self, name: str | None, table: pd.DataFrame) -> None:
+        """Save a `table` under this `name`, without showing it."""
+        if not self._folder or name is None:
+            return
+        if not (self._by_side and "gene" in table):
+            self._write({self._file("tables", name, "tsv"): to_tsv(table)})
+            return
+        for side in SIDES:
+            genes = [data.name for data in self._run.cohort.only_side(side).genes]
+            self._write({self._file("tables", f"{side}_{name}", "tsv"): to_tsv(table[table["gene"].isin(genes)])})
+
+    def save_summary(self) -> None:
+        """Save `evaluation.txt` and the core tables, as `evalkit summary --out` does."""
+        if self._folder:
+            self._run.save(self._folder.path)
+
+    def table(
+        self,
+        name: str | None,
+        table: pd.DataFrame,
+        caption: str,
+        columns: Sequence[str] | pd.DataFrame | None = None,
+        *,
+        intervals: Sequence[str] = (),
+        new_lineages: Sequence[str] = (),
+        most: int | None = 40,
+        otherwise: str = "",
+        for_manuscript: bool = False,
+    ) -> None:
+        """Show a table with a caption, and save all of it as `tables/<name>.tsv`.
+
+        Parameters
+        ----------
+        name, table, caption
+            The file's name (None saves nothing), any DataFrame or Series, and plain text that says what it holds.
+        columns
+            The columns to show, by default all. Or another DataFrame to show in the table's place, such as a pivot.
+        intervals
+            Columns to show with their limits: "mcc" takes `mcc_low` and `mcc_high`.
+        new_lineages
+            Columns to follow with their interval for new lineages: "mcc" takes `mcc_low_st` and `mcc_high_st`.
+        most
+            How many rows to show. None shows all.
+        otherwise
+            Why the table may be empty. It is shown in the place of an empty table.
+        for_manuscript
+            Also save what is shown as Markdown and LaTeX.
+        """
+        labelled = display.with_row_labels(table)
+        self.save(name, labelled)
+        if not _has_result(labelled):
+            self._explain_absence(labelled, otherwise)
+            return
+        if isinstance(columns, pd.DataFrame):
+            shown = display.readable(columns, None, intervals, new_lineages)
+        else:
+            shown = display.readable(table.iloc[:most], columns, intervals, new_lineages)
+            if len(shown) < len(table):
+                caption += f" The first {len(shown):,} of {len(table):,} rows."
+        notes = "" if display.heading("note") in display.flat_headings(shown) else _notes(labelled)
+        caption = " ".join(filter(None, [caption, display.explain_uninformative(shown), notes]))
+
+        scoped = f"{caption} {self._scope}"
+        self._paragraph(scoped, "caption")
+        text = "\n".join("\t".join(row) for row in [display.flat_headings(shown), *shown.to_numpy().tolist()])
+        self._html(display.to_html(shown, self._italic), text, **self._about("table", caption))
+        if for_manuscript and name:
+            self._write({self._file("tables", name, "md"): manuscript.to_markdown(shown, scoped, self._italic)})
+            self._write({self._file("tables", name, "tex"): manuscript.to_latex(shown, scoped, self._italic)})
+
+    def headline(self, name: str, *, for_manuscript: bool = False) -> None:
+        """Show the run's main table, and save `run.metrics` under this `name`. `for_manuscript` is as for `table`."""
+        metrics = self._run.metrics
+        caption = "Scores of the calls as made, with 95% confidence intervals (CI)."
+        self.table(name, metrics, caption, display.headline(metrics), for_manuscript=for_manuscript)
+
+    def figure(
+        self,
+        name: str,
+        figure: Any,
+        table: pd.DataFrame | None,
+        caption: str,
+        *,
+        otherwise: str = "",
+        for_manuscript: bool = False,
+        page_only: bool = False,
+    ) -> None:
+        """Show a figure with a caption, and save it as `figures/<name>.png` with the table behind it.
+
+        Parameters
+        ----------
+        name
+            The name of both files.
+        figure
+            A matplotlib Figure or Axes, a seaborn grid, or None where there is nothing to draw.
+        table
+            The numbers that the figure shows, or None to save none.
+        caption
+            Plain text that says what it shows.
+        otherwise
+            Why there may be nothing to draw. It is shown in the figure's place.
+        for_manuscript
+            Save a PDF too, as is always done for the figures of the supplement.
+        page_only
+            Keep the figure out of the supplement, and save the time of drawing it for print.
+        """
+        if table is None:
+            table = pd.DataFrame()
+        else:
+            table = display.with_row_labels(table)
+            self.save(name, table)
+        if figure is None:
+            self._explain_absence(table, otherwise)
+            return
+        figure = _whole_figure(figure)
+        # A figure made with pyplot would otherwise show again at the end of its cell.
+        if figure.canvas.manager:
+            pyplot.close(figure)
+        if self._run.cohort.simulated:
+            style.stamp(figure, SIMULATED)
+        caption = " ".join(filter(None, [caption, _notes(table)]))
+        about = self._about("figure", caption) | {"page_only": page_only}
+
+        for_print = os.environ.get("EVALKIT_SUPPLEMENT") == "1" and not page_only
+        png = style.as_png(figure)
+        files = {self._file("figures", name, "png"): png}
+        if self._folder and (for_print or for_manuscript):
+            files[self._file("figures", name, "pdf")] = style.as_pdf(figure)
+        self._write(files)
+        if for_print:
+            # The supplement copies these files, unless the figure's words name a private sample.
+            about |= {"files": list(files), "words": [text.get_text() for text in figure.findobj(Text)]}
+
+        image = {"width": round(PIXELS_PER_INCH * figure.get_figwidth()), "alt": caption}
+        data = {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
+        show(data, metadata={"image/png": image, "evalkit": about}, raw=True)
+        self._paragraph(f"{caption} {self._scope}", "caption")
+
+    def _about(self, kind: str, caption: str) -> dict[str, Any]:
+        return {"kind": kind, "caption": display.marked_up(caption, self._italic), "scope": self._scope}
+
+    def _explain_absence(self, table: pd.DataFrame, otherwise: str) -> None:
+        reason = display.notes(table) or otherwise or "there is nothing to show"
+        self.not_shown(reason if self._run.cohort.genes else "the panel has no gene on this side")
+
+    def _file(self, folder: str, name: str, extension: str) -> str:
+        stem = f"{self._prefix}_{name}" if self._prefix else name
+        return f"{folder}/{safe_name(stem)}.{extension}"
+
+    def _write(self, files: Mapping[str, str | bytes]) -> None:
+        if self._folder:
+            self._folder.write(files)
+
+    def _paragraph(self, text: str, kind: str) -> None:
+        self._html(display.paragraph(text, self._italic, kind), text, kind=kind)
+
+    def _html(self, html: str, text: str, **about: Any) -> None:
+        # The pages and the supplement are assembled by what this metadata says each output is.
+        show({"text/html": html, "text/plain": text}, metadata={"evalkit": about}, raw=True)
+
+
+class StudyReport(Report):
+    """The report of a whole study. Its captions are about the leading run, unless `about` says otherwise."""
+
+    def __init__(self, study: Study, out_dir: str | Path | None) -> None:
+        self._study = study
+        super().__init__(study.lead, out_dir)
+
+    def about(self, cohort: str | None) -> Report:
+        """This report, with captions and file names about one cohort; with None, captions about all."""
+        part = copy.copy(self)
+        part._scope = describe_tiers([runs for name, runs in self._cohorts().items() if cohort in (name, None)])
+        part._prefix = cohort or ""
+        return part
+
+    def _cohorts(self) -> dict[str, list[Cohort]]:
+        return {name: list(self._study.cohorts_on(name).values()) for name in self._study.runs}
+
+    def worries(self) -> None:
+        """The most serious findings of the leading run and of the study."""
+        both = pd.concat([self._run.findings, self._study.findings]).itertuples(index=False)
+        findings = as_table(Finding(row.severity, row.kind, row.genes, row.fact, row.advice) for row in both)
+        self.findings(findings.head(WORRIES), otherwise="No check raised a finding.")
+        if len(findings) > WORRIES:
+            self.say(f"The full report has {counted(len(findings) - WORRIES, 'further finding')}, none more serious.")
+
+    def methods(self) -> None:
+        """Show and save the methods paragraph."""
+        text = methods(self._cohorts(), self._study.metrics, self._study.comparisons)
+        self._write({"methods.txt": text + "\n"})
+        self.say(text)
+
+    def save_workbook(self) -> None:
+        """Save the supplementary tables as one workbook."""
+        if not self._folder:
+            return
+        study, lead = self._study, describe(self._run.cohort)
+        sheets = {
+            "metrics": (study.metrics, f"Every tier and cohort. {self.about(None)._scope}"),
+            "comparisons": (study.comparisons, "Paired differences between tiers on each holdout, b minus a."),
+            "tiers": (study.tiers, "Training sizes and nesting."),
+            "study_findings": (study.findings, "Findings that compare tiers."),
+        }
+        for name in ("findings", "flow", "by_species", "clone_tests", "discordant"):
+            sheets[name] = (getattr(self._run, name), f"{display.heading(name)}. {lead}")
+        self._write({"supplementary_tables.xlsx": manuscript.to_workbook(sheets)})
+
+
+def _has_result(table: pd.DataFrame) -> bool:
+    """A table that only names the genes, and perhaps says why it has no values, has no result."""
+    values = table.loc[:, [name not in ("gene", "note") for name in table.columns]]
+    return bool(values.notna().any(axis=None)) if len(values.columns) else not table.empty
+
+
+def _notes(table: pd.DataFrame) -> str:
+    """The notes on the table's genes, as a sentence for its caption."""
+    notes = display.notes(table) if "gene" in table else ""
+    return f"{notes[0].upper()}{notes[1:]}." if notes else ""
+
+
+def _whole_figure(drawn: Any) -> Figure:
+    """The Figure that an Axes, an array of them or a seaborn grid lies in."""
+    if isinstance(drawn, np.ndarray):
+        drawn = drawn.flat[0]
+    if not hasattr(drawn, "figure"):
+        raise TypeError(f"give a Figure, an Axes or a seaborn grid, not a {type(drawn).__name__}")
+    figure: Figure = drawn.figure.get_figure(root=True)
+    return figure
