@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: report test test-browser lab bench
+.PHONY: report test test-browser test-versions lab bench
 
 report: .venv/run.stamp
 	$(BIN)/evalkit demo
@@ -17,8 +17,15 @@ test: .venv/dev.stamp
 test-browser: .venv/dev.stamp
 	$(BIN)/pytest -m browser
 
+# Runs the example with the lowest versions that pyproject.toml allows, and with the newest.
+test-versions: .venv/run.stamp
+	$(INSTALL) '.[versions]'
+	$(BIN)/python benchmarks/versions.py
+
+# The terminal must find evalkit. Naming its shell keeps it from being a login shell, which would reset the PATH.
 lab: .venv/dev.stamp
-	$(BIN)/jupyter lab notebooks/01_ground_truth.ipynb --notebook-dir . $(LAB_OPTIONS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab notebooks/01_ground_truth.ipynb --notebook-dir . \
+		--ServerApp.terminado_settings="shell_command=['$${SHELL:-sh}']" $(LAB_OPTIONS)
 
 bench: .venv/run.stamp
 	status=0; for name in speed convert validity; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
