@@ -194,6 +194,7 @@ class Simulation:
             "truth": {"amrfinder": "amrfinder_gt.tsv", "kleborate": "kleborate_gt.tsv", "copy_number": "copies.tsv"},
             "metadata": "metadata.tsv",
             "by": ["country", "depth"],
+            "name_samples": True,
             "tiers": tiers,
             "callers": {rival: {"calls": rival_own, "trained": False}},
             "holdouts": {HOLDOUT: {"samples": "holdout.tsv", "calls": holdout_calls}},
