@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-from timing import measure
+from timing import HEADING, Row, measure
 
 SEED = 0
 ROWS = 5_000_000
@@ -59,28 +59,28 @@ def write_hits(path: Path, rows: int) -> Counter[str]:
     return copies
 
 
-def column_sums(path: Path) -> Counter[str]:
-    header, *rows = (line.split("\t")[1:] for line in path.read_text().splitlines())
+def column_sums(table: str) -> Counter[str]:
+    header, *rows = (line.split("\t")[1:] for line in table.splitlines())
     return Counter({gene: sum(int(row[column] or 0) for row in rows) for column, gene in enumerate(header)})
 
 
 def main(rows: int) -> int:
     with tempfile.TemporaryDirectory() as folder:
-        hits, output = Path(folder, "hits.tsv"), Path(folder, "output.txt")
+        hits = Path(folder, "hits.tsv")
         expected, size = write_hits(hits, rows), hits.stat().st_size
-        measure(["-c", READ_CSV, str(hits)], output)
-        baseline = float(output.read_text())
-        seconds, peak = measure(["-m", "evalkit", "convert", str(hits)], output)
-        if column_sums(output) != expected:
-            sys.exit(f"convert counted {column_sums(output)}, where the file holds {expected}")
-    ratio = seconds / baseline
-    print(f"| `evalkit convert`, {rows:,} hits ({size / 10**6:,.0f} MB) | Measured | Goal |\n|---|---|---|")
-    print(f"| Peak memory | {peak / 10**6:,.0f} MB | under {MAX_PEAK_BYTES / 10**6:,.0f} MB |")
-    print(
-        f"| Time, as a ratio to `pandas.read_csv` | {ratio:.2f} ({seconds:.1f} s against {baseline:.1f} s) "
-        f"| at most {MAX_TIME_RATIO:g} |"
+        baseline = float(measure("-c", READ_CSV, hits).output)
+        ours = measure("-m", "evalkit", "convert", hits)
+    if column_sums(ours.output) != expected:
+        sys.exit(f"convert counted {column_sums(ours.output)}, where the file holds {expected}")
+    ratio = ours.seconds / baseline
+    row = Row(
+        f"`convert` of {rows:,} hits ({size / 1e9:.2g} GB), against `pandas.read_csv` of that file",
+        f"{ratio:.1f} times as long ({ours.seconds:.3g} s against {baseline:.3g} s), {ours.peak_bytes / 1e9:.2g} GB",
+        f"At most {MAX_TIME_RATIO:g} times, under {MAX_PEAK_BYTES / 1e9:g} GB",
+        met=ratio <= MAX_TIME_RATIO and ours.peak_bytes < MAX_PEAK_BYTES,
     )
-    return int(peak >= MAX_PEAK_BYTES or ratio > MAX_TIME_RATIO)
+    print(HEADING, row, sep="\n")
+    return 0 if row.met else 1
 
 
 if __name__ == "__main__":

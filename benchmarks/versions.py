@@ -16,12 +16,13 @@ ROOT = Path(__file__).resolve().parents[1]
 UV = [sys.executable, "-m", "uv"]
 
 
-def install(folder: Path, resolution: str) -> Path:
-    """Install this checkout in a new environment, and return its Python."""
+def install(wheel: Path, folder: Path, resolution: str) -> Path:
+    """Install evalkit and its libraries in a new environment, and return its Python."""
     python = folder / "bin" / "python"
     subprocess.run([*UV, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    options = ["--python", python, "--resolution", resolution, "--refresh", "--compile-bytecode"]
-    subprocess.run([*UV, "pip", "install", *options, ROOT], check=True)
+    options = ["--python", python, "--resolution", resolution, "--compile-bytecode"]
+    # Naming pyproject.toml makes its libraries direct requirements, which are the ones that uv lowers.
+    subprocess.run([*UV, "pip", "install", *options, "--requirements", ROOT / "pyproject.toml", wheel], check=True)
     return python
 
 
@@ -52,8 +53,10 @@ def differences(first: Path, second: Path) -> list[str]:
 def main() -> int:
     problems, finished = [], []
     with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([*UV, "build", "--quiet", "--wheel", "--out-dir", folder, ROOT], check=True)
+        (wheel,) = Path(folder).glob("*.whl")
         for resolution in ("lowest-direct", "highest"):
-            python = install(Path(folder, resolution), resolution)
+            python = install(wheel, Path(folder, resolution), resolution)
             for start in ("fork", "spawn") if sys.platform == "linux" else ("spawn",):
                 out = Path(folder, f"{resolution}-{start}")
                 if run_example(python, out, start):
