@@ -12,6 +12,10 @@ class InputError(ValueError):
     def __init__(self, file: Path | str, cause: str, place: str = "") -> None:
         super().__init__(f"{file}, {place}: {cause}" if place else f"{file}: {cause}")
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of a traceback."""
+        return [f"InputError: {self}"]
+
 
 def quoted(value: object) -> str:
     """A user's value in a message: quoted, on one line, and short."""

@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, quoted, suggestion
+from evalkit.finding import Finding
 from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData
+from evalkit.inputs.joins import rows_for
+from evalkit.inputs.panel import Panel
 from evalkit.inputs.reference import Reference
 from evalkit.inputs.study_file import RunSpec
 
@@ -50,6 +53,39 @@ class Cohort:
     @cached_property
     def has_st(self) -> bool:
         return bool(self.samples["st"].notna().any())
+
+    @property
+    def panel(self) -> Panel:
+        return self.spec.sources.panel
+
+    @property
+    def standing(self) -> str:
+        if not self.spec.held_out:
+            return "in-sample"
+        return "held out, independence not verified" if self.unverified_tiers else "held out"
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(Finding("warning", kind, "", text) for kind, text in self.cautions.items())
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        rows = [(self.spec.calls.name, "calls", m, data.name, "scored") for data in self.genes for m in data.members]
+        return pd.DataFrame(rows, columns=["file", "kind", "column", "gene", "fate"])
+
+    @property
+    def lineage_in_training(self) -> np.ndarray | None:
+        return self.samples["n_in_training"].to_numpy() if "n_in_training" in self.samples else None
+
+    @cached_property
+    def metadata(self) -> pd.DataFrame:
+        found = pd.DataFrame(index=self.samples.index)
+        for path in self.spec.sources.metadata:
+            rows = pd.read_csv(path, sep=None, engine="python").drop_duplicates()
+            rows = rows_for(self.samples["sample_id"], rows.rename(columns={rows.columns[0]: "sample_id"}))
+            others = [name for name in rows if name.lower() not in ("sample_id", "species", "st") and name not in found]
+            found = found.join(rows[others])
+        return found
 
     def gene(self, name: str) -> GeneData:
         by_name = {data.name: data for data in self.genes}

@@ -96,8 +96,20 @@ class GeneData:
 
     @cached_property
     def signal(self) -> np.ndarray:
-        """The largest of the members' signals."""
-        return np.fmax.reduce([np.full(len(self.true_copies), np.nan), *self.member_signals.values()])
+        """The strongest of the members' signals: the highest, or for a deletion the lowest."""
+        strongest = np.fmax if self.gene.direction > 0 else np.fmin
+        return strongest.reduce([np.full(len(self.true_copies), np.nan), *self.member_signals.values()])
+
+    @cached_property
+    def caller_call(self) -> np.ndarray:
+        """The caller's own call, whatever threshold has been put on the signal."""
+        return is_event(self.gene, family_copies(self.gene, list(self.member_calls.values()), len(self.true_copies)))
+
+    def truth_alleles(self, keep: np.ndarray) -> np.ndarray:
+        return np.where(self.true_copies[keep] > 0, self.name, "")
+
+    def called_alleles(self, keep: np.ndarray) -> np.ndarray:
+        return np.where(self.called_copies[keep] > 0, self.name, "")
 
     @property
     def score(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from evalkit.inputs.amrfinder import SYMBOL_COLUMNS, AmrFinderCounter
 from evalkit.inputs.files import bare_name, cached_by_content, tables_in
 from evalkit.inputs.hitless import with_all_samples
 from evalkit.inputs.kleborate import FRAGMENT_COLUMN, KEYS, read_kleborate, whole_copy_columns
-from evalkit.inputs.panel import Fragments, Panel
+from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, read_panel
 from evalkit.inputs.samples import TYPING_COLUMNS, key_columns, keyed_rows, one_row_each, typing
 from evalkit.inputs.table import Table
 
@@ -111,3 +111,17 @@ def read_measured(path: Path, panel: Panel) -> pd.DataFrame:
         cells.refuse(table, rows[name], values < 0, "is a negative copy number")
         rows[name] = values
     return one_row_each(keyed_rows(table, rows), path)
+
+
+def convert(
+    paths: tuple[Path, ...],
+    *,
+    panel: str | None = None,
+    samples: Path | None = None,
+    fragments: Fragments = "unknown",
+    names: str | None = None,
+) -> tuple[pd.DataFrame, list[str]]:
+    """A table of counts, and the warnings that go with it."""
+    genes = read_panel(panel_path(panel or DEFAULT_PANEL, Path.cwd()))
+    found = read_genotypes(paths, genes, samples, fragments)
+    return found.rows.reindex(columns=["sample_id", *(gene.name for gene in genes)]), list(found.cautions.values())

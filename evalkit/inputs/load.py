@@ -1,5 +1,7 @@
 """Reading one run's inputs into a cohort. Every check on the inputs happens here."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -15,7 +17,7 @@ from evalkit.inputs.panel import Gene, Panel
 from evalkit.inputs.reference import Reference, load_reference
 from evalkit.inputs.samples import one_run_a_row, read_list
 from evalkit.inputs.segments import read_segments
-from evalkit.inputs.study_file import RunSpec
+from evalkit.inputs.study_file import RunSpec, StudySpec
 
 
 @cached_by_content
@@ -56,6 +58,8 @@ def load_cohort(spec: RunSpec) -> Cohort:
     )
     if (trained := training_lineages(spec, training_reference)) is not None:
         samples["seen"] = is_among(samples["lineage"], trained)
+        sharing = samples["lineage"].map(trained.value_counts()).fillna(0).astype(float)
+        samples["n_in_training"] = sharing.where(samples["lineage"].notna())
     files = call_files(spec.calls if spec.calls.is_dir() else spec.calls.parent)
     if "segments" in files and spec.calls.is_dir():
         segments = rows_for(runs, bridge.keyed_by_run(read_segments(files["segments"]), files["segments"]))
@@ -72,6 +76,17 @@ def load_cohort(spec: RunSpec) -> Cohort:
         training_typed=0.0 if trained is None else trained.notna().mean(),
         dropped_as_leaked=tuple(sorted(dropped)),
     )
+
+
+def load_seeds(specs: Sequence[RunSpec]) -> list[Cohort]:
+    """The cohort of each seed of one model."""
+    return [load_cohort(spec) for spec in specs]
+
+
+def check_runs(study: StudySpec, runs: Sequence[RunSpec]) -> None:
+    """Read every input of these runs and their seeds. Holdouts go first, since a leak matters most."""
+    for run in sorted(runs, key=lambda run: not run.held_out):
+        load_seeds(study.seeds(run.tier, run.cohort))
 
 
 def _call_tables(spec: RunSpec, panel: Panel, reference: Reference) -> dict[str, CallTable]:

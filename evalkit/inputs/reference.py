@@ -32,6 +32,10 @@ class Reference:
         """The gene's own source where it was given, and otherwise the one that was."""
         return gene.truth_from if gene.truth_from in self.files else next(iter(self.files))
 
+    def tool_of(self, source: str) -> str:
+        """The program to credit for one source of truth."""
+        return SOURCE_NAMES[source]
+
     def presence_only(self, gene: Gene) -> bool:
         """Whether AMRFinder+ stands in for copy counts with a column that never exceeds 1."""
         if gene.mode != "amp" or self.source_of(gene) != "amrfinder":

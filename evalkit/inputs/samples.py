@@ -85,7 +85,6 @@ def read_metadata(path: Path) -> pd.DataFrame:
     # In an SRA run table, `Run` is the accession and `strain` a label. In a laboratory's, `run` may be a batch.
     others = ("run", "strain") if table.has(*BIOSAMPLE_COLUMNS) else ("strain", "run")
     keys = (*RUN_COLUMNS, *others, *BIOSAMPLE_COLUMNS)
-    table.require("species", "ST", *BIOSAMPLE_COLUMNS)
     rows = table.read(key_columns(table, keys) | TYPING_COLUMNS)
     return one_row_each(keyed_rows(table, rows.assign(**typing(rows))), path)
 
