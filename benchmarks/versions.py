@@ -27,9 +27,10 @@ def install(wheel: Path, folder: Path, resolution: str) -> Path:
 
 
 def run_example(python: Path, out: Path, start: str) -> bool:
-    """Whether the example runs to the end."""
+    """Whether the example, as the wheel ships it, runs to the end."""
     print(f"Running the example into {out.name}", flush=True)
-    command = [python, "-I", "-m", "evalkit", "run", ROOT / "assets" / "example" / "study.yaml", "--out", out]
+    (study,) = python.parents[1].glob("lib/*/site-packages/evalkit/data/assets/example/study.yaml")
+    command = [python, "-I", "-m", "evalkit", "run", study, "--out", out]
     environment = os.environ | {"EVALKIT_START": start}
     return subprocess.run(command, env=environment, cwd=out.parent).returncode == 0
 
