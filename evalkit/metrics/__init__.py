@@ -4,29 +4,69 @@ An undefined result is NaN. Importing scikit-learn or scipy.stats takes longer t
 they are imported inside the functions that use them, and a summary calls none of those.
 """
 
-from evalkit.metrics.calibration import brier_score, fit_isotonic, fit_platt, log_loss, reliability
-from evalkit.metrics.conformal import (
+from evalkit.metrics.calibration import (
+    N_FOLDS,
+    Fitter,
+    break_even,
+    brier_score,
+    cross_fit,
+    fit_isotonic,
+    fit_mean,
+    fit_median,
+    fit_platt,
+    lineage_folds,
+    log_loss,
+    reliability,
+)
+from evalkit.metrics.copies import (
     Scale,
+    bland_altman,
     conformal_interval,
     conformal_interval_by_group,
     conformal_quantile,
     coverage,
+    fit_scale,
+    mae,
+    mape,
+    r_squared,
+    rmse,
+    scale_factor,
 )
-from evalkit.metrics.copy_error import bland_altman, fit_scale, mae, mape, r_squared, rmse, scale_factor
-from evalkit.metrics.counts import RATES, Counts, count, count_by, ppv_at_prevalence
-from evalkit.metrics.folds import N_FOLDS, Fitter, cross_fit, fit_mean, fit_median, lineage_folds
-from evalkit.metrics.jackknife import MIN_CLUSTERS
-from evalkit.metrics.multiclass import average, balanced_accuracy, confusion_matrix, per_class
-from evalkit.metrics.paired import PairedDifference, mcc_difference, paired_cells, paired_difference, paired_differences
-from evalkit.metrics.ranking import average_precision, gini, ks_statistic, precision_recall_curve, roc_auc, roc_curve
-from evalkit.metrics.scaling import (
+from evalkit.metrics.counts import (
+    RATES,
+    Counts,
+    average,
+    balanced_accuracy,
+    confusion_matrix,
+    count,
+    count_by,
+    per_class,
+    ppv_at_prevalence,
+)
+from evalkit.metrics.paired import (
     PLATEAU,
     STILL_IMPROVING,
     UNRESOLVED,
+    PairedDifference,
     Plateau,
     difference_of_gains,
+    paired_difference,
+    paired_differences,
     plateau,
     seed_mean_interval,
+)
+from evalkit.metrics.ranking import (
+    average_precision,
+    cumulative_gains,
+    gini,
+    ks_statistic,
+    lift,
+    precision_recall_curve,
+    propose_threshold,
+    roc_auc,
+    roc_curve,
+    score_bands,
+    threshold_sweep,
 )
 from evalkit.metrics.significance import (
     FALSE_DISCOVERY,
@@ -37,12 +77,13 @@ from evalkit.metrics.significance import (
     fisher_excess,
     flag_groups,
     holm,
+    mcc_difference,
+    paired_cells,
     regression_p,
 )
-from evalkit.metrics.thresholds import break_even, propose_threshold, threshold_sweep
-from evalkit.metrics.triage import cumulative_gains, lift, score_bands
 from evalkit.metrics.uncertainty import (
     DRAWS,
+    MIN_CLUSTERS,
     Z_95,
     Estimate,
     intervals,

@@ -40,7 +40,7 @@ def cluster_codes(clusters: ArrayLike | None, n: int) -> NDArray[np.intp]:
     """Codes from 0 up for any cluster labels. A sample with no label is a cluster of its own."""
     if clusters is None:
         return np.arange(n)
-    codes, names = pd.factorize(pd.Series(clusters))
+    codes, names = pd.factorize(pd.Series(clusters), sort=True)
     alone = codes < 0
     codes[alone] = len(names) + np.arange(alone.sum())
     return codes

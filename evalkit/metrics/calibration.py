@@ -1,15 +1,135 @@
-"""Turning a signal into a probability, and scoring probabilities. Samples with NaN are left out."""
+"""Turning a signal into a probability, and scoring it on lineages that the fit did not see.
+
+Samples with NaN are left out.
+"""
+
+import heapq
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
 
-from evalkit.metrics.arrays import Floats, as_labels, complete, mean
-from evalkit.metrics.folds import Predictor
-from evalkit.metrics.independent import wilson
+from evalkit.metrics.arrays import Floats, as_labels, cluster_codes, complete, mean, ratio
+from evalkit.metrics.uncertainty import wilson
 
+N_FOLDS = 5
+Predictor = Callable[[Floats], Floats]
+Fitter = Callable[[Floats, Floats], Predictor]
 SIGNAL_FLOOR = 0.001
 PROBABILITY_CLIP = 0.0001
+
+
+def lineage_folds(clusters: ArrayLike, *, n_folds: int = N_FOLDS, seed: int = 0) -> NDArray[np.intp]:
+    """Deal whole lineages into folds of about equal size: the largest first, each to the smallest fold so far.
+
+    Parameters
+    ----------
+    clusters : array
+        Each sample's lineage. A sample with none is a lineage by itself.
+    n_folds : int
+        With fewer lineages than this, each is a fold.
+    seed : int
+        Orders the lineages of equal size.
+
+    Returns
+    -------
+    array
+        Each sample's fold, from 0 up. It depends on nothing but `clusters` and `seed`.
+
+    Examples
+    --------
+    >>> lineage_folds(["ST11", "ST11", "ST15", "ST307"], n_folds=2)
+    array([0, 0, 1, 1])
+    """
+    codes = cluster_codes(clusters, np.size(clusters))
+    sizes = np.bincount(codes)
+    tie_breaks = np.random.default_rng(seed).random(len(sizes))
+    largest_first = np.lexsort((tie_breaks, -sizes))
+    fold_of = np.zeros(len(sizes), dtype=np.intp)
+    folds = [(0, fold) for fold in range(n_folds)]  # a heap of (samples so far, fold)
+    for lineage, size in zip(largest_first.tolist(), sizes[largest_first].tolist(), strict=True):
+        filled, fold = folds[0]
+        fold_of[lineage] = fold
+        heapq.heapreplace(folds, (filled + size, fold))
+    return fold_of[codes]
+
+
+def cross_fit(fit: Fitter, target: ArrayLike, signal: ArrayLike, folds: ArrayLike) -> Floats:
+    """Predict each fold from a fit to the other folds.
+
+    Parameters
+    ----------
+    fit : function
+        Takes (target, signal) and returns a function of the signal, as `fit_platt` does.
+    target, signal : array
+        What is to be predicted, and what from.
+    folds : array
+        From `lineage_folds`.
+
+    Returns
+    -------
+    array
+        Each sample's prediction; NaN if there is only one fold.
+
+    Examples
+    --------
+    >>> cross_fit(fit_mean, [1, 3, 8], [0, 0, 0], folds=[0, 0, 1])
+    array([8., 8., 2.])
+    """
+    targets, signals, fold_of = np.asarray(target, float), np.asarray(signal, float), np.asarray(folds)
+    predicted = np.full(len(targets), np.nan)
+    for fold in np.unique(fold_of):
+        held_out = fold_of == fold
+        if not held_out.all():
+            predicted[held_out] = fit(targets[~held_out], signals[~held_out])(signals[held_out])
+    return predicted
+
+
+def fit_mean(target: ArrayLike, signal: ArrayLike) -> Predictor:
+    """Fit the constant with the least squared error, which for labels is the base rate.
+
+    Parameters
+    ----------
+    target, signal : array
+        What is to be predicted, and a signal, which a constant ignores.
+
+    Returns
+    -------
+    function
+        Gives the mean for each new signal; NaN if there was no sample.
+
+    Examples
+    --------
+    >>> fit_mean([0, 0, 0, 1], [1, 1, 1, 3])([9])
+    array([0.25])
+    """
+    constant = mean(*complete(target))
+    return lambda new: np.full(len(new), constant)
+
+
+def fit_median(target: ArrayLike, signal: ArrayLike) -> Predictor:
+    """Fit the constant with the least absolute error.
+
+    Parameters
+    ----------
+    target, signal : array
+        What is to be predicted, and a signal, which a constant ignores.
+
+    Returns
+    -------
+    function
+        Gives the median for each new signal; NaN if there was no sample.
+
+    Examples
+    --------
+    >>> fit_median([1, 1, 7], [1, 1, 6])([9])
+    array([1.])
+    """
+    (known,) = complete(target)
+    constant = np.median(known) if len(known) else np.nan
+    return lambda new: np.full(len(new), constant)
 
 
 def _log_signal(signal: ArrayLike) -> Floats:
@@ -30,12 +150,25 @@ def _forecasts(truth: ArrayLike, probability: ArrayLike) -> list[Floats]:
 
 
 def fit_platt(truth: ArrayLike, signal: ArrayLike) -> Predictor:
-    """Platt scaling: a logistic curve in the log signal, signals under 0.001 being raised to it.
+    """Platt scaling: fit p = 1 / (1 + exp(-a - b ln signal)), signals under 0.001 being raised to it.
 
-    Platt's smoothed targets keep the fit finite where the signal separates the classes. The slope may
-    be negative, so pass a deletion's signal as it is. Flat for a constant signal; undefined without samples.
+    Platt's smoothed targets keep the fit finite where the signal separates the classes.
+
+    Parameters
+    ----------
+    truth, signal : array
+        Labels, and the raw signal. The slope may be negative, so pass a deletion's signal as it is.
+
+    Returns
+    -------
+    function
+        Gives the probability of an event at each new signal; NaN if there was no sample.
+
+    Examples
+    --------
+    >>> fit_platt([0] * 8 + [1] * 8, [1] * 8 + [2] * 8)([1, 2]).round(2)
+    array([0.1, 0.9])
     """
-    from scipy.special import expit
     from sklearn.linear_model import LogisticRegression
 
     labels, logs = complete(as_labels(truth), _log_signal(signal))
@@ -56,9 +189,24 @@ def fit_platt(truth: ArrayLike, signal: ArrayLike) -> Predictor:
 
 
 def fit_isotonic(truth: ArrayLike, signal: ArrayLike, *, increasing: bool = True) -> Predictor:
-    """The best monotone curve from signal to probability, flat beyond the signals it saw.
+    """Fit the monotone curve from signal to probability with the least squared error. It is flat beyond the data.
 
-    Undefined without samples.
+    Parameters
+    ----------
+    truth, signal : array
+        Labels, and the raw signal.
+    increasing : bool
+        False for a deletion, which a low signal shows.
+
+    Returns
+    -------
+    function
+        Gives the probability of an event at each new signal; NaN if there was no sample.
+
+    Examples
+    --------
+    >>> fit_isotonic([0, 1, 0, 1], [1, 2, 3, 4])([1, 2, 9])
+    array([0. , 0.5, 1. ])
     """
     from sklearn.isotonic import IsotonicRegression
 
@@ -71,24 +219,98 @@ def fit_isotonic(truth: ArrayLike, signal: ArrayLike, *, increasing: bool = True
 
 
 def log_loss(truth: ArrayLike, probability: ArrayLike) -> float:
-    """The mean of -ln(probability given to the true class), clipped to [0.0001, 0.9999]. 0 is best."""
+    """The mean of -ln(probability given to the true class), clipped to [0.0001, 0.9999].
+
+    Parameters
+    ----------
+    truth, probability : array
+        Labels, and each sample's predicted probability of an event.
+
+    Returns
+    -------
+    float
+        0 is best. NaN without samples.
+
+    Examples
+    --------
+    >>> round(log_loss([1, 0], [0.5, 0.5]), 3)
+    0.693
+    """
+    from sklearn import metrics
+
     labels, chance = _forecasts(truth, probability)
-    given = np.where(labels == 1, chance, 1 - chance)
-    return mean(-np.log(np.clip(given, PROBABILITY_CLIP, 1 - PROBABILITY_CLIP)))
+    clipped = np.clip(chance, PROBABILITY_CLIP, 1 - PROBABILITY_CLIP)
+    return float(metrics.log_loss(labels, clipped, labels=[0, 1])) if len(labels) else np.nan
 
 
 def brier_score(truth: ArrayLike, probability: ArrayLike) -> float:
-    """The mean of (probability - label)^2, from 0 (best) to 1. Undefined without samples."""
+    """The mean of (probability - label)².
+
+    Parameters
+    ----------
+    truth, probability : array
+        Labels, and each sample's predicted probability of an event.
+
+    Returns
+    -------
+    float
+        From 0 (best) to 1. NaN without samples.
+
+    Examples
+    --------
+    >>> brier_score([1, 0], [0.5, 0.5])
+    0.25
+    """
+    from sklearn import metrics
+
     labels, chance = _forecasts(truth, probability)
-    return mean((chance - labels) ** 2)
+    return float(metrics.brier_score_loss(labels, np.clip(chance, 0, 1), pos_label=1)) if len(labels) else np.nan
 
 
 def reliability(truth: ArrayLike, probability: ArrayLike, *, bins: int = 10) -> pd.DataFrame:
-    """The mean `predicted` probability and the `observed` event rate in each occupied bin of equal width."""
+    """Predicted probabilities against the event rates that were seen, in bins of equal width.
+
+    Parameters
+    ----------
+    truth, probability : array
+        Labels, and each sample's predicted probability of an event.
+    bins : int
+        The number of bins. Empty ones are left out.
+
+    Returns
+    -------
+    DataFrame
+        `n`, the mean `predicted` probability, and the `observed` rate with Wilson's limits.
+
+    Examples
+    --------
+    >>> reliability([0, 0, 1, 0], [0.1, 0.1, 0.9, 0.9])["observed"].tolist()
+    [0.0, 0.5]
+    """
     labels, chance = _forecasts(truth, probability)
-    which = np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], chance)
-    n, predicted, events = (np.bincount(which, weights, bins) for weights in (None, chance, labels))
-    n, predicted, events = n[n > 0], predicted[n > 0], events[n > 0]
-    low, high = wilson(events, n)
-    observed = {"observed": events / n, "observed_low": low, "observed_high": high}
-    return pd.DataFrame({"n": n, "predicted": predicted / n, **observed})
+    inner_edges = np.linspace(0, 1, bins + 1)[1:-1]
+    by_bin = pd.DataFrame({"label": labels, "chance": chance}).groupby(np.searchsorted(inner_edges, chance))
+    table = by_bin.agg(n=("label", "size"), predicted=("chance", "mean"), observed=("label", "mean"))
+    table["observed_low"], table["observed_high"] = wilson(by_bin["label"].sum(), table["n"])
+    return table.reset_index(drop=True)
+
+
+def break_even(cost_fp: float, cost_fn: float) -> float:
+    """cost_fp / (cost_fp + cost_fn): the calibrated probability, never the raw signal, from which to call an event.
+
+    Parameters
+    ----------
+    cost_fp, cost_fn : float
+        The costs of a false call and of a miss.
+
+    Returns
+    -------
+    float
+        NaN where both costs are 0.
+
+    Examples
+    --------
+    >>> break_even(cost_fp=1, cost_fn=9)
+    0.1
+    """
+    return float(ratio(cost_fp, cost_fp + cost_fn))

@@ -7,7 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import betainc, chdtrc, gammaln
 
-from evalkit.metrics.arrays import Floats, ratio
+from evalkit.metrics.arrays import Floats, as_labels, cluster_codes, complete, ratio
+from evalkit.metrics.paired import KINDS, paired_difference
+from evalkit.metrics.uncertainty import Estimate
 
 MIN_TESTED = 5
 FALSE_DISCOVERY = 0.05
@@ -96,6 +98,59 @@ def flag_groups(errors: ArrayLike, n: ArrayLike, other_errors: ArrayLike, other_
     return tests
 
 
+def paired_cells(truth: ArrayLike, call_a: ArrayLike, call_b: ArrayLike, clusters: ArrayLike | None = None) -> Floats:
+    """Count truth x call A x call B in each lineage, where all three are known.
+
+    Parameters
+    ----------
+    truth, call_a, call_b : array
+        Labels.
+    clusters : array, optional
+        Each sample's lineage. A sample with none is a lineage by itself.
+
+    Returns
+    -------
+    array
+        A column for each lineage, and 8 rows: row 4 truth + 2 A + B counts the samples with those labels.
+
+    Examples
+    --------
+    >>> paired_cells([1, 1, 0], [0, 1, 0], [1, 1, 0], ["ST11"] * 3).ravel()
+    array([1., 0., 0., 0., 0., 1., 0., 1.])
+    """
+    codes = cluster_codes(clusters, np.size(truth))
+    true, a, b, cluster = complete(as_labels(truth), as_labels(call_a), as_labels(call_b), codes)
+    index = (8 * cluster + 4 * true + 2 * a + b).astype(np.intp)
+    n_clusters = codes.max(initial=0) + 1
+    cells = np.bincount(index, minlength=8 * n_clusters).reshape(n_clusters, 8).T
+    return cells[:, cells.sum(axis=0) > 0].astype(float)
+
+
+def mcc_difference(cells: Floats) -> Estimate:
+    """MCC of B minus MCC of A, as `paired_difference` gives it, from samples that are already counted.
+
+    Parameters
+    ----------
+    cells : array
+        From `paired_cells`.
+
+    Returns
+    -------
+    Estimate
+        `estimate`, `low` and `high`. NaN where the truth has one class. The limits need two lineages.
+
+    Examples
+    --------
+    >>> mcc_difference(paired_cells([1, 1, 0, 0], [1, 0, 1, 0], [1, 1, 0, 0])).estimate
+    1.0
+    """
+    n_samples = cells.ravel().astype(np.intp)
+    kind, cluster = (np.repeat(index.ravel(), n_samples) for index in np.indices(cells.shape))
+    truth, call_a, call_b = KINDS[:, kind]
+    difference = paired_difference(truth, call_a, call_b, cluster)
+    return Estimate(difference.estimate, difference.low, difference.high)
+
+
 def error_change(cells: Floats, *, truth_class: int) -> ErrorChange:
     """The clustered McNemar test: would B make more or fewer errors than A on new lineages?
 
@@ -115,7 +170,6 @@ def error_change(cells: Floats, *, truth_class: int) -> ErrorChange:
 
     Examples
     --------
-    >>> from evalkit.metrics import paired_cells
     >>> change = error_change(paired_cells([1] * 6, [0] * 6, [1] * 6), truth_class=1)
     >>> change.fixed, change.introduced, round(change.p, 3)
     (6, 0, 0.014)

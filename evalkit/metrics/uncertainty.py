@@ -4,18 +4,21 @@ Errors cluster by ST, so for new lineages whole STs are the unit of evidence. do
 """
 
 import functools
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri, stdtrit
 
 from evalkit.metrics.arrays import Floats, cluster_codes, ratio
 from evalkit.metrics.counts import RATES, Counts, count_by, gradient, ppv_at_prevalence
-from evalkit.metrics.jackknife import MIN_CLUSTERS, SMOOTHING, Grouping, rate_deflation, student_t
 
 Z_95 = 1.959963984540054
 DRAWS = 4000
 Limits = tuple[Any, Any]
+MIN_CLUSTERS = 10
+SMOOTHING = 0.25
 
 
 class Estimate(NamedTuple):
@@ -252,7 +255,7 @@ def _lineage_limits(lineages: Counts, group_of: np.ndarray, *, n_groups: int, se
     return limits
 
 
-def _jackknife_mcc(lineages: Counts, totals: Counts, groups: Grouping) -> Limits:
+def _jackknife_mcc(lineages: Counts, totals: Counts, groups: "Grouping") -> Limits:
     """The limits are found on the scale of atanh, where MCC has no bounds."""
     smoothed = totals.cells + SMOOTHING
     mcc = Counts(*smoothed).mcc
@@ -261,3 +264,56 @@ def _jackknife_mcc(lineages: Counts, totals: Counts, groups: Grouping) -> Limits
     variance = np.maximum(groups.jackknife_variance(np.arctanh(left_out.mcc)), floor)
     half = student_t(groups.degrees_of_freedom(lineages.n, variance / floor)) * np.sqrt(variance)
     return _with_boundary_rules(np.tanh(np.arctanh(mcc) - half), np.tanh(np.arctanh(mcc) + half), totals)
+
+
+def student_t(dof: ArrayLike, quantile: float = 0.975) -> Any:
+    """A quantile of Student's t, by default the one for a 95% interval."""
+    return stdtrit(dof, quantile)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The group of each lineage, as codes from 0 up, so that thousands of groups need no loop.
+
+    Each method takes a value for each lineage, and gives one for each group.
+    """
+
+    codes: NDArray[np.intp]
+
+    @classmethod
+    def single(cls, n_lineages: int) -> "Grouping":
+        """All lineages in one group."""
+        return cls(np.zeros(n_lineages, dtype=np.intp))
+
+    def sum(self, values: Floats) -> Floats:
+        return np.bincount(self.codes, weights=values).astype(float)
+
+    def jackknife_variance(self, left_out: Floats) -> Floats:
+        """V_J: (G - 1) / G times the sum of squares of the G delete-one estimates about their mean."""
+        n_lineages = np.bincount(self.codes)
+        deviation = left_out - (self.sum(left_out) / n_lineages)[self.codes]
+        return (n_lineages - 1) / n_lineages * self.sum(deviation**2)
+
+    def effective_clusters(self, weights: Floats) -> Floats:
+        """K(w) = (sum w)^2 / sum w^2 - 1."""
+        return ratio(self.sum(weights) ** 2, self.sum(weights**2)) - 1
+
+    def degrees_of_freedom(self, sizes: Floats, design_effect: Floats) -> Floats:
+        """nu: few large, correlated lineages carry less evidence than their number suggests."""
+        relatives = ratio(self.sum(sizes**2), self.sum(sizes)) - 1
+        correlation = np.where(relatives > 0, np.clip(ratio(design_effect - 1, relatives), 0, 1), 0)
+        weights = sizes * (1 + (sizes - 1) * correlation[self.codes])
+        by_weight = np.maximum(4, self.effective_clusters(weights))
+        return np.maximum(1, np.minimum(self.effective_clusters(sizes), by_weight))
+
+
+def rate_deflation(parts: Floats, sizes: Floats, groups: Grouping, *, quantile: float) -> Floats:
+    """q = d (t / z)^2: how many clustered samples are worth one independent one, for the rate parts / sizes."""
+    x, n = groups.sum(parts), groups.sum(sizes)
+    rate = ratio(x, n)
+    left_out = ratio(x[groups.codes] - parts, n[groups.codes] - sizes)
+    inflation = ratio(groups.jackknife_variance(left_out), ratio(rate * (1 - rate), n))
+    # That is NaN for a rate of 0 or 1, or within one lineage. `fmax` then gives 1.
+    design_effect = np.fmax(1, inflation)
+    t = student_t(groups.degrees_of_freedom(sizes, design_effect), quantile)
+    return design_effect * (t / ndtri(quantile)) ** 2

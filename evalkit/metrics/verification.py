@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalkit.metrics.arrays import Floats, ratio
+from evalkit.metrics.arrays import ratio
 from evalkit.metrics.counts import Counts
 from evalkit.metrics.uncertainty import DRAWS, Estimate
 
@@ -67,7 +67,7 @@ def two_phase(
     return corrected
 
 
-def _against_events(size: np.ndarray, events: Floats) -> Counts:
+def _against_events(size: np.ndarray, events: np.ndarray) -> Counts:
     """The calls against the true events in each outcome, which lie along the last axis."""
     found = events[..., TP] + events[..., FP]
     missed = events[..., FN] + events[..., TN]
