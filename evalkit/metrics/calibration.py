@@ -19,6 +19,8 @@ Predictor = Callable[[Floats], Floats]
 Fitter = Callable[[Floats, Floats], Predictor]
 SIGNAL_FLOOR = 0.001
 PROBABILITY_CLIP = 0.0001
+# As good as infinity, about which scikit-learn 1.8 warns.
+NO_PENALTY = 1e12
 
 
 def lineage_folds(clusters: ArrayLike, *, n_folds: int = N_FOLDS, seed: int = 0) -> NDArray[np.intp]:
@@ -180,10 +182,11 @@ def fit_platt(truth: ArrayLike, signal: ArrayLike) -> Predictor:
         return _flat(mean(targets))
     distinct = np.bincount(which, logs) / n
     # Each pool enters twice, weighted as an event and as a normal.
-    model = LogisticRegression(C=np.inf, tol=1e-6).fit(
+    weights = np.append(np.bincount(which, targets), np.bincount(which, 1 - targets))
+    model = LogisticRegression(C=NO_PENALTY, tol=1e-6).fit(
         np.tile(distinct, 2)[:, None],
         np.repeat([1, 0], len(distinct)),
-        sample_weight=np.r_[np.bincount(which, targets), np.bincount(which, 1 - targets)],
+        sample_weight=weights,
     )
     return lambda new: expit(model.intercept_[0] + model.coef_[0, 0] * _log_signal(new))
 
