@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import display as show
-from matplotlib import pyplot
-from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from evalkit.analyses.labels import SIMULATED, describe, describe_tiers
@@ -22,7 +20,7 @@ from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
 from evalkit.parameters import check_parameters
 from evalkit.plots import style
 from evalkit.report import display, manuscript
-from evalkit.report.methods import methods
+from evalkit.report.supplement import methods  # TEMP
 from evalkit.report.tsv import to_tsv
 from evalkit.run import Run
 from evalkit.study import Study
@@ -31,7 +29,6 @@ from evalkit.wording import counted
 __all__ = ["Report", "StudyReport", "check_parameters"]
 
 PIXELS_PER_INCH = 115
-PRINT_DPI = 300
 SIDES = ("chromosomal", "plasmid")
 WORRIES = 4
 
@@ -60,6 +57,7 @@ class Report:
     """
 
     def __init__(self, run: Run, out_dir: str | Path | None, prefix: str = "", *, by_side: bool = False) -> None:
+        style.use_style()
         self._run, self._prefix, self._by_side = run, prefix, by_side
         self._scope = describe(run.cohort)
         self._italic = display.italic_names(run.cohort)
@@ -204,27 +202,28 @@ class Report:
         if figure is None:
             self._explain_absence(table, otherwise)
             return
-        figure = _whole_figure(figure)
-        # A figure made with pyplot would otherwise show again at the end of its cell.
-        if figure.canvas.manager:
-            pyplot.close(figure)
-        if self._run.cohort.simulated:
-            style.stamp(figure, SIMULATED)
-        caption = " ".join(filter(None, [caption, _notes(table)]))
-        about = self._about("figure", caption) | {"page_only": page_only}
-
-        for_print = os.environ.get("EVALKIT_SUPPLEMENT") == "1" and not page_only
-        png = style.as_png(figure)
-        files = {self._file("figures", name, "png"): png}
-        if self._folder and (for_print or for_manuscript):
-            files[self._file("figures", name, "pdf")] = style.as_pdf(figure)
+        if isinstance(figure, np.ndarray):
+            figure = figure.flat[0]  # pandas gives an array of Axes for several panels
+        for_print = self._folder is not None and os.environ.get("EVALKIT_SUPPLEMENT") == "1" and not page_only
+        pictures = style.render(
+            figure,
+            stamp=SIMULATED if self._run.cohort.simulated else "",
+            pdf=for_print or (for_manuscript and self._folder is not None),
+            print_png=for_print,
+        )
+        files = {self._file("figures", name, "png"): pictures.print_png or pictures.png}
+        if pictures.pdf:
+            files[self._file("figures", name, "pdf")] = pictures.pdf
         self._write(files)
+
+        caption = " ".join(filter(None, [caption, _notes(table), pictures.note]))
+        about = self._about("figure", caption) | {"page_only": page_only}
         if for_print:
             # The supplement copies these files, unless the figure's words name a private sample.
-            about |= {"files": list(files), "words": [text.get_text() for text in figure.findobj(Text)]}
-
-        image = {"width": round(PIXELS_PER_INCH * figure.get_figwidth()), "alt": caption}
-        data = {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
+            words = [text.get_text() for text in figure.figure.figure.findobj(Text)]
+            about |= {"files": list(files), "words": " ".join(dict.fromkeys(words))}
+        image = {"width": round(PIXELS_PER_INCH * pictures.width), "alt": caption}
+        data = {"image/png": base64.b64encode(pictures.png).decode(), "text/plain": caption}
         show(data, metadata={"image/png": image, "evalkit": about}, raw=True)
         self._paragraph(f"{caption} {self._scope}", "caption")
 
@@ -277,25 +276,18 @@ class StudyReport(Report):
             self.say(f"The full report has {counted(len(findings) - WORRIES, 'further finding')}, none more serious.")
 
     def methods(self) -> None:
-        """Show and save the methods paragraph."""
-        text = methods(self._cohorts(), self._study.metrics, self._study.comparisons)
+        """Show the methods paragraph, and save it as `methods.txt`."""
+        text = methods(self._study)
         self._write({"methods.txt": text + "\n"})
-        self.say(text)
+        self._paragraph(text, "methods")
 
-    def save_workbook(self) -> None:
-        """Save the supplementary tables as one workbook."""
-        if not self._folder:
-            return
-        study, lead = self._study, describe(self._run.cohort)
-        sheets = {
-            "metrics": (study.metrics, f"Every tier and cohort. {self.about(None)._scope}"),
-            "comparisons": (study.comparisons, "Paired differences between tiers on each holdout, b minus a."),
-            "tiers": (study.tiers, "Training sizes and nesting."),
-            "study_findings": (study.findings, "Findings that compare tiers."),
-        }
-        for name in ("findings", "flow", "by_species", "clone_tests", "discordant"):
-            sheets[name] = (getattr(self._run, name), f"{display.heading(name)}. {lead}")
-        self._write({"supplementary_tables.xlsx": manuscript.to_workbook(sheets)})
+    def save_manuscript(self) -> None:
+        """Save `manuscript.docx`, with the methods and the main tables, and `supplementary_tables.xlsx`."""
+        if self._folder:
+            self._write({"manuscript.docx": manuscript.to_docx(self._study, methods(self._study))})
+            self._write({"supplementary_tables.xlsx": manuscript.to_workbook(manuscript.workbook_sheets(self._study))})
+
+    save_workbook = save_manuscript  # TEMP
 
 
 def _has_result(table: pd.DataFrame) -> bool:
@@ -308,13 +300,3 @@ def _notes(table: pd.DataFrame) -> str:
     """The notes on the table's genes, as a sentence for its caption."""
     notes = display.notes(table) if "gene" in table else ""
     return f"{notes[0].upper()}{notes[1:]}." if notes else ""
-
-
-def _whole_figure(drawn: Any) -> Figure:
-    """The Figure that an Axes, an array of them or a seaborn grid lies in."""
-    if isinstance(drawn, np.ndarray):
-        drawn = drawn.flat[0]
-    if not hasattr(drawn, "figure"):
-        raise TypeError(f"give a Figure, an Axes or a seaborn grid, not a {type(drawn).__name__}")
-    figure: Figure = drawn.figure.get_figure(root=True)
-    return figure

@@ -2,79 +2,136 @@
 
 import base64
 import html
+import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-from nbconvert.filters import strip_ansi
-from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+import mistune
+from markupsafe import Markup
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/svg+xml")
 PARAMETER_TAGS = {"parameters", "injected-parameters"}
+TERMINAL_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+PLUGINS = ["table", "strikethrough", "url"]
+_parse_markdown = mistune.create_markdown(renderer=None, plugins=PLUGINS)
+_render_markdown = mistune.HTMLRenderer(escape=False, allow_harmful_protocols=["data:image/"])
+# This teaches the renderer the plugins' elements.
+mistune.create_markdown(renderer=_render_markdown, plugins=PLUGINS)
 
 
 @dataclass(frozen=True)
 class Block:
-    """`content` and `caption` are HTML. `tags` are those of the cell."""
+    """One piece of a page. `content`, `caption` and `terms` are HTML, and `tags` are those of its cell."""
 
     kind: str
-    content: str
+    content: str = ""
     tags: frozenset[str] = frozenset()
-    caption: str = ""
+    # Of a heading.
     level: int = 0
+    # Of a figure or a table: "Figure S2", what it shows, which run that is, and the terms that it introduces.
+    label: str = ""
+    caption: str = ""
+    scope: str = ""
+    terms: str = ""
+    # Of a figure: a data address, its width in pixels, the words drawn in it, and its files for print.
+    image: str = ""
+    width: int = 0
+    words: str = ""
+    files: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        """All that a reader sees, without the markup."""
+        # The space keeps neighbouring cells apart.
+        return f"{Markup((self.caption + self.content).replace('<', ' <')).striptags()} {self.words}"
+
+
+def heading(text: str, level: int) -> Block:
+    """A heading of plain text."""
+    return Block("heading", html.escape(text), level=level)
+
+
+def numbered(blocks: Iterable[Block], prefix: str = "") -> list[Block]:
+    """The blocks, with their figures and tables labelled in order."""
+    counters = {"figure": itertools.count(1), "table": itertools.count(1)}
+    return [
+        replace(block, label=f"{block.kind.capitalize()} {prefix}{next(counters[block.kind])}")
+        if block.kind in counters
+        else block
+        for block in blocks
+    ]
 
 
 def blocks_of(notebook: Any) -> list[Block]:
-    """Parameters and warnings are left out, since both hold local paths."""
+    """A notebook's blocks. Parameters and warnings are left out, since both hold local paths."""
     blocks: list[Block] = []
-    for cell in notebook.cells:
-        tags = frozenset(cell.metadata.get("tags", ()))
-        if cell.cell_type == "markdown":
-            blocks += _prose(cell, tags)
-        elif cell.cell_type == "code" and cell.source.strip() and not tags & PARAMETER_TAGS:
-            shown = [block for output in cell.outputs for block in _output(output, tags)]
+    for cell in notebook["cells"]:
+        tags = frozenset(cell["metadata"].get("tags", ()))
+        if cell["cell_type"] == "markdown":
+            blocks += _prose(_with_attachments(cell), tags)
+        elif cell["cell_type"] == "code" and cell["source"].strip() and not tags & PARAMETER_TAGS:
+            shown = [block for output in cell["outputs"] for block in _output(output, tags)]
             # Two cells of one section may give the same reason for showing nothing.
             blocks += [block for block in shown if block.kind != "absent" or block not in blocks[-2:]]
-            blocks.append(Block("code", html.escape(cell.source), tags))
+            blocks.append(Block("code", html.escape(cell["source"]), tags))
     return blocks
 
 
-def _prose(cell: Any, tags: frozenset[str]) -> Iterator[Block]:
-    renderer = IPythonRenderer(escape=False, attachments=cell.get("attachments", {}), exclude_anchor_links=True)
-    before, *rest = re.split(
-        r"<h([1-6])[^>]*>(.*?)</h\1>", str(MarkdownWithMath(renderer=renderer).render(cell.source))
-    )
-    if before.strip():
-        yield Block("prose", before, tags)
-    for level, title, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        yield Block("heading", title, tags, level=int(level))
-        if after.strip():
-            yield Block("prose", after, tags)
+def _with_attachments(cell: Any) -> str:
+    """A Markdown cell's text, with its pasted pictures in place."""
+    source: str = cell["source"]
+    for name, forms in cell.get("attachments", {}).items():
+        for kind, content in forms.items():
+            source = source.replace(f"attachment:{name}", f"data:{kind};base64,{''.join(content.split())}")
+    return source
+
+
+def _prose(markdown: str, tags: frozenset[str]) -> Iterator[Block]:
+    tokens: Any
+    tokens, state = _parse_markdown.parse(markdown)
+    for token in tokens:
+        if token["type"] == "heading":
+            yield Block("heading", _render_markdown(token["children"], state), tags, token["attrs"]["level"])
+        elif token["type"] != "blank_line":
+            kind = "output" if token["type"] == "table" else "prose"
+            yield Block(kind, _render_markdown([token], state), tags)
 
 
 def _output(output: Any, tags: frozenset[str]) -> Iterator[Block]:
-    if output.output_type == "stream" and output.name == "stdout":
-        yield Block("printed", f"<pre>{html.escape(strip_ansi(output.text))}</pre>", tags)
+    if output["output_type"] == "stream" and output["name"] == "stdout":
+        yield _printed(output["text"], tags)
     data, metadata = output.get("data", {}), output.get("metadata", {})
     about = metadata.get("evalkit", {})
     if about.get("kind") == "caption":
         # Only for JupyterLab: its figure or table carries the same words.
         return
-    if image_type := next((kind for kind in IMAGE_TYPES if kind in data), None):
-        yield Block(
-            "figure", _image(image_type, data[image_type], metadata.get(image_type, {})), tags, about.get("caption", "")
-        )
+    block = Block(
+        about.get("kind", "output"),
+        tags=tags | {"page-only"} if about.get("page_only") else tags,
+        caption=about.get("caption", ""),
+        scope=about.get("scope", ""),
+        words=about.get("words", ""),
+        files=tuple(about.get("files", ())),
+    )
+    if kind := next((kind for kind in IMAGE_TYPES if kind in data), None):
+        width = int(metadata.get(kind, {}).get("width", 0))
+        if kind == "image/svg+xml":
+            block, encoded = replace(block, words=data[kind]), base64.b64encode(data[kind].encode()).decode()
+        else:
+            encoded = data[kind].strip()
+        yield replace(block, kind="figure", image=f"data:{kind};base64,{encoded}", width=width)
     elif "text/html" in data:
-        yield Block(about.get("kind", "prose"), data["text/html"], tags, about.get("caption", ""))
+        yield replace(block, content=data["text/html"])
     elif "text/markdown" in data:
-        yield Block("prose", str(MarkdownWithMath(renderer=IPythonRenderer()).render(data["text/markdown"])), tags)
+        yield from (
+            replace(part, kind="output") if part.kind == "prose" else part
+            for part in _prose(data["text/markdown"], tags)
+        )
     elif "text/plain" in data:
-        yield Block("printed", f"<pre>{html.escape(data['text/plain'])}</pre>", tags)
+        yield _printed(data["text/plain"], tags)
 
 
-def _image(kind: str, content: str, metadata: dict[str, Any]) -> str:
-    encoded = base64.b64encode(content.encode()).decode() if kind == "image/svg+xml" else content.strip()
-    width = f' width="{int(metadata["width"])}"' if "width" in metadata else ""
-    alt = html.escape(metadata.get("alt", "A figure made by the notebook"))
-    return f'<img src="data:{kind};base64,{encoded}" alt="{alt}"{width}>'
+def _printed(text: str, tags: frozenset[str]) -> Block:
+    return Block("printed", f"<pre>{html.escape(TERMINAL_COLOURS.sub('', text))}</pre>", tags)

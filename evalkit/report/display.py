@@ -27,6 +27,8 @@ COUNTS = re.compile(r"^(n|tp|fp|fn|tn|errors|truth|call|n_.*|called_.*)$|(events
 P_VALUES = re.compile(r"^[pq]$|_p(_holm)?$")
 NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<−-]?\d[\d,.%–− ()toe+-]*")
 GROUPS_SHOWN = 6
+# In characters: what fits across A4 at the size of printed tables, and the space between two columns.
+PAGE_WIDTH, CELL_PADDING = 128, 2
 
 
 def heading(column: str) -> str:
@@ -127,9 +129,7 @@ def _text(value: Any) -> str:
 def headline(metrics: pd.DataFrame) -> pd.DataFrame:
     """A run's main table. Intervals for new lineages are left out where no gene has one."""
     columns = ["gene", "n_eval", "n_events", "mcc", "fnr", "ppv", "call_rate"]
-    by_lineage = [score for score in ("mcc", "fnr") if metrics.filter([f"{score}_low_st"]).notna().any(axis=None)]
-    if "n_events" not in metrics:
-        metrics = metrics.assign(n_events=metrics["tp"] + metrics["fn"])
+    by_lineage = [score for score in ("mcc", "fnr") if metrics[f"{score}_low_st"].notna().any()]
     return readable(metrics, columns, ["mcc", "fnr", "ppv"], by_lineage)
 
 
@@ -238,8 +238,42 @@ def paragraph(text: str, italic: Sequence[str] = (), style: str = "") -> str:
     return f'<p class="{style}">{marked_up(text, italic)}</p>'
 
 
+def column_widths(shown: pd.DataFrame) -> list[int]:
+    """The least width of each column of a `readable` table, in characters."""
+    widths = []
+    for heading, (_, column) in zip(flat_headings(shown), shown.items(), strict=True):
+        cells = set(column.tolist())
+        # Words can go on to the next line, but a number with its interval cannot.
+        unbroken = cells if is_numeric(cells) else " ".join(cells).split()
+        widths.append(max(map(len, [*heading.split(), *unbroken]), default=0) + CELL_PADDING)
+    return widths
+
+
+def page_wide_parts(shown: pd.DataFrame) -> list[pd.DataFrame]:
+    """A `readable` table in parts that each fit the width of a printed page, and repeat its row labels."""
+    widths = column_widths(shown)
+    if sum(widths) <= PAGE_WIDTH:
+        return [shown]
+    numeric = [is_numeric(cells) for _, cells in shown.items()]
+    n_labels = numeric.index(True) if any(numeric) else 1
+    labels = list(range(min(max(n_labels, 1), 3)))
+    parts = [list(labels)]
+    for column in range(len(labels), len(widths)):
+        if parts[-1] != labels and sum(widths[other] for other in [*parts[-1], column]) > PAGE_WIDTH:
+            parts.append(list(labels))
+        parts[-1].append(column)
+    return [shown.iloc[:, part] for part in parts]
+
+
 def to_html(shown: pd.DataFrame, italic: Sequence[str] = ()) -> str:
-    """A `readable` table as HTML, with numbers to the right."""
+    """A `readable` table as HTML. One that is too wide to print is followed by its parts, hidden on screen."""
+    whole, parts = _table_html(shown, italic), page_wide_parts(shown)
+    if len(parts) == 1:
+        return whole
+    return f'{whole}<div class="panels" hidden>{"".join(_table_html(part, italic) for part in parts)}</div>'
+
+
+def _table_html(shown: pd.DataFrame, italic: Sequence[str]) -> str:
     # Long tables repeat their cells.
     markup = functools.cache(lambda text: marked_up(text, italic))
     columns = [cells.tolist() for _, cells in shown.items()]
@@ -259,10 +293,14 @@ def to_html(shown: pd.DataFrame, italic: Sequence[str] = ()) -> str:
     return f"<table><thead>{head}</thead><tbody>\n{body}\n</tbody></table>"
 
 
+def finding_html(severity: str, text: str, where: str = "", italic: Sequence[str] = ()) -> str:
+    """One finding as an item of an HTML list. `where` names the runs that it is about."""
+    runs = f' <span class="where">{marked_up(where)}</span>' if where else ""
+    return f'<li class="{severity}"><b>{severity.capitalize()}.</b> {marked_up(text, italic)}{runs}</li>'
+
+
 def findings_html(findings: pd.DataFrame, italic: Sequence[str] = ()) -> str:
-    """A table of findings as an HTML list."""
-    items = (
-        f'<li class="{row.severity}"><b>{row.severity.capitalize()}.</b> {marked_up(row.text, italic)}</li>'
-        for row in findings.itertuples()
-    )
-    return f'<ul class="findings">{"".join(items)}</ul>' if len(findings) else ""
+    """A table of findings, with their advice, as an HTML list."""
+    pairs = zip(findings["severity"], findings["text"], strict=True)
+    items = "".join(finding_html(severity, text, italic=italic) for severity, text in pairs)
+    return f'<ul class="findings">{items}</ul>' if items else ""

@@ -1,102 +1,80 @@
-"""The two kinds of page."""
+"""Filling the templates of the pages, and the two kinds that are for the author: a notebook's, and the index."""
 
-import itertools
-from collections.abc import Iterable
-from dataclasses import replace
-from html import escape
-from typing import Any
+import base64
+import hashlib
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import jinja2
 
 from evalkit import __version__
 from evalkit.bundled import ASSETS
-from evalkit.report.blocks import Block, blocks_of
+from evalkit.report import display
+from evalkit.report.blocks import blocks_of, numbered
+from evalkit.report.limitations import Limitations
+from evalkit.study import Study
+
+if TYPE_CHECKING:
+    from evalkit.runner.plan import Job
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(ASSETS / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-NOT_IN_SUPPLEMENT = ("code", "printed", "context")
+SCRIPT = (ASSETS / "templates" / "tables.js").read_text("utf-8")
+# The pages allow this one script, so none in a user's text or notebook can run.
+SCRIPT_DIGEST = base64.b64encode(hashlib.sha256(SCRIPT.encode()).digest()).decode()
+# Labels and addresses. The page's own has no address.
+Links = Sequence[tuple[str, str | None]]
 
 
-def _render(template: str, **values: Any) -> str:
-    counters = {kind: itertools.count(1) for kind in ("figure", "table")}
-    return TEMPLATES.get_template(template).render(
-        version=__version__, number=lambda kind: next(counters[kind]), **values
+def render(template: str, **values: Any) -> str:
+    """One of the templates in `assets/templates`, filled in."""
+    shared = {"version": __version__, "script": SCRIPT, "script_digest": SCRIPT_DIGEST, "marked_up": display.marked_up}
+    return TEMPLATES.get_template(template).render(**shared, **values)
+
+
+def notebook_page(notebook: Any, title: str, links: Links, siblings: Links = ()) -> str:
+    """One notebook with its code folded away. `links` lead to other pages, `siblings` to this page of other runs."""
+    return render("notebook.html", title=title, links=links, siblings=siblings, blocks=numbered(blocks_of(notebook)))
+
+
+def index_page(study: Study, jobs: Sequence["Job"], limitations: Limitations, extras: Sequence[str]) -> str:
+    """The author's way in: the findings with their advice, and links to every page and file.
+
+    `extras` are the files that are published beside the supplement.
+    """
+    places: dict[str, dict[str, Any]] = {}
+    for job in jobs:
+        place = places.setdefault(job.place, {"run": job.run, "pages": {}, "files": set()})
+        place["pages"][job.notebook.name] = quote(f"{job.place}/{job.notebook.name}.html")
+        place["files"].update(job.files())
+    for name, place in places.items():
+        place["folders"] = _by_folder(name, place["files"])
+
+    cohorts = list(study.runs)
+    runs = [place for place in places.values() if place["run"]]
+    runs.sort(key=lambda place: cohorts.index(place["run"].cohort))
+    italic = display.italic_names(study.lead.cohort)
+    return render(
+        "index.html",
+        title=study.spec.file.title,
+        simulated=study.simulated,
+        lead=study.lead.cohort.spec,
+        italic=italic,
+        limitations=limitations,
+        variants=display.to_html(display.readable(limitations.variants_table("text")), italic),
+        runs=runs,
+        notebooks=list(dict.fromkeys(name for place in runs for name in place["pages"])),
+        study_wide=[place for place in places.values() if not place["run"]],
+        extras=_by_folder(".", set(extras)),
     )
 
 
-def notebook_page(notebook: Any, title: str, links: list[tuple[str, str | None]]) -> str:
-    """One notebook with its code folded away. `links` are labels and addresses; this page's own has none."""
-    return _render("notebook.html", title=title, links=links, blocks=blocks_of(notebook))
-
-
-def _content(notebooks: Iterable[Any]) -> list[Block]:
-    return [block for notebook in notebooks for block in blocks_of(notebook) if block.kind not in NOT_IN_SUPPLEMENT]
-
-
-def _folded(blocks: list[Block]) -> list[Block]:
-    """Successive questions that go unanswered for one reason become one short entry."""
-    folded: list[Block] = []
-    for reason, group in itertools.groupby(_sections(blocks), _unanswered):
-        sections = list(group)
-        if reason and len(sections) > 1:
-            questions = " ".join(section[0].content for section in sections)
-            folded += [replace(sections[0][0], content="Unanswered"), Block("prose", f"<p>{questions}</p>"), reason]
-        else:
-            folded += itertools.chain(*sections)
-    return folded
-
-
-def _unanswered(section: list[Block]) -> Block | None:
-    results = [block for block in section[1:] if block.kind != "prose" or "<table" in block.content]
-    return results[0] if section[0].level == 2 and [block.kind for block in results] == ["absent"] else None
-
-
-def _sections(blocks: list[Block]) -> list[list[Block]]:
-    """Each heading with what follows it."""
-    sections: list[list[Block]] = []
-    for block in blocks:
-        if block.kind == "heading" or not sections:
-            sections.append([])
-        sections[-1].append(block)
-    return sections
-
-
-def _tagged(blocks: list[Block], *tags: str) -> list[Block]:
-    return [block for block in blocks if block.tags.intersection(tags)]
-
-
-def _under(blocks: Iterable[Block], level: int) -> list[Block]:
-    """The blocks, with their top headings at the given level."""
-    return [replace(block, level=min(6, block.level + level - 1)) if block.level else block for block in blocks]
-
-
-def supplement(
-    title: str,
-    study_notebooks: list[Any],
-    lead: tuple[str, list[Any]],
-    others: dict[str, list[Any]],
-    *,
-    simulated: bool,
-) -> str:
-    """The whole study in one file. Runs come as a label and their notebooks, and cell tags say what goes where."""
-    study, (lead_label, lead_notebooks) = _content(study_notebooks), lead
-    questions = _sections(_tagged(study, "summary"))
-
-    # Later notebooks repeat the first one's findings and headline, for readers who open them alone.
-    repeats = {"findings", "overview"}
-    in_full = _content(lead_notebooks[:1]) + [b for b in _content(lead_notebooks[1:]) if not b.tags & repeats]
-    sections = [
-        *_under((block for block in study if not block.tags & {"summary", "methods"}), 2),
-        Block("heading", f"{escape(lead_label)}, in full", level=2),
-        *_under(_folded(in_full), 3),
-    ]
-    if others:
-        sections.append(Block("heading", "The other runs", level=2))
-    for label, notebooks in others.items():
-        sections += [
-            Block("heading", escape(label), level=3),
-            *_tagged(_content(notebooks[:1]), "findings", "headline"),
-        ]
-    sections += [Block("heading", "Methods", level=2), *(b for b in _tagged(study, "methods") if b.kind != "heading")]
-    return _render("supplement.html", title=title, simulated=simulated, questions=questions, blocks=sections)
+def _by_folder(place: str, files: set[str]) -> dict[str, list[tuple[str, str]]]:
+    """The name and address of each file, under its folder."""
+    folders: dict[str, list[tuple[str, str]]] = {}
+    for file in map(PurePosixPath, sorted(files)):
+        folders.setdefault(str(file.parent), []).append((file.name, quote(str(place / file))))
+    return folders

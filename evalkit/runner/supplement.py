@@ -32,26 +32,26 @@ def publish(plan: Plan) -> None:
     if not receipt.is_current(fingerprint):
         page = _assemble(plan)
         plan.require_unchanged()
-        receipt.publish({SUPPLEMENT: page, MANIFEST: _json(record)}, fingerprint=fingerprint)
+        receipt.publish({**page, MANIFEST: _json(record)}, fingerprint=fingerprint)
     receipt.folder.remove([OUT_OF_DATE])
 
 
-def _assemble(plan: Plan) -> str:
-    from evalkit.analyses.labels import name_run
-    from evalkit.report.pages import supplement
+def _assemble(plan: Plan) -> dict:
+    from types import SimpleNamespace
+
+    from evalkit.report.supplement import study_pages
     from evalkit.study import Study
 
-    study = Study(plan.study)
-
-    def executed(run: object, most: int | None = None) -> list[object]:
-        return [read_executed(job) for job in [job for job in plan.jobs if job.run == run][:most]]
-
-    lead = study.lead.cohort
-    others = [run.cohort for runs in study.runs.values() for run in runs.values() if run is not study.lead]
-    return supplement(
-        plan.study.file.title,
-        executed(None),
-        (name_run(lead), executed(lead.spec)),
-        {name_run(cohort): executed(cohort.spec, 1) for cohort in others},
-        simulated=study.simulated,
-    )
+    lead = Study(plan.study).lead.cohort.spec
+    jobs = [
+        SimpleNamespace(
+            run=job.run,
+            place=job.place,
+            folder=job.folder,
+            notebook=SimpleNamespace(name=job.notebook.name, path=job.notebook.path, is_unedited=True),
+            files=lambda job=job: list(receipt_of(plan, job).read()["files"]),
+            executed=lambda job=job: read_executed(job),
+        )
+        for job in plan.jobs
+    ]
+    return study_pages(SimpleNamespace(study=plan.study, jobs=jobs, in_supplement=lambda job: job.run in (None, lead)))

@@ -1,0 +1,85 @@
+// Sorting, searching and filtering of tables. Without this script, each table is simply shown whole.
+const ROWS_TO_SEARCH = 8;
+const MOST_CHOICES = 400;
+const byText = new Intl.Collator("en", { numeric: true }).compare;
+
+function make(tag, properties, parent) {
+  const element = Object.assign(document.createElement(tag), properties);
+  parent?.append(element);
+  return element;
+}
+
+// The estimate of "−0.120 (−0.300 to 0.050)" or "1,200". NaN for "N/A".
+const numberIn = (text) => parseFloat(text.replaceAll(",", "").replace("−", "-").replace("<", ""));
+
+function addSorting(table, columns, rows) {
+  columns.forEach(({ heading, numeric }, column) => {
+    const sort = () => {
+      const sign = heading.ariaSort === "ascending" ? -1 : 1;
+      columns.forEach((other) => (other.heading.ariaSort = null));
+      heading.ariaSort = sign > 0 ? "ascending" : "descending";
+      rows.sort((a, b) => {
+        if (!numeric) return sign * byText(a.cells[column], b.cells[column]);
+        const [x, y] = [numberIn(a.cells[column]), numberIn(b.cells[column])];
+        // Undefined values come last in either direction.
+        return isNaN(x) || isNaN(y) ? isNaN(x) - isNaN(y) : sign * (x - y);
+      });
+      table.tBodies[0].replaceChildren();
+      rows.forEach((row) => table.tBodies[0].append(row.element));
+    };
+    Object.assign(heading, { tabIndex: 0, title: "Sort by this column", onclick: sort });
+    heading.onkeydown = (event) => event.key === "Enter" && sort();
+    heading.classList.add("sortable");
+  });
+}
+
+function addFilters(box, columns, rows) {
+  const bar = make("div", { className: "filters" });
+  const search = make("input", { type: "search", placeholder: "Search", ariaLabel: "Search this table" }, bar);
+  const menus = [];
+  columns.forEach(({ heading, numeric }, column) => {
+    const values = [...new Set(rows.map((row) => row.cells[column]))].filter(Boolean).sort(byText);
+    if (numeric || values.length < 2 || values.length > Math.min(MOST_CHOICES, rows.length / 2)) return;
+    const menu = make("select", { ariaLabel: heading.textContent }, bar);
+    make("option", { value: "", textContent: `${heading.textContent}: any` }, menu);
+    values.forEach((value) => make("option", { value, textContent: value }, menu));
+    menus.push({ menu, column });
+  });
+  const count = make("output", {}, bar);
+  bar.oninput = () => {
+    const words = search.value.toLowerCase().split(/\s+/);
+    let shown = 0;
+    for (const row of rows) {
+      const chosen = menus.every(({ menu, column }) => !menu.value || row.cells[column] === menu.value);
+      row.element.hidden = !(chosen && words.every((word) => row.text.includes(word)));
+      shown += !row.element.hidden;
+    }
+    const filtered = shown < rows.length;
+    count.value = filtered ? `${shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows` : "";
+  };
+  box.before(bar);
+}
+
+for (const box of document.querySelectorAll(".scroll")) {
+  const hint = make("p", { className: "hint", textContent: "Scroll sideways for more columns →", hidden: true });
+  const table = box.querySelector("table");
+  if (table?.tHead && table.tBodies.length) {
+    const headings = [...table.tHead.rows[table.tHead.rows.length - 1].cells];
+    const rows = [...table.tBodies[0].rows].map((element) => {
+      const cells = [...element.cells].map((cell) => cell.textContent);
+      return { element, cells, text: cells.join(" ").toLowerCase() };
+    });
+    // Merged cells would come apart.
+    if (rows.length > 1 && rows.every((row) => row.cells.length === headings.length)) {
+      const isNumber = (text) => !isNaN(numberIn(text)) || ["", "N/A", "NaN", "uninformative"].includes(text);
+      const columns = headings.map((heading, column) => ({
+        heading,
+        numeric: heading.style.textAlign !== "left" && rows.every((row) => isNumber(row.cells[column])),
+      }));
+      addSorting(table, columns, rows);
+      if (rows.length >= ROWS_TO_SEARCH || box.closest(".appendix")) addFilters(box, columns, rows);
+    }
+  }
+  box.before(hint);
+  new ResizeObserver(() => (hint.hidden = box.scrollWidth <= box.clientWidth + 1)).observe(box);
+}

@@ -1,0 +1,105 @@
+"""The findings of every run of a study, merged so that each is said once."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from evalkit.finding import SEVERITIES, Finding
+from evalkit.inputs.study_file import ALL
+from evalkit.study import Study
+from evalkit.wording import listing
+
+# A tier or caller, and a cohort.
+RunName = tuple[str, str]
+
+
+@dataclass
+class Limitation:
+    """A finding, the runs that raise it in these very words, and those that raise it with other numbers."""
+
+    finding: Finding
+    runs: list[RunName] = field(default_factory=list)
+    similar_runs: list[RunName] = field(default_factory=list)
+
+
+class Limitations:
+    """`main` has each kind of finding as the most important run has it. `variants` has the other runs' versions.
+
+    Another run's version is among the main ones too, if it concerns a further gene or is more serious.
+    """
+
+    def __init__(self, study: Study) -> None:
+        self._models = {cohort: list(runs) for cohort, runs in study.runs.items()}
+        self._lead = (study.lead.cohort.spec.tier, study.lead.cohort.spec.cohort)
+        self.main = [Limitation(finding) for finding in _findings(study.findings)]
+        self.variants: list[Limitation] = []
+        for name in self._by_importance(study):
+            self._add(name, _findings(study.runs[name[1]][name[0]].findings))
+        for found in (self.main, self.variants):
+            found.sort(key=lambda limitation: SEVERITIES.index(limitation.finding.severity))
+
+    def _by_importance(self, study: Study) -> list[RunName]:
+        """The leading run, the other tiers from the largest with holdouts first, and then the other callers."""
+        names = [(model, cohort) for cohort, models in self._models.items() for model in reversed(models)]
+        return sorted(names, key=lambda name: (name != self._lead, name[0] in study.spec.file.callers))
+
+    def _add(self, run: RunName, findings: list[Finding]) -> None:
+        earlier = list(self.main)
+        for finding in findings:
+            same = next((known for known in self.main + self.variants if known.finding.fact == finding.fact), None)
+            covering = _covering(finding, earlier)
+            if same is None:
+                same = Limitation(finding)
+                (self.variants if covering else self.main).append(same)
+            same.runs.append(run)
+            if same not in self.main:
+                for known in covering:
+                    known.similar_runs.append(run)
+
+    def name_runs(self, runs: list[RunName]) -> str:
+        """Such as "5K and 10K on holdout phase1; every run in-sample"."""
+        if len(self._models) > 1 and len(set(runs)) == sum(map(len, self._models.values())):
+            return "every run"
+        parts = []
+        for cohort, models in self._models.items():
+            named = [model for model in models if (model, cohort) in runs]
+            if named:
+                who = "every run" if len(named) == len(models) > 2 else listing(named, most=20)
+                parts.append(f"{who} in-sample" if cohort == ALL else f"{who} on holdout {cohort}")
+        return "; ".join(parts)
+
+    def where(self, limitation: Limitation) -> str:
+        """Which runs a limitation is about. Nothing needs saying of the whole study, or of its only run."""
+        if not limitation.runs or sum(map(len, self._models.values())) == 1:
+            return ""
+        text = f"Found in {self.name_runs(limitation.runs)}."
+        if similar := [run for run in limitation.similar_runs if run not in limitation.runs]:
+            text += f" Similar in {self.name_runs(similar)}."
+        return text
+
+    def variants_table(self, column: str) -> pd.DataFrame:
+        """The variants as rows, with their `fact` or their whole `text`."""
+        rows = [(v.finding.severity, self.name_runs(v.runs), getattr(v.finding, column)) for v in self.variants]
+        return pd.DataFrame(rows, columns=["severity", "Runs", "text"])
+
+
+def _findings(table: pd.DataFrame) -> list[Finding]:
+    return [Finding(*row) for row in table[list(Finding._fields)].itertuples(index=False)]
+
+
+def _genes(finding: Finding) -> set[str]:
+    return set(finding.genes.split(", ")) - {""}
+
+
+def _covering(finding: Finding, known: list[Limitation]) -> list[Limitation]:
+    """The known limitations that say as much as this finding does, of all its genes. Empty if it adds something."""
+    genes, rank = _genes(finding), SEVERITIES.index(finding.severity)
+    alike = [
+        other
+        for other in known
+        if other.finding.kind == finding.kind
+        and SEVERITIES.index(other.finding.severity) <= rank
+        and (not genes or genes & _genes(other.finding))
+    ]
+    covered = {gene for other in alike for gene in _genes(other.finding)}
+    return alike if genes <= covered else []

@@ -1,0 +1,299 @@
+"""The supplement: the whole study in one file, for a reviewer who has no other."""
+
+import html
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, standing
+from evalkit.bundled import NOTEBOOKS
+from evalkit.inputs.study_file import ALL
+from evalkit.report import display, manuscript
+from evalkit.report.blocks import Block, blocks_of, heading, numbered
+from evalkit.report.limitations import Limitations
+from evalkit.report.pages import index_page, render
+from evalkit.report.privacy import Pseudonyms
+from evalkit.report.tsv import to_tsv
+from evalkit.study import Study
+
+if TYPE_CHECKING:
+    from evalkit.runner.plan import Job, Plan
+
+# Kinds of output, and tags of cells, that stay on a notebook's own page.
+PAGE_KINDS = {"code", "printed", "context", "findings", "methods"}
+PAGE_TAGS = {"page-only", "findings", "overview"}
+# Tags that move a cell out of its notebook's section.
+MOVING_TAGS = {"summary", "methods", "verification"}
+# A browser grows slow with a longer table.
+MOST_ROWS = 20_000
+# Each is defined below the first paragraph, table or figure that uses it.
+TERMS = {
+    "MCC": "Matthews correlation coefficient (1 is perfect, 0 is chance)",
+    "FNR": "false-negative rate, the share of true events that were missed",
+    "FPR": "false-positive rate, the share of samples without the event that were called one",
+    "PPV": "positive predictive value, the share of called events that are true",
+    "CI": "confidence interval",
+    "N/A": "undefined on these samples",
+    "ST": "sequence type",
+    "TP": "true positive",
+    "FP": "false positive",
+    "FN": "false negative",
+    "TN": "true negative",
+    "CRR": "copy ratio: a gene's depth over what the model expects there, relative to the rest of the chromosome",
+    "PCN": "plasmid copy number, the depth of a plasmid gene over that of the chromosome",
+    "SD": "standard deviation",
+    "ROC": "receiver operating characteristic",
+    "AUC": "area under the curve",
+    "MAE": "mean absolute error",
+    "RMSE": "root mean squared error",
+    "MAPE": "mean absolute percentage error",
+}
+
+
+def methods(study):  # TEMP
+    from evalkit.report.methods import methods
+
+    return methods(
+        {name: list(study.cohorts_on(name).values()) for name in study.runs}, study.metrics, study.comparisons
+    )
+
+
+def scaling_answer(study):  # TEMP
+    from evalkit.analyses.sentences import more_data
+
+    return more_data(study.comparisons)
+
+
+def study_pages(plan: "Plan") -> dict[str, str | bytes]:
+    """The files at the top of the output folder, by name: the supplement, its figures for print, and the index."""
+    study = Study(plan.study)
+    limitations, pseudonyms = Limitations(study), Pseudonyms(study)
+    blocks = Supplement(study, plan, limitations, pseudonyms).blocks()
+
+    extras: dict[str, str | bytes] = {}
+    for block in blocks:
+        for file in map(Path, block.files):
+            extras[f"supplement_figures/{block.label.replace(' ', '_')}{file.suffix}"] = file.read_bytes()
+    if pseudonyms.of:
+        extras["sample_key.tsv"] = to_tsv(pseudonyms.key())
+    page = render("supplement.html", title=study.spec.file.title, simulated=study.simulated, blocks=blocks)
+    return {"supplement.html": page, "index.html": index_page(study, plan.jobs, limitations, list(extras)), **extras}
+
+
+class Supplement:
+    """The first screen, the limitations and the appendix come from the study, and the sections from its notebooks."""
+
+    def __init__(self, study: Study, plan: "Plan", limitations: Limitations, pseudonyms: Pseudonyms) -> None:
+        self.study, self.jobs, self.limitations, self.pseudonyms = study, plan.jobs, limitations, pseudonyms
+        self.lead = study.lead
+        self.italic = display.italic_names(self.lead.cohort)
+        # The study-wide notebooks, the leading run's, and last the user's own.
+        chosen = [job for job in plan.jobs if plan.in_supplement(job)]
+        chosen.sort(key=lambda job: (not _has_built_in_name(job), job.run is not None))
+        self.notebooks = [(job, _for_reviewers(job)) for job in chosen]
+
+    def blocks(self) -> list[Block]:
+        """Everything in the order of reading, with private names replaced and each term defined."""
+        parts = [
+            *self._first_screen(),
+            Block("contents"),
+            *self._limitations(),
+            *self._methods(),
+            *self._sections(built_in=True),
+            *_section(self._tagged("verification"), "Verification by measured copy numbers"),
+            *self._sections(built_in=False),
+            *self._other_runs(),
+        ]
+        # The appendix is made from tables whose names are replaced already, which is much quicker.
+        parts = [*map(self.pseudonyms.in_block, self._with_new_scopes(parts)), *self._appendix()]
+        return numbered(_with_terms(parts), "S")
+
+    def _with_new_scopes(self, blocks: list[Block]) -> Iterator[Block]:
+        """A caption names its samples only where they are not those that the first screen names."""
+        lead = self.lead.cohort
+        said = {describe(lead), describe_tiers([list(self.study.cohorts_on(lead.spec.cohort).values())])}
+        for block in blocks:
+            yield replace(block, scope="" if block.scope in said else block.scope.removesuffix(f" {SIMULATED}."))
+
+    def _say(self, text: str, style: str = "") -> Block:
+        return Block("sentence", display.paragraph(text, self.italic, style))
+
+    def _table(self, caption: str, shown: pd.DataFrame) -> Block:
+        caption = f"{caption} {display.explain_uninformative(shown)}"
+        return Block("table", display.to_html(shown, self.italic), caption=display.marked_up(caption, self.italic))
+
+    def _tagged(self, tag: str) -> list[Block]:
+        return [block for _, blocks in self.notebooks for block in blocks if tag in block.tags]
+
+    def _first_screen(self) -> Iterator[Block]:
+        cohort = self.lead.cohort
+        samples = f"holdout {cohort.spec.cohort}" if cohort.spec.held_out else "its own samples"
+        yield self._say(
+            f"Unless stated otherwise, results are for {cohort.spec.tier} on {samples} ({standing(cohort)}, "
+            f"n = {len(cohort):,}). A tier is a model trained on one set of samples. "
+            f"{manuscript.explain_events(self.lead)}",
+            "lead",
+        )
+        yield self._table(manuscript.headline_caption(self.lead), display.headline(self.lead.metrics))
+        if len(self.study.spec.file.tiers) > 1:
+            yield Block("answer", display.marked_up(scaling_answer(self.study), self.italic))
+        yield from _under(self._tagged("summary"), 3)
+
+    def _limitations(self) -> Iterator[Block]:
+        yield heading("Limitations", 2)
+        items = [
+            display.finding_html(item.finding.severity, item.finding.fact, self.limitations.where(item), self.italic)
+            for item in self.limitations.main
+        ]
+        if items:
+            yield Block("findings", f'<ul class="findings">{"".join(items)}</ul>')
+        else:
+            yield self._say("None of the checks on the inputs and the results found a limitation.")
+
+    def _methods(self) -> Iterator[Block]:
+        yield heading("Methods", 2)
+        yield self._say(methods(self.study))
+        yield self._say("A score that is not exactly 0 or 1 is shown as 0.001 or 0.999, and never rounded to 0 or 1.")
+        yield from (block for block in self._tagged("methods") if block.kind != "heading")
+
+    def _sections(self, *, built_in: bool) -> Iterator[Block]:
+        for job, blocks in self.notebooks:
+            if _has_built_in_name(job) == built_in:
+                staying = [block for block in blocks if not block.tags & MOVING_TAGS]
+                yield from _section(staying, job.notebook.name.replace("_", " "))
+
+    def _other_runs(self) -> Iterator[Block]:
+        """The in-sample runs of a full supplement, and what an edited first notebook tags for every run."""
+        blocks = []
+        for run in (run for runs in self.study.runs.values() for run in runs.values() if run is not self.lead):
+            spec, own = run.cohort.spec, []
+            if self.study.spec.file.supplement == "full" and spec.cohort == ALL:
+                own.append(self._table(manuscript.headline_caption(run), display.headline(run.metrics)))
+            first = next((job for job in self.jobs if job.run == spec), None)
+            if first and not first.notebook.is_unedited:
+                tagged = [b for b in blocks_of(first.executed()) if b.tags & {"findings", "headline"}]
+                own += [b for b in tagged if b.kind not in PAGE_KINDS and "page-only" not in b.tags]
+            if own:
+                blocks += [heading(describe(run.cohort), 3), *(replace(block, scope="") for block in own)]
+        yield from [heading("The other runs", 2), *blocks] if blocks else ()
+
+    def _appendix(self) -> Iterator[Block]:
+        yield heading("Appendix", 2)
+        for title, caption, shown in self._appendix_tables():
+            if len(shown):
+                yield Block("fold", html.escape(f"{title} ({len(shown):,} rows)"))
+                yield self._table(caption, shown)
+                yield Block("end-fold")
+
+    def _appendix_tables(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
+        scores = ["mcc", "fnr", "ppv"]
+        counts = ["tp", "fp", "fn", "tn"]
+        yield (
+            "Counts and scores of every run",
+            "True and false positives and negatives of each gene in each run, among samples with truth and a call.",
+            display.readable(
+                self.study.metrics,
+                ["cohort", "tier", "gene", *counts, "n_no_call", *scores],
+                scores,
+            ),
+        )
+        least = self.study.spec.settings.min_group_n
+        by_st = self.lead.by_st.dropna(subset="st")
+        by_st = by_st[by_st["n_eval"] >= least]
+        yield (
+            "Scores of each sequence type",
+            f"Each gene in each ST with {least:,} or more evaluated samples.{_cut(by_st)}",
+            display.readable(by_st.head(MOST_ROWS), ["gene", "st", "n_eval", *counts, *scores], scores),
+        )
+        discordant = self.lead.discordant
+        columns = ["sample_id", "gene", "outcome", "truth", "call", "signal", "measured"]
+        columns += ["truth_alleles", "called_alleles", "st", "species"]
+        rows = discordant.head(MOST_ROWS).filter(columns)
+        rows = rows.loc[:, (rows.notna() & (rows != "")).any()]
+        named = self.pseudonyms.in_table(rows)
+        renamed = "" if named.equals(rows) else " Samples without a public accession are numbered."
+        yield (
+            "Discordant isolates",
+            f"Each call that differs from the truth. Truth and call are in copies.{renamed}{_cut(discordant)}",
+            display.readable(named),
+        )
+        variants = self.limitations.variants_table("fact")
+        yield (
+            "Limitations in the other runs",
+            "The numbers of the runs in which a limitation is similar.",
+            display.readable(variants.assign(text=[self.pseudonyms.in_text(text) for text in variants["text"]])),
+        )
+
+
+def _cut(table: pd.DataFrame) -> str:
+    return f" These are the first {MOST_ROWS:,} of {len(table):,} rows." if len(table) > MOST_ROWS else ""
+
+
+def _has_built_in_name(job: "Job") -> bool:
+    return (NOTEBOOKS / job.notebook.path.name).exists()
+
+
+def _for_reviewers(job: "Job") -> list[Block]:
+    """A notebook's blocks that belong in the supplement, with the paths of their files."""
+    return [
+        replace(block, files=tuple(str(job.folder / name) for name in block.files))
+        for block in blocks_of(job.executed())
+        if block.kind not in PAGE_KINDS and not block.tags & PAGE_TAGS
+    ]
+
+
+def _under(blocks: Sequence[Block], level: int) -> list[Block]:
+    """The blocks, with their top headings at the given level."""
+    top = min((block.level for block in blocks if block.level), default=level)
+    return [replace(block, level=min(6, block.level + level - top)) if block.level else block for block in blocks]
+
+
+def _section(blocks: Sequence[Block], title: str) -> list[Block]:
+    """Blocks under one main heading, which is the `title` unless they open with a heading above all others."""
+    if all(block.kind == "heading" for block in blocks):
+        return []
+    first, *rest = blocks
+    if first.level and all(block.level > first.level for block in rest if block.level):
+        return [replace(first, level=2), *_answered(_under(rest, 3))]
+    return [heading(title, 2), *_answered(_under(blocks, 3))]
+
+
+def _answered(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Without empty headings, and with the questions that go unanswered for one reason in one short entry."""
+    questions: list[list[Block]] = []
+    for block in blocks:
+        if block.level == 3 or not questions:
+            questions.append([])
+        questions[-1].append(block)
+    questions = [question for question in questions if any(block.kind != "heading" for block in question)]
+    for reason, group in itertools.groupby(questions, _reason_unanswered):
+        if reason:
+            titles = " ".join(question[0].content for question in group)
+            yield Block("absent", f'<div class="unanswered"><b>Unanswered: {titles}</b>{reason}</div>')
+        else:
+            yield from itertools.chain(*group)
+
+
+def _reason_unanswered(question: list[Block]) -> str:
+    results = [block for block in question[1:] if block.kind != "prose"]
+    if question[0].kind == "heading" and results and all(block.kind == "absent" for block in results):
+        return "".join(dict.fromkeys(block.content for block in results))
+    return ""
+
+
+def _with_terms(blocks: Iterable[Block]) -> Iterator[Block]:
+    """The blocks, each with the definitions of the terms that it is the first to use."""
+    undefined = dict(TERMS)
+    for block in blocks:
+        # A heading's terms are defined by what follows it.
+        text = "" if block.kind in ("heading", "fold") else replace(block, content=block.content[:20_000]).text
+        used = [term for term in undefined if re.search(rf"\b{term}s?\b", text)]
+        # The text may spell a term out itself, as in "sequence type (ST)".
+        definitions = [f"{term}, {undefined[term]}" for term in used if not re.search(rf"\( ?{term}s? ?\)", text)]
+        undefined = {term: meaning for term, meaning in undefined.items() if term not in used}
+        yield replace(block, terms=html.escape("; ".join(definitions) + ".")) if definitions else block

@@ -1,0 +1,42 @@
+from types import SimpleNamespace
+
+from evalkit.finding import Finding, as_table
+from evalkit.report.limitations import Limitations
+
+
+def merged(**findings):
+    """The limitations of a study with these tiers, of which the last leads."""
+    runs = {
+        tier: SimpleNamespace(
+            findings=as_table(found), cohort=SimpleNamespace(spec=SimpleNamespace(tier=tier, cohort="h"))
+        )
+        for tier, found in findings.items()
+    }
+    spec = SimpleNamespace(file=SimpleNamespace(callers={}))
+    return Limitations(SimpleNamespace(runs={"h": runs}, lead=[*runs.values()][-1], findings=as_table([]), spec=spec))
+
+
+def facts(limitations):
+    return [limitation.finding.fact for limitation in limitations]
+
+
+def test_one_warning_with_other_numbers_is_said_once():
+    found = merged(**{tier: [Finding("warning", "off", "g", f"g is off by {tier}.")] for tier in "ABC"})
+    assert facts(found.main) == ["g is off by C."]
+    assert found.where(found.main[0]) == "Found in C on holdout h. Similar in A and B on holdout h."
+    assert facts(found.variants) == ["g is off by B.", "g is off by A."]
+
+
+def test_the_same_words_are_never_repeated():
+    found = merged(**{tier: [Finding("note", "typed", "", "Few are typed.")] for tier in "ABC"})
+    assert (facts(found.main), found.variants) == (["Few are typed."], [])
+    assert found.where(found.main[0]) == "Found in every run on holdout h."
+
+
+def test_another_run_adds_a_further_gene_a_further_kind_or_a_worse_case():
+    found = merged(
+        A=[Finding("warning", "off", "g, h", "g and h are off."), Finding("note", "other", "", "Another thing.")],
+        B=[Finding("serious", "off", "g", "g is far off.")],
+        C=[Finding("warning", "off", "g", "g is off.")],
+    )
+    assert facts(found.main) == ["g is far off.", "g is off.", "g and h are off.", "Another thing."]

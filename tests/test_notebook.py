@@ -1,0 +1,124 @@
+"""What `Report` shows and saves."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import seaborn as sns
+from bs4 import BeautifulSoup
+from matplotlib import pyplot, rc_context
+from PIL import Image
+
+import evalkit
+from evalkit import notebook
+from evalkit.notebook import Report
+
+MINE = pd.DataFrame(
+    {"year": [2019, 2020, None], "site": ["a", "a", "b"], "note": ["check", None, "<b>"], "depth": [31.5, 40, 52]}
+)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return evalkit.load_study().run("0.6K", "phase1")
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    """The outputs that a notebook would get."""
+    outputs = []
+    monkeypatch.setattr(notebook, "show", lambda data, metadata, raw: outputs.append(data | metadata["evalkit"]))
+    with rc_context():
+        yield outputs
+
+
+def picture(path):
+    return Image.open(io.BytesIO(path.read_bytes()))
+
+
+def rows(output):
+    table = BeautifulSoup(output["text/html"], "html.parser").table
+    return [[cell.get_text() for cell in row.find_all(["th", "td"])] for row in table.find_all("tr")]
+
+
+def test_a_year_and_a_note_of_the_users_are_shown_as_they_are(run, shown):
+    Report(run, None).table("mine", MINE, "Mine.")
+    assert rows(shown[-1]) == [
+        ["year", "site", "Note", "depth"],
+        ["2019", "a", "check", "31.500"],
+        ["2020", "a", "N/A", "40.000"],
+        ["N/A", "b", "<b>", "52.000"],
+    ]
+    assert shown[-1]["caption"] == "Mine."
+
+
+def test_row_labels_and_two_header_levels_are_shown_and_saved(run, shown, tmp_path):
+    report = Report(run, tmp_path)
+    report.table("levels", MINE.groupby("site").agg({"depth": ["mean", "count"]}), "Depth.")
+    assert rows(shown[-1]) == [["site", "depth"], ["", "mean", "count"], ["a", "35.750", "2"], ["b", "52.000", "1"]]
+    assert (tmp_path / "tables/levels.tsv").read_text() == "site\tdepth mean\tdepth count\na\t35.75\t2\nb\t52\t1\n"
+    report.table("described", MINE["depth"].describe(), "Depth.")
+    assert rows(shown[-1])[1] == ["count", "3.000"]
+    report.table("by_year", pd.Series({2019: 3, 2020: 4}), "Counts.")
+    assert rows(shown[-1])[1:] == [["2019", "3"], ["2020", "4"]]
+
+
+def test_a_tiny_quantity_of_the_users_keeps_its_size(run, shown):
+    Report(run, None).table(None, pd.DataFrame({"e_value": [1.5e-8, 0.2]}), "Hits.")
+    assert rows(shown[-1])[1:] == [["1.50e-08"], ["2.00e-01"]]
+
+
+def test_intervals_stand_beside_their_estimates(run, shown):
+    limits = {"mcc_low": 0.4, "mcc_high": 0.6, "mcc_low_st": [0.3, -0.8], "mcc_high_st": 0.7}
+    table = pd.DataFrame({"gene": ["a", "b"], "n": [1200, 5], "mcc": 0.5, **limits, "note": ["", "few events"]})
+    Report(run, None).table("t", table, "Scores.", ["gene", "n", "mcc"], intervals=["mcc"], new_lineages=["mcc"])
+    assert rows(shown[-1])[1:] == [
+        ["a", "1,200", "0.500 (0.400–0.600)", "0.300–0.700"],
+        ["b", "5", "0.500 (0.400–0.600)", "uninformative"],
+    ]
+    assert "one or a few lineages" in shown[-1]["caption"]
+    assert shown[-1]["caption"].endswith("For b, few events.")
+
+
+def test_by_side_saves_each_gene_with_its_side(run, shown, tmp_path):
+    Report(run, tmp_path, by_side=True).table("ranking", run.ranking, "Ranking.")
+    for side in ("chromosomal", "plasmid"):
+        saved = pd.read_csv(tmp_path / f"tables/{side}_ranking.tsv", sep="\t")
+        alone = getattr(run, side).ranking
+        assert saved["gene"].tolist() == alone["gene"].tolist()
+        np.testing.assert_allclose(saved["roc_auc"], alone["roc_auc"])
+
+
+def test_the_home_folder_may_be_written_as_a_tilde(run, shown, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    Report(run, "~/x").save("mine", MINE)
+    assert (tmp_path / "x/tables/mine.tsv").exists()
+    assert not (tmp_path / "~").exists()
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: sns.scatterplot(MINE, x="year", y="depth"),
+        lambda: sns.relplot(MINE, x="year", y="depth", hue="site"),
+        lambda: MINE.plot(subplots=True),
+    ],
+    ids=["axes", "grid", "array of axes"],
+)
+def test_a_figure_may_be_whatever_seaborn_or_pandas_returns(run, shown, tmp_path, draw):
+    Report(run, tmp_path).figure("mine", draw(), MINE, "Mine.")
+    assert min(picture(tmp_path / "figures/mine.png").size) > 200
+    assert (tmp_path / "tables/mine.tsv").exists()
+    assert not pyplot.get_fignums()
+
+
+def test_the_supplements_figures_are_saved_for_print(run, shown, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVALKIT_SUPPLEMENT", "1")
+    report = Report(run, tmp_path)
+    for name, page_only in (("kept", False), ("left", True)):
+        report.figure(name, sns.scatterplot(MINE, x="year", y="depth"), None, "Mine.", page_only=page_only)
+    assert sorted(path.name for path in (tmp_path / "figures").iterdir()) == ["kept.pdf", "kept.png", "left.png"]
+    assert picture(tmp_path / "figures/kept.png").info["dpi"][0] == pytest.approx(300, 0.01)
+    assert b"/Subtype /Image" not in (tmp_path / "figures/kept.pdf").read_bytes()
