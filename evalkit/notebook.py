@@ -147,7 +147,7 @@ class Report:
             shown = display.readable(table.iloc[:most], columns, intervals, new_lineages)
             if len(shown) < len(table):
                 caption += f" The first {len(shown):,} of {len(table):,} rows."
-        notes = "" if display.heading("note") in display.flat_headings(shown) else _notes(labelled)
+        notes = "" if display.heading("note") in display.flat_headings(shown) else display.gene_notes(labelled)
         caption = " ".join(filter(None, [caption, display.explain_uninformative(shown), notes]))
 
         scoped = f"{caption} {self._scope}"
@@ -216,7 +216,7 @@ class Report:
             files[self._file("figures", name, "pdf")] = pictures.pdf
         self._write(files)
 
-        caption = " ".join(filter(None, [caption, _notes(table), pictures.note]))
+        caption = " ".join(filter(None, [caption, display.gene_notes(table), pictures.note]))
         about = self._about("figure", caption) | {"page_only": page_only}
         if for_print:
             # The supplement copies these files, unless the figure's words name a private sample.
@@ -294,9 +294,3 @@ def _has_result(table: pd.DataFrame) -> bool:
     """A table that only names the genes, and perhaps says why it has no values, has no result."""
     values = table.loc[:, [name not in ("gene", "note") for name in table.columns]]
     return bool(values.notna().any(axis=None)) if len(values.columns) else not table.empty
-
-
-def _notes(table: pd.DataFrame) -> str:
-    """The notes on the table's genes, as a sentence for its caption."""
-    notes = display.notes(table) if "gene" in table else ""
-    return f"{notes[0].upper()}{notes[1:]}." if notes else ""

@@ -39,7 +39,8 @@ function addFilters(box, columns, rows) {
   const menus = [];
   columns.forEach(({ heading, numeric }, column) => {
     const values = [...new Set(rows.map((row) => row.cells[column]))].filter(Boolean).sort(byText);
-    if (numeric || values.length < 2 || values.length > Math.min(MOST_CHOICES, rows.length / 2)) return;
+    const repeats = values.length < 0.8 * rows.length;
+    if (numeric || !repeats || values.length < 2 || values.length > MOST_CHOICES) return;
     const menu = make("select", { ariaLabel: heading.textContent }, bar);
     make("option", { value: "", textContent: `${heading.textContent}: any` }, menu);
     values.forEach((value) => make("option", { value, textContent: value }, menu));

@@ -79,13 +79,23 @@ def readable(
             cells.append(_cells("", values))
         elif name in intervals:
             limits = labelled[f"{name}_low"], labelled[f"{name}_high"]
-            add(f"{heading(str(name))} (95% CI)", name, map(with_interval, values, *limits))
+            add(f"{heading(str(name))} (95% CI)", name, _joined_alike(map(with_interval, values, *limits)))
         else:
             add(heading(str(name)), name, _cells(str(name), values))
         if name in new_lineages:
             limits = labelled[f"{name}_low_st"], labelled[f"{name}_high_st"]
-            add(f"{heading(str(name))}, 95% CI for new lineages", name, map(lineage_interval_text, *limits))
+            add(
+                f"{heading(str(name))}, 95% CI for new lineages",
+                name,
+                _joined_alike(map(lineage_interval_text, *limits)),
+            )
     return pd.DataFrame(zip(*cells, strict=True), columns=pd.Index(headings), dtype=object)
+
+
+def _joined_alike(intervals: Iterable[str]) -> list[str]:
+    """Where a negative limit takes "to" in place of a dash, so does the rest of its column."""
+    texts = list(intervals)
+    return [text.replace("–", " to ") for text in texts] if any(" to " in text for text in texts) else texts
 
 
 def _default_columns(table: pd.DataFrame, intervals: Sequence[str], new_lineages: Sequence[str]) -> pd.DataFrame:
@@ -167,6 +177,12 @@ def notes(table: pd.DataFrame) -> str:
         shared_by_all = "gene" not in table or len(rows) == table["gene"].nunique()
         parts.append(note if shared_by_all else f"for {listing(rows['gene'])}, {note}")
     return "; ".join(parts)
+
+
+def gene_notes(table: pd.DataFrame) -> str:
+    """The notes on a table's genes, as a sentence for its caption."""
+    text = notes(table) if "gene" in table else ""
+    return f"{text[0].upper()}{text[1:]}." if text else ""
 
 
 def _with_tiers(table: pd.DataFrame) -> pd.Series:

@@ -69,7 +69,7 @@ def headline_caption(run: Run) -> str:
             " The interval in brackets is for more isolates of the same lineages (sequence types); "
             "the other is for isolates of new lineages, and allows for errors that cluster in a clone."
         )
-    return caption
+    return f"{caption} {display.gene_notes(run.metrics)}".strip()
 
 
 def _cells(shown: pd.DataFrame, convert: Callable[[str], str]) -> list[list[str]]:
@@ -143,16 +143,18 @@ def to_docx(study: Study, methods: str) -> bytes:
     about.created = about.modified = FIXED_DATE
     page = document.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
-    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(16)
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
     document.styles["Normal"].font.name, document.styles["Normal"].font.size = "Arial", Pt(10)
     in_tables = document.styles.add_style("Table Text", docx.enum.style.WD_STYLE_TYPE.PARAGRAPH)
-    in_tables.font.name, in_tables.font.size = "Arial", Pt(7.5)
+    in_tables.font.name, in_tables.font.size = "Arial", Pt(9)
     in_tables.paragraph_format.space_before = in_tables.paragraph_format.space_after = Pt(1)
     in_tables.paragraph_format.line_spacing = 1
 
     document.add_heading(_printable(study.spec.file.title), 1)
     document.add_heading("Methods", 2)
     _add_text(document.add_paragraph(), methods, italic)
+    page = document.add_section()
+    page.orientation, page.page_width, page.page_height = docx.enum.section.WD_ORIENT.LANDSCAPE, Mm(297), Mm(210)
     document.add_heading("Tables", 2)
     document.add_paragraph(ABBREVIATIONS)
     for number, (caption, shown) in enumerate(main_tables(study), 1):
@@ -186,8 +188,9 @@ def _add_table(document: Any, shown: pd.DataFrame, italic: Sequence[str], style_
 
     table = document.add_table(len(shown) + 1, shown.shape[1], style="Table Grid")
     table.autofit = False
-    needed = display.column_widths(shown)
-    widths = [Mm(178 * width / sum(needed)) for width in needed]
+    # Word pads its cells more than the pages do.
+    needed = [width + 2 for width in display.column_widths(shown)]
+    widths = [Mm(width * min(2.2, 257 / sum(needed))) for width in needed]
     for column, width in zip(table.columns, widths, strict=True):
         column.width = width
     numeric = [is_numeric(cells) for _, cells in shown.items()]
@@ -198,6 +201,8 @@ def _add_table(document: Any, shown: pd.DataFrame, italic: Sequence[str], style_
             # By its id, since python-docx searches all the styles for each name that it is given.
             paragraph._p.style = style_id
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if is_number else None
+            # A short table stays on one page.
+            paragraph.paragraph_format.keep_with_next = index < len(shown) <= 20 or None
             _add_text(paragraph, text, italic, bold=index == 0)
     # Word repeats the row of headings on each page.
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))

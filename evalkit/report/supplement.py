@@ -24,9 +24,9 @@ from evalkit.study import Study
 if TYPE_CHECKING:
     from evalkit.runner.plan import Job, Plan
 
-# Kinds of output, and tags of cells, that stay on a notebook's own page.
+# Kinds of output that stay on a notebook's own page.
 PAGE_KINDS = {"code", "printed", "context", "findings", "methods"}
-PAGE_TAGS = {"page-only", "findings", "overview"}
+FIRST_NOTEBOOK = "01_ground_truth"
 # Tags that move a cell out of its notebook's section.
 MOVING_TAGS = {"summary", "methods", "verification"}
 # A browser grows slow with a longer table.
@@ -240,10 +240,12 @@ def _has_built_in_name(job: "Job") -> bool:
 
 def _for_reviewers(job: "Job") -> list[Block]:
     """A notebook's blocks that belong in the supplement, with the paths of their files."""
+    # Later notebooks may repeat the first one's findings and scores, for readers who open them alone.
+    page_tags = {"page-only"} if job.notebook.name == FIRST_NOTEBOOK else {"page-only", "findings", "overview"}
     return [
         replace(block, files=tuple(str(job.folder / name) for name in block.files))
         for block in blocks_of(job.executed())
-        if block.kind not in PAGE_KINDS and not block.tags & PAGE_TAGS
+        if block.kind not in PAGE_KINDS and not block.tags & page_tags
     ]
 
 

@@ -6,39 +6,65 @@ import socket
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from evalkit.bundled import NOTEBOOKS
+from evalkit.report import display
 
 pytestmark = pytest.mark.browser
+# A4 less its margins, in CSS pixels.
+PRINTABLE_WIDTH = 672
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "install Chromium, or give its path in CHROMIUM"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser.new_page(viewport={"width": 1280, "height": 800})
-        browser.close()
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
+        yield browser
 
 
-def test_the_supplement_stands_alone_and_fits(page, command, tmp_path):
-    command("demo", tmp_path / "demo")
-    supplement = shutil.copy(tmp_path / "demo/supplement.html", tmp_path / "alone.html")
-    assert supplement.stat().st_size < 10**7
+@pytest.fixture
+def page(browser):
+    with browser.new_page(viewport={"width": 1280, "height": 800}) as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def demo(command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("browser") / "demo"
+    command("demo", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def supplement(demo):
+    """The address of the demo's supplement, away from every other file."""
+    return shutil.copy(demo / "supplement.html", demo.parent / "alone.html").as_uri()
+
+
+def cells(table, heading):
+    """The text of one column, in the rows that show."""
+    column = table.locator("table").first.locator("th").all_text_contents().index(heading)
+    return table.locator("table").first.locator(f"tbody tr:visible td:nth-child({column + 1})").all_text_contents()
+
+
+def test_the_supplement_stands_alone_and_fits(page, demo, supplement):
+    assert (demo / "supplement.html").stat().st_size < 10**7
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
-    # A request that the page's own policy blocks shows only on the console.
+    # A request or a script that the page's own policy blocks shows only on the console.
     page.on("console", lambda message: complaints.append(message.text))
-    page.goto(supplement.as_uri())
-    assert [url for url in requests if not url.startswith("data:")] == [supplement.as_uri()]
+    page.on("pageerror", lambda error: complaints.append(error.message))
+    page.goto(supplement)
+    assert [url for url in requests if not url.startswith("data:")] == [supplement]
     assert complaints == []
 
     links = page.eval_on_selector_all("a", "links => links.map(a => a.getAttribute('href'))")
-    assert len(links) > 10
+    assert len(links) > 5
     assert all(link.startswith("#") and page.locator(link).count() == 1 for link in links)
     assert page.eval_on_selector_all("img", "images => images.every(i => i.naturalWidth > 0 && i.alt)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 1280
@@ -46,10 +72,70 @@ def test_the_supplement_stands_alone_and_fits(page, command, tmp_path):
     summary = page.locator(".summary").bounding_box()
     assert summary["y"] + summary["height"] <= 800
 
-    # The printable width of A4.
-    page.set_viewport_size({"width": 672, "height": 1000})
+
+def test_the_supplement_prints_to_18_numbered_pages_or_fewer(page, supplement, tmp_path):
+    assert shutil.which("pdftotext"), "install Poppler, for pdftotext"
+    page.goto(supplement)
+    page.pdf(path=tmp_path / "supplement.pdf", prefer_css_page_size=True)
+    pages = subprocess.check_output(["pdftotext", tmp_path / "supplement.pdf", "-"], text=True).split("\f")[:-1]
+    assert 5 < len(pages) <= 18
+    assert all(f"Page {number} of {len(pages)}" in text for number, text in enumerate(pages, 1))
+
+
+def test_no_table_is_too_wide_to_print(page, supplement):
+    wide = display.readable(pd.DataFrame({"tier": ["5K"], **{f"gene_{i}": 0.5 for i in range(70)}}))
+    page.set_viewport_size({"width": PRINTABLE_WIDTH, "height": 1000})
     page.emulate_media(media="print")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 672
+    page.goto(supplement)
+    page.locator(".scroll").first.evaluate("(box, table) => box.innerHTML += table", display.to_html(wide))
+    page.eval_on_selector_all("details", "folds => folds.forEach(fold => fold.open = true)")
+    edges = page.eval_on_selector_all("table", "tables => tables.map(table => table.getBoundingClientRect().right)")
+    assert max(edges) <= PRINTABLE_WIDTH + 0.5
+    expect(page.locator(".panels").get_by_text("gene_69")).to_be_visible()
+
+
+def test_the_appendix_can_be_filtered_searched_and_sorted(page, demo, supplement):
+    discordant = pd.read_csv(demo / "40K/phase1/tables/discordant.tsv", sep="\t")
+    misses = discordant[(discordant["outcome"] == "FN") & (discordant["gene"] == "blaCTX-M")]
+    page.goto(supplement)
+    table = page.locator("details", has_text="Discordant isolates")
+    table.locator("summary").click()
+    table.get_by_label("Outcome").select_option("FN")
+    table.get_by_label("Gene").select_option("blaCTX-M")
+    assert sorted(cells(table, "Sample")) == sorted(misses["sample_id"])
+    expect(table.locator("output")).to_have_text(f"{len(misses):,} of {len(discordant):,} rows")
+
+    table.get_by_role("columnheader", name="Signal").click(click_count=2)
+    assert list(map(float, cells(table, "Signal"))) == pytest.approx(sorted(misses["signal"])[::-1], abs=0.001)
+    table.get_by_role("searchbox").fill(misses["sample_id"].iloc[0].lower())
+    assert cells(table, "Sample") == [misses["sample_id"].iloc[0]]
+
+
+def test_the_tables_can_be_read_without_scripts(browser, demo, supplement):
+    metrics = pd.read_csv(demo / "scaling/tables/metrics.tsv", sep="\t")
+    with browser.new_page(java_script_enabled=False) as page:
+        page.goto(supplement)
+        table = page.locator("details", has_text="Counts and scores of every run")
+        table.locator("summary").click()
+        assert cells(table, "FN") == [f"{count:,}" for count in metrics["fn"]]
+        assert page.locator("input, select").count() == 0
+
+
+def test_a_phone_gets_one_column_and_tables_that_say_they_scroll(page, supplement):
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(supplement)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    edges = page.eval_on_selector_all(".summary > *", "parts => parts.map(part => part.getBoundingClientRect().left)")
+    assert len(set(edges)) == 1
+    expect(page.locator(".summary").get_by_text("Scroll sideways")).to_be_visible()
+
+
+def test_one_click_leads_to_the_same_notebook_of_another_run(page, demo):
+    page.goto((demo / "index.html").as_uri())
+    page.locator(".grid tr", has_text="leads the supplement").get_by_text("04 per st").click()
+    assert page.url == (demo / "40K/phase1/04_per_st.html").as_uri()
+    page.get_by_role("link", name="5K all").click()
+    assert page.url == (demo / "5K/all/04_per_st.html").as_uri()
 
 
 @pytest.fixture

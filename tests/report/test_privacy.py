@@ -33,7 +33,7 @@ def test_names_go_from_text_and_counts_stay(hidden):
 def test_names_go_from_a_pandas_table_even_where_they_are_numbers(hidden):
     table = pd.DataFrame({"sample_id": ["12", "Pat&Co-7"], "count": [12, 1], "twin": ["ward3_Smith", ""]})
     block = hidden.in_block(Block("output", table.to_html() + '<a title="ward3_Smith"></a><!-- ward3_Smith -->'))
-    assert block.text.split()[3:] == "0 isolate 1 12 isolate 3 1 isolate 2 1".split()
+    assert block.text.split()[3:] == ["0", "isolate", "1", "12", "isolate", "3", "1", "isolate", "2", "1"]
     assert "Smith" not in block.content
 
 

@@ -1,0 +1,162 @@
+"""The supplement and the index of a small study with private names and notebooks of the user's own."""
+
+import html
+import re
+from urllib.parse import unquote
+
+import nbformat
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+from tests.studies import build, files_of, noisy
+
+OPENING = """
+import matplotlib.pyplot as plt
+import evalkit
+from evalkit.notebook import Report, check_parameters
+
+check_parameters()
+run = evalkit.load_study(study).run(tier, holdout)
+report = Report(run, out_dir, prefix="mine")
+misses = run.discordant.query("outcome == 'FN'")
+"""
+FIGURES = """
+figure, ax = plt.subplots()
+ax.hist(misses["signal"].dropna())
+report.figure("miss_signals", figure, misses, "The signal of the misses.")
+figure, ax = plt.subplots()
+ax.barh(misses["sample_id"], 1)
+report.figure("named", figure, misses, "Each miss by name.")
+"""
+
+
+def code(source, *tags):
+    return nbformat.v4.new_code_cell(source, metadata={"tags": list(tags)})
+
+
+def text(source, *tags):
+    return nbformat.v4.new_markdown_cell(source, metadata={"tags": list(tags)})
+
+
+NOTEBOOKS = {
+    "mine": [
+        code("study = tier = None\nholdout = None\nout_dir = None", "parameters"),
+        text("# My misses\n\nSome *prose*."),
+        code(OPENING),
+        code('report.table("misses", misses, "Every missed event.")'),
+        code('report.say(f"The first is {misses.sample_id.iloc[0]}.")\nprint("Printed.")\nmisses.head(2)'),
+        code(FIGURES),
+        code('Report(run.where(st="ST1"), None).table("st1", misses.head(1), "Of one clone.")'),
+        code('report.say("An overview.")', "overview"),
+        text("For the page.", "page-only"),
+        text("## Why one?"),
+        code('report.not_shown("it takes two")'),
+        text("## Why two?"),
+        code('report.not_shown("it takes two")'),
+    ],
+    "whole": [
+        code("study = None\nout_dir = None", "parameters"),
+        text("Read this first.", "summary"),
+        text("## How\n\nWe also counted.", "methods"),
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def built(command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "notebooks").mkdir()
+    for name, cells in NOTEBOOKS.items():
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / f"notebooks/{name}.ipynb")
+    rows = noisy(300, sts=12)
+    rows["sample_id"] = [f"ERR{i:07}" if i % 2 else f"Ward{i:03}" for i in range(len(rows))]
+    study = build(folder, files_of(rows), notebooks="notebooks", title="<script>A & B</script>", min_group_n=20)
+    command("run", folder / "study.yaml", "--out", folder / "out")
+    return study, folder / "out"
+
+
+@pytest.fixture(scope="module")
+def page(built):
+    return BeautifulSoup((built[1] / "supplement.html").read_text("utf-8"), "html.parser")
+
+
+def folded(page, title):
+    fold = next(fold for fold in page.select("details") if fold.summary.get_text().startswith(title))
+    assert not fold.has_attr("open")
+    head, *rows = ([cell.get_text() for cell in row.find_all(["th", "td"])] for row in fold.table.find_all("tr"))
+    return pd.DataFrame(rows, columns=head)
+
+
+def test_the_appendix_has_the_counts_each_large_st_and_each_discordant_isolate(built, page):
+    run = built[0].lead
+    counts = folded(page, "Counts")[["TP", "FP", "FN", "TN"]].astype(int)
+    assert counts.to_numpy().tolist() == run.metrics[["tp", "fp", "fn", "tn"]].to_numpy().tolist()
+    large = run.by_st.query("n_eval >= 20").dropna(subset="st")
+    assert 0 < len(large) < len(run.by_st)
+    assert folded(page, "Scores of each sequence type")["ST"].tolist() == large["st"].tolist()
+
+    key = pd.read_csv(built[1] / "sample_key.tsv", sep="\t").set_index("shown_as")["sample_id"]
+    assert folded(page, "Discordant")["Sample"].replace(key).tolist() == run.discordant["sample_id"].tolist()
+
+
+def test_no_private_name_is_anywhere_in_the_file(built, page):
+    assert not re.search(r"Ward\d{3}", re.sub(r'src="data:[^"]*"', "", str(page)))
+    assert re.search(r"ERR\d{7}", page.get_text())
+    assert "Each miss by name" not in page.get_text()
+    assert re.search(r"Ward\d{3}", (built[1] / "T/all/mine.html").read_text("utf-8"))
+
+
+def test_the_reviewer_gets_each_fact_once_and_the_author_its_advice(built, page):
+    index = BeautifulSoup((built[1] / "index.html").read_text("utf-8"), "html.parser")
+    reviewer, author = (" ".join(soup.main.get_text().split()) for soup in (page, index))
+    findings = built[0].lead.findings
+    assert findings["advice"].any()
+    for finding in findings.itertuples():
+        assert reviewer.count(finding.fact) == author.count(finding.fact) == 1
+        assert not finding.advice or (finding.advice in author and finding.advice not in reviewer)
+    assert not re.findall(r"\S+\.(?:tsv|txt|yaml|ipynb|html|xlsx)\b", reviewer)
+
+
+def test_tags_place_the_users_cells(page):
+    assert "Read this first." in page.select_one(".summary").get_text()
+    methods = page.find("p", string="We also counted.")
+    assert methods.find_previous("h2").get_text() == "Methods"
+    assert [heading.get_text() for heading in page.select("h2")][-2:] == ["My misses", "Appendix"]
+    words = page.main.get_text()
+    assert "Unanswered: Why one? Why two?Not shown: it takes two." in words
+    assert not [left for left in ("An overview.", "For the page.", "Printed.", "check_parameters") if left in words]
+
+
+def test_only_a_caption_about_other_samples_names_them(page):
+    scoped = [caption.get_text() for caption in page.select("figcaption") if "in-sample" in caption.get_text()]
+    assert len(scoped) == 1
+    assert "Of one clone." in scoped[0]
+    assert "ST1 only" in scoped[0]
+
+
+def test_a_term_is_defined_once_where_it_first_appears(page):
+    definitions = [terms for terms in page.select(".terms") if "Matthews" in terms.get_text()]
+    assert len(definitions) == 1
+    assert definitions[0].find_parent("figure") is page.figure
+
+
+def test_each_figure_is_saved_for_print_under_its_number(built, page):
+    labels = [figure.b.get_text() for figure in page.select("figure:not(.table)")]
+    assert labels == [f"Figure S{number}." for number in range(1, len(labels) + 1)]
+    saved = {path.name for path in (built[1] / "supplement_figures").iterdir()}
+    assert saved == {label.replace(" ", "_") + form for label in labels for form in ("pdf", "png")}
+
+
+def test_the_index_links_to_every_page_and_table(built):
+    out = built[1]
+    index = BeautifulSoup((out / "index.html").read_text("utf-8"), "html.parser")
+    linked = {out / unquote(link["href"]) for link in index.select("a") if not link["href"].startswith("#")}
+    assert all(path.is_file() for path in linked)
+    wanted = {path for form in ("html", "tsv", "docx", "xlsx") for path in out.rglob(f"*.{form}")}
+    assert {path for path in wanted - linked if ".evalkit" not in path.parts} == {out / "index.html"}
+
+
+def test_the_users_title_stays_text(built, page):
+    assert page.h1.get_text() == "<script>A & B</script>"
+    assert html.escape("<script>A & B</script>") in (built[1] / "index.html").read_text("utf-8")
