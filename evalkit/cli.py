@@ -53,6 +53,8 @@ def main() -> None:
 @click.argument("study", type=PATH)
 @click.option("--out", type=PATH, help="The output folder.  [default: reports/<STUDY's folder>-<its name>]")
 @jobs_option
+@panel_option
+@names_option
 @click.option("--tier", "tiers", multiple=True, help="Do only this tier's runs, and nothing study-wide.")
 @click.option("--force", is_flag=True, help="Redo what is up to date too.")
 @click.option("--dry-run", is_flag=True, help="Check every input, and list what would run.")
@@ -152,11 +154,9 @@ def demo(folder: Path, jobs: int | None) -> None:
 
 @main.command()
 @click.argument("folder", metavar="DIR", type=PATH)
-def init(folder: Path) -> None:
+@click.option("--notebooks", is_flag=True, help="Give the study in DIR today's notebooks, keeping any edited one.")
+def init(folder: Path, notebooks: bool) -> None:
     """Start a study of your own in DIR: a commented study file, editable notebooks, and the example."""
     from evalkit.starter import write_starter
 
-    click.echo(
-        f"Edit {write_starter(folder)}, then give it to `evalkit run`. As it stands, it runs the example.",
-        err=True,
-    )
+    click.echo(write_starter(folder, notebooks_only=notebooks), err=True)

@@ -2,26 +2,39 @@
 
 A ledger lists the digest of each file that evalkit wrote there. A file that is not on it is never replaced
 or removed; one that was edited since is kept under another name. A file appears whole or not at all.
+`evalkit run` also leaves a receipt for each notebook, which says what its files were made from.
 """
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from evalkit.errors import InputError
 from evalkit.inputs.files import sha256
 
 PRIVATE = ".evalkit"
 RECEIPT = ".receipt.json"
+FORMAT_VERSION = 1
 
 
 def safe_name(text: str) -> str:
     """A user's name as one harmless part of a path. Different names stay different."""
     return re.sub(r"[^A-Za-z0-9_+.-]|^[.-]|\.$", lambda found: "".join(f"%{b:02X}" for b in found[0].encode()), text)
+
+
+def keep_edited(file: Path) -> Path:
+    """Move a file that the user has edited out of the way, to a name that its content gives."""
+    return file.replace(file.with_stem(f"{file.stem}.edited-{sha256(file)[:8]}"))
+
+
+def is_kept_copy(file: Path) -> bool:
+    return bool(re.search(r"\.edited-[0-9a-f]{8}$", file.stem))
 
 
 def is_published(folder: str | Path) -> bool:
@@ -106,8 +119,7 @@ class OutputFolder:
     def _keep_if_edited(self, name: str, written: dict[str, set[str]]) -> None:
         digest, file = self.digest_of(name), self.path / name
         if digest and digest not in written.get(name, ()):
-            kept = file.replace(file.with_stem(f"{file.stem}.edited-{digest[:8]}"))
-            print(f"{file} had been edited, and is kept as {kept.name}.", file=sys.stderr)
+            print(f"{file} had been edited, and is kept as {keep_edited(file).name}.", file=sys.stderr)
 
     def remove(self, names: Iterable[str]) -> None:
         """Remove those of the files that are still as evalkit wrote them."""
@@ -126,3 +138,64 @@ class OutputFolder:
         for folder in sorted(folders, key=lambda folder: -len(folder.parts)):
             with contextlib.suppress(OSError):
                 (self.path / folder).rmdir()
+
+
+class Receipt:
+    """The files that one notebook, or the supplement, has at one place in the output folder `out`."""
+
+    def __init__(self, out: Path, place: str, name: str) -> None:
+        self.out, self.place, self.name = out, place, name
+        self.folder = OutputFolder(out / place, publishing=True)
+        self._path = out / place / PRIVATE / f"{name}{RECEIPT}"
+
+    def read(self) -> dict[str, Any]:
+        with contextlib.suppress(OSError, ValueError):
+            record = json.loads(self._path.read_bytes())
+            # The place tells this study's output from another's that lies inside the same folder.
+            if record["place"] == self.place:
+                return dict(record)
+        return {"files": {}}
+
+    def files(self) -> dict[str, str]:
+        """Each file's name and digest."""
+        return dict(self.read()["files"])
+
+    def is_current(self, fingerprint: str) -> bool:
+        """Whether the files were made from what has this fingerprint, and are all there, unedited."""
+        if self.read().get("fingerprint") != fingerprint:
+            return False
+        return all(self.folder.digest_of(name) == digest for name, digest in self.files().items())
+
+    def amend(self, **fields: Any) -> None:
+        record = self.read() | {"format_version": FORMAT_VERSION, "place": self.place, **fields}
+        partial = self._path.with_suffix(".partial")
+        partial.write_text(json.dumps(record), "utf-8")
+        partial.replace(self._path)
+
+    def publish(self, files: Mapping[str, str | bytes], **fields: Any) -> None:
+        """Replace what this receipt covered with new files. The receipt changes last."""
+        digests = self.folder.write(files)
+        self._remove(self.files().keys() - files.keys())
+        self.amend(files=digests, **fields)
+
+    def withdraw(self) -> None:
+        self._remove(set(self.files()))
+        self._path.unlink()
+
+    def _remove(self, names: set[str]) -> None:
+        """A file that a neighbour also writes, or has taken over, stays."""
+        self.folder.remove(names - {name for other in self.neighbours() for name in other.files()})
+
+    def neighbours(self) -> list["Receipt"]:
+        """The other receipts of this place."""
+        return [other for other in receipts_among(self.out, [self.folder.path]) if other.name != self.name]
+
+
+def receipts_among(out: Path, folders: Iterable[Path]) -> list[Receipt]:
+    """The receipts in some folders of the output folder `out`."""
+    found = [
+        Receipt(out, folder.relative_to(out).as_posix(), file.name.removesuffix(RECEIPT))
+        for folder in folders
+        for file in (folder / PRIVATE).glob(f"*{RECEIPT}")
+    ]
+    return [receipt for receipt in found if "place" in receipt.read()]

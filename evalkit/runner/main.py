@@ -4,6 +4,7 @@ import contextlib
 import functools
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,8 +12,9 @@ from filelock import FileLock, Timeout
 from evalkit.errors import InputError
 from evalkit.inputs.read import read_study
 from evalkit.output import PRIVATE
-from evalkit.runner import publish, supplement
-from evalkit.runner.plan import SUPPLEMENT, InputChanged, Job, Plan
+from evalkit.runner import prepare, publish
+from evalkit.runner.notebooks import require_imports, unused_notebooks
+from evalkit.runner.plan import INDEX, SUPPLEMENT, InputChanged, Job, Plan
 from evalkit.runner.processes import forks, in_processes, stop_on_signals, usable_cpus
 from evalkit.wording import counted
 
@@ -25,12 +27,24 @@ def run_study(
     tiers: tuple[str, ...] = (),
     force: bool = False,
     dry_run: bool = False,
+    panel: str | None = None,
+    names: str | None = None,
 ) -> bool:
-    """Bring the output folder up to date, and say whether that succeeded. It takes over the signals."""
+    """Bring the output folder up to date, and say whether that succeeded. It takes over the signals.
+
+    The parameters are the arguments and options of `evalkit run`.
+    """
     stop_on_signals()
-    plan = Plan(read_study(path), out, tiers)
+    study = read_study(path, panel=panel, names=names)
+    overrides = {"panel": panel and str(study.panel_path), "names": names}
+    plan = Plan(study, out, tiers, {key: value for key, value in overrides.items() if value})
+    _warn_of_unused_notebooks(plan)
     stale = _stale(plan, force)
-    _check_inputs(plan, plan.jobs if dry_run else stale)
+    # Inputs that are unchanged since a good run were checked then.
+    if to_check := plan.jobs if dry_run else stale:
+        prepare.check_inputs(plan, to_check, warm_up=forks() and not dry_run)
+        for notebook in dict.fromkeys(job.notebook for job in to_check):
+            require_imports(notebook, study.path)
     publish.require_room(plan, stale)
     if dry_run:
         for job in plan.jobs:
@@ -46,13 +60,39 @@ def run_study(
         return False
 
 
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _warn_of_unused_notebooks(plan: Plan) -> None:
+    study, named = plan.study.path, plan.study.file.notebooks
+    for path in unused_notebooks(study, named):
+        key = f"notebooks: {path.parent.relative_to(study.parent)}"
+        advice = f"move it to {named}" if named else f"add `{key}` to {study.name}"
+        _tell(f"Warning: {path} is not used, since the study does not name its folder. To run it, {advice}.")
+
+
+def _stale(plan: Plan, force: bool) -> list[Job]:
+    outdated = [job for job in plan.jobs if force or not job.receipt.is_current(job.fingerprint)]
+    if not outdated and (not plan.whole or publish.study_is_current(plan)):
+        return []
+
+    def lacks_print_figures(job: Job) -> bool:
+        """It ran before the supplement came to show it."""
+        return not job.receipt.read().get("in_supplement") and plan.in_supplement(job)
+
+    return [job for job in plan.jobs if job in outdated or lacks_print_figures(job)]
+
+
 def _update(plan: Plan, stale: list[Job], force: bool, at_once: int) -> bool:
     with contextlib.ExitStack() as locks:
         # Commands for different tiers share the folder; only a whole study needs all of it.
         with contextlib.ExitStack() as briefly:
             _lock(plan, "study", locks if plan.whole else briefly)
             if stale:
-                supplement.mark_pending(plan)
+                publish.mark_study_pending(plan)
+            if plan.variant and not plan.study_path.exists():
+                plan.study_path.write_text(plan.variant, "utf-8")
         for tier in sorted({job.place.partition("/")[0] for job in plan.jobs if job.run}):
             _lock(plan, f"tier-{tier}", locks)
         # Another command may have done some of the work while this one waited.
@@ -68,32 +108,11 @@ def _update(plan: Plan, stale: list[Job], force: bool, at_once: int) -> bool:
             for receipt in publish.departed(plan):
                 publish.withdraw(receipt)
                 _tell(f"Removed the output of {receipt.place}/{receipt.name}, which has left the study.")
-            supplement.publish(plan)
-    done = f"Ran {counted(len(stale), 'notebook')}; {len(plan.jobs) - len(stale)} up to date."
-    _tell(f"{done} Open {plan.out / SUPPLEMENT}" if plan.whole else done)
+            publish.publish_study(plan)
+    _tell(f"Ran {counted(len(stale), 'notebook')}; {len(plan.jobs) - len(stale)} up to date.")
+    if plan.whole:
+        _tell(f"Open {plan.out / INDEX}\nFor reviewers: {plan.out / SUPPLEMENT}")
     return True
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
-def _stale(plan: Plan, force: bool) -> list[Job]:
-    return [job for job in plan.jobs if force or not publish.receipt_of(plan, job).is_current(job.fingerprint)]
-
-
-def _check_inputs(plan: Plan, jobs: list[Job]) -> None:
-    """Read all that the jobs will read. Inputs that are unchanged since a good run were checked then."""
-    if not jobs:
-        return
-    from evalkit.inputs.load import load_cohort
-    from evalkit.inputs.samples import read_list
-
-    for path in plan.training:
-        read_list(path)
-    for run in plan.runs:
-        if any(job.run in (run, None) for job in jobs):
-            load_cohort(run)
 
 
 def _lock(plan: Plan, name: str, held: contextlib.ExitStack) -> None:
@@ -111,36 +130,35 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
 
     from evalkit.runner import worker
 
-    if forks():
-        worker.warm_up()
+    def work_for(job: Job) -> Callable[[], None]:
+        return functools.partial(worker.execute, job, scratch, plan.in_supplement(job))
+
     # The longest first, so that no core is left waiting for one long notebook at the end.
-    order = sorted(stale, key=lambda job: (job.run is None, job.notebook.path.stat().st_size))[::-1]
-    pending, tqdm.monitor_interval = list(stale), 0
+    order = sorted(stale, key=lambda job: (plan.in_supplement(job), len(job.notebook.code)), reverse=True)
+    pending = list(stale)
+    # The bar's own thread would not survive a fork.
+    tqdm.monitor_interval = 0
     with contextlib.ExitStack() as stack:
         for job in stale:
             publish.clear_staging(job)
             stack.callback(publish.clear_staging, job)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-")))
-        finished = stack.enter_context(in_processes(functools.partial(worker.execute, scratch=scratch), order, at_once))
+        finished = stack.enter_context(in_processes(order, work_for, at_once))
         for job, exit_code in tqdm(finished, total=len(order), unit="notebook", desc="Running"):
             plan.require_unchanged()
-            if cause := _publish(plan, job, exit_code, pending):
-                tqdm.write(publish.keep_failure(job, cause), file=sys.stderr)
+            # A cell can end its process with any status, so the page, which is written last, is the proof.
+            if exit_code or not (job.staging / f"{job.notebook.name}.html").exists():
+                tqdm.write(publish.keep_failure(job, *worker.failure(job, exit_code)), file=sys.stderr)
+            else:
+                try:
+                    publish.publish_job(plan, job, pending)
+                    pending.remove(job)
+                    publish.mark_pending(plan, job.place, pending)
+                except (InputError, OSError) as error:
+                    executed = (job.staging / job.notebook.path.name).read_text("utf-8")
+                    cause = f"its output could not be published: {error}"
+                    tqdm.write(publish.keep_failure(job, cause, executed), file=sys.stderr)
             publish.clear_staging(job)
     if pending:
         _tell(f"Error: {counted(len(pending), 'notebook')} failed. Earlier output is kept, marked as out of date.")
     return not pending
-
-
-def _publish(plan: Plan, job: Job, exit_code: int, pending: list[Job]) -> str:
-    """Publish a job that succeeded. Returns why not, otherwise."""
-    if exit_code:
-        stated = job.failure.read_text("utf-8", "replace") if job.failure.exists() else ""
-        return stated or f"its process ended with status {exit_code}; is the memory or the disk full?"
-    try:
-        publish.publish_job(plan, job, pending)
-        pending.remove(job)
-        publish.mark_pending(plan, job.place, pending)
-    except (InputError, OSError) as error:
-        return f"its output could not be published: {error}"
-    return ""

@@ -1,18 +1,30 @@
 """The jobs of a study: one notebook each, with a fingerprint of everything that its output depends on."""
 
-from dataclasses import dataclass
+import dataclasses
+import functools
+import hashlib
+import json
+import platform
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from evalkit.errors import InputError
-from evalkit.inputs.files import files_of
-from evalkit.inputs.study_file import RunSpec, StudySpec
-from evalkit.output import PRIVATE, safe_name
-from evalkit.runner.notebooks import Notebook, find_notebooks
-from evalkit.runner.provenance import digest, file_states, input_digests, software_digest
+from pydantic import BaseModel
 
-SCALING, SUPPLEMENT, MANIFEST, OUT_OF_DATE = "scaling", "supplement.html", "manifest.json", "OUT_OF_DATE.txt"
+from evalkit import __version__
+from evalkit.bundled import ASSETS, PACKAGE
+from evalkit.errors import InputError
+from evalkit.inputs.files import files_of, sha256
+from evalkit.inputs.study_file import RunSpec, StudySpec
+from evalkit.output import PRIVATE, Receipt, safe_name
+from evalkit.runner.notebooks import Notebook, find_notebooks, read_notebook
+
+SCALING, OUT_OF_DATE = "scaling", "OUT_OF_DATE.txt"
+INDEX, SUPPLEMENT, MANIFEST = "index.html", "supplement.html", "manifest.json"
+ONLY_IN_FULL_SUPPLEMENT = "06_signal"
+LIBRARIES = "numpy pandas pyarrow scipy scikit-learn matplotlib seaborn papermill nbconvert ipykernel"
+# Labels and addresses. The page that shows them has no address of its own.
 Links = list[tuple[str, str | None]]
 
 
@@ -20,21 +32,31 @@ class InputChanged(Exception):
     """A file was saved while the study ran."""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Job:
     notebook: Notebook
     # None for a study-wide notebook.
     run: RunSpec | None
-    # Its place in the output folder, such as "5K/all", and that place on disk.
+    # The output folder, and the job's place in it, such as "5K/all".
+    out: Path
     place: str
-    folder: Path
     parameters: dict[str, str | None]
     fingerprint: str
+    # To the other notebooks, and to this notebook of the other runs.
     links: Links
+    siblings: Links
 
     @property
     def label(self) -> str:
         return f"{self.place}/{self.notebook.name}"
+
+    @property
+    def folder(self) -> Path:
+        return self.out / self.place
+
+    @property
+    def receipt(self) -> Receipt:
+        return Receipt(self.out, self.place, self.notebook.name)
 
     @property
     def staging(self) -> Path:
@@ -46,74 +68,143 @@ class Job:
         return self.staging / PRIVATE / "log"
 
     @property
-    def failure(self) -> Path:
-        return self.staging / PRIVATE / "failure"
+    def journal(self) -> Path:
+        """How far the notebook got, and why it stopped, as lines of JSON."""
+        return self.staging / PRIVATE / "journal"
 
+    def files(self) -> list[str]:
+        """The names of its published files."""
+        return list(self.receipt.files())
 
-def place_of(run: RunSpec) -> str:
-    tier = safe_name(run.tier)
-    taken = tier.casefold() in (SCALING, SUPPLEMENT, MANIFEST, OUT_OF_DATE.casefold())
-    return f"{f'%{ord(tier[0]):02X}{tier[1:]}' if taken else tier}/{safe_name(run.cohort)}"
+    def executed(self) -> Any:
+        """Its published notebook."""
+        import nbformat
+
+        return nbformat.v4.reads((self.folder / self.notebook.path.name).read_text("utf-8"))
 
 
 class Plan:
-    """With `tiers`, only their runs, and nothing study-wide."""
+    """With `tiers`, only their runs, and nothing study-wide. `overrides` are options that replace study keys."""
 
-    def __init__(self, study: StudySpec, out: Path, tiers: tuple[str, ...] = ()) -> None:
-        self.study, self.out, self.whole = study, out.resolve(), not tiers
+    def __init__(
+        self, study: StudySpec, out: Path, tiers: tuple[str, ...] = (), overrides: dict[str, str] | None = None
+    ) -> None:
+        self.study, self.out, self.whole = study, out.expanduser().resolve(), not tiers
         self.runs = study.runs(tiers)
+        # Only the study-wide notebooks read a run's later seeds.
+        self.seeds = [seed for run in self.runs for seed in study.seeds(run.tier, run.cohort)] if self.whole else []
         self.notebooks = find_notebooks(study.file.notebooks)
-        self.training = tuple(tier.training for tier in study.file.tiers.values() if tier.training)
-        self._states = file_states(self._read())
-        self.inputs = input_digests((*self.runs, self.training))
+        self.training = tuple(model.training for model in study.file.models.values() if model.training)
+        # A notebook takes a study and no options, so options reach it as a small file that is based on the study.
+        self.variant = json.dumps({"based_on": str(study.path), **overrides}, ensure_ascii=False) if overrides else ""
+        self.study_path = self.out / PRIVATE / f"study-{digest(self.variant)[:8]}.yaml" if overrides else study.path
+        self._states = self._file_states()
+        self.inputs = {file: sha256(file) for file in files_of((*self.runs, *self.seeds, self.training))}
         self.jobs = [job for run in self.runs for job in self._jobs(run, run)]
         if self.whole:
-            sizes = tuple((name, tier.size, tier.training) for name, tier in study.file.tiers.items())
-            self.jobs += self._jobs(None, (*self.runs, sizes))
+            keys = study.file.model_dump_json(exclude={"notebooks"})
+            self.jobs += self._jobs(None, (*self.seeds, self.training, keys))
+
+    @functools.cached_property
+    def lead(self) -> RunSpec | None:
+        """The run that the supplement shows in full. None while that depends on a tier that has no calls yet."""
+        from evalkit.study import Study
+
+        try:
+            return Study(self.study).lead.cohort.spec
+        except InputError:
+            return None
+
+    def in_supplement(self, job: Job) -> bool:
+        """Whether the supplement shows this job's figures."""
+        if job.notebook.name == ONLY_IN_FULL_SUPPLEMENT and self.study.file.supplement != "full":
+            return False
+        return job.run is None or job.run == self.lead
 
     def _jobs(self, run: RunSpec | None, settings: Any) -> list[Job]:
         place = place_of(run) if run else SCALING
-        parameters: dict[str, str | None] = {"study": str(self.study.path)}
+        parameters: dict[str, str | None] = {"study": str(self.study_path)}
         if run:
             parameters |= {"tier": run.tier, "holdout": run.cohort if run.held_out else None}
         parameters["out_dir"] = str(self.out / place)
         contents = [(file, self.inputs.get(file)) for file in files_of(settings)]
         shared = digest(software_digest(), parameters, settings, contents)
-        notebooks = [notebook for notebook in self.notebooks if notebook.per_run == bool(run)]
-        return [
-            Job(
-                notebook,
-                run,
-                place,
-                self.out / place,
-                parameters,
-                digest(shared, notebook.digests),
-                self._links(notebook),
-            )
-            for notebook in notebooks
-        ]
+        jobs = []
+        for notebook in self.notebooks:
+            if notebook.per_run == bool(run):
+                fingerprint = digest(shared, notebook.digest, [sha256(module) for module in notebook.modules])
+                links, siblings = self._links(notebook), self._siblings(notebook, run)
+                jobs.append(Job(notebook, run, self.out, place, parameters, fingerprint, links, siblings))
+        return jobs
 
     def _links(self, page: Notebook) -> Links:
-        """From one notebook's page to its neighbours, the study-wide pages or else the runs, and the supplement."""
-        top, links = "../../" if page.per_run else "../", []
+        top = "../../" if page.per_run else "../"
+        links: Links = []
         for other in self.notebooks:
-            if page.per_run or not other.per_run:
-                address = ("" if other.per_run == page.per_run else f"{top}{SCALING}/") + quote(f"{other.name}.html")
-                links.append((other.name.replace("_", " "), None if other is page else address))
-        first = quote(f"{self.notebooks[0].name}.html")
-        for run in () if page.per_run or not self.notebooks[0].per_run else self.runs:
-            links.append((f"{run.tier} {run.cohort}", f"../{quote(place_of(run))}/{first}"))
-        return [*links, ("Supplement", top + SUPPLEMENT)]
+            label, file = other.name.replace("_", " "), quote(f"{other.name}.html")
+            if other.per_run == page.per_run:
+                links.append((label, None if other is page else file))
+            elif page.per_run:
+                links.append((label, f"{top}{SCALING}/{file}"))
+        return [*links, ("Overview", top + INDEX), ("Supplement", top + SUPPLEMENT)]
 
-    def _read(self) -> tuple:
-        """All that the notebooks read, themselves included."""
-        return (self.study.path, self.study.panel_path, *self.runs, self.training, *(n.files for n in self.notebooks))
+    def _siblings(self, page: Notebook, run: RunSpec | None) -> Links:
+        """The same notebook of every run. A study-wide page leads to each run's first notebook."""
+        target = page if run else next((notebook for notebook in self.notebooks if notebook.per_run), None)
+        siblings: Links = []
+        for other in self.study.runs() if target else ():
+            address = ("../../" if run else "../") + quote(f"{place_of(other)}/{target and target.name}.html")
+            siblings.append((f"{other.tier} {other.cohort}", None if other == run else address))
+        return siblings
+
+    def _file_states(self) -> dict[Path, tuple[int, ...]]:
+        """Marks that any write moves. Unlike a digest they are quick, and show a change that was undone."""
+        modules = [notebook.modules for notebook in self.notebooks]
+        read = (self.study.path, self.study.panel_path, *self.runs, *self.seeds, self.training, *modules)
+        states = {file: file.stat() for file in files_of(read)}
+        return {file: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states.items()}
 
     def require_unchanged(self) -> None:
-        """Kernels read the files for themselves, so one that was saved since the plan was made spoils their work."""
+        """Notebooks read the inputs for themselves, so one that was saved since the plan was made spoils their work."""
         try:
-            changed = dict(file_states(self._read()).items() ^ self._states.items())
+            changed = [file for file, _ in self._file_states().items() ^ self._states.items()]
         except InputError as error:
             raise InputChanged(error) from None
+        changed += [notebook.path for notebook in self.notebooks if _was_edited(notebook)]
         if changed:
             raise InputChanged(min(changed))
+
+
+def _was_edited(notebook: Notebook) -> bool:
+    try:
+        return notebook.path.read_bytes() != notebook.content and read_notebook(notebook.path).digest != notebook.digest
+    except (OSError, InputError):
+        # Caught in the middle of a save. What runs is the content that was read at the start.
+        return False
+
+
+def place_of(run: RunSpec) -> str:
+    tier = safe_name(run.tier)
+    if tier.casefold() in (SCALING, INDEX, SUPPLEMENT, MANIFEST, OUT_OF_DATE.casefold()):
+        tier = f"%{ord(tier[0]):02X}{tier[1:]}"
+    return f"{tier}/{safe_name(run.cohort)}"
+
+
+def digest(*values: Any) -> str:
+    def plain(value: Any) -> Any:
+        return vars(value) if isinstance(value, BaseModel) or dataclasses.is_dataclass(value) else str(value)
+
+    return hashlib.sha256(json.dumps(values, default=plain).encode()).hexdigest()
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in LIBRARIES.split()}
+    return {"evalkit": __version__, "python": platform.python_version(), **libraries}
+
+
+@functools.cache
+def software_digest() -> str:
+    """Changes with any edit to evalkit, released or not, and with the libraries that compute or draw."""
+    files = [*sorted(PACKAGE.rglob("*.py")), *sorted((ASSETS / "templates").iterdir())]
+    return digest(versions(), [sha256(file) for file in files])

@@ -24,10 +24,6 @@ def forks() -> bool:
     return sys.platform == "linux" and os.environ.get("EVALKIT_START") != "spawn"
 
 
-def process_context() -> Any:
-    return multiprocessing.get_context("fork" if forks() else "spawn")
-
-
 def usable_cpus() -> int:
     """A cluster job may use fewer CPUs than its machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -80,20 +76,26 @@ def stop_on_signals() -> None:
 
 
 @contextlib.contextmanager
-def in_processes(work: Callable[[T], None], items: Sequence[T], at_once: int) -> Iterator[Iterator[tuple[T, int]]]:
-    """Each item with its exit code, as its own process ends. Leaving the block stops all, and starts no more."""
+def in_processes(
+    items: Sequence[T], work_for: Callable[[T], Callable[[], None]], at_once: int
+) -> Iterator[Iterator[tuple[T, int]]]:
+    """Each item with its exit code, as its own process ends. Leaving the block stops all, and starts no more.
+
+    `work_for` is called here just before an item's process starts, and gives the function that runs there.
+    """
+    context: Any = multiprocessing.get_context("fork" if forks() else "spawn")
     waiting, running = list(items), dict[int, tuple[Any, T]]()
 
     def fill() -> None:
         while waiting and len(running) < at_once:
-            process = process_context().Process(target=work, args=(waiting[0],))
+            process = context.Process(target=work_for(waiting[0]))
             process.start()
             running[process.pid] = process, waiting.pop(0)
 
     def finished() -> Iterator[tuple[T, int]]:
         fill()
         while running:
-            # A killed worker's kernel keeps the sentinel open, so the exit codes are polled as well.
+            # What a killed worker started keeps the sentinel open, so the exit codes are polled as well.
             ready = multiprocessing.connection.wait([process.sentinel for process, _ in running.values()], 0.5)
             for pid, (process, item) in list(running.items()):
                 if process.sentinel in ready or process.exitcode is not None:

@@ -1,8 +1,8 @@
 """Executing one notebook with papermill, in a process of its own, into its staging folder."""
 
-import gc
 import json
 import os
+import re
 import sys
 import tempfile
 import traceback
@@ -12,58 +12,41 @@ from typing import Any
 import nbformat
 import papermill
 import yaml
-from nbconvert.filters import strip_ansi
 from papermill.translators import translate_parameters
+from traitlets.config import Config
 
 from evalkit.report.pages import notebook_page
-from evalkit.runner.kernel import fresh_kernel, skip_debugger
 from evalkit.runner.plan import Job
-from evalkit.runner.processes import detach, die_with_parent
+from evalkit.runner.processes import detach, die_with_parent, forks
 
-
-def warm_up() -> None:
-    """Before forking: do once what every kernel and worker would otherwise do for itself."""
-    # A kernel chooses this backend itself, but too late for a matplotlib that is already imported.
-    os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
-    skip_debugger()
-    import ipykernel.debugger  # noqa: F401
-    import sklearn.isotonic
-    import sklearn.linear_model
-    import sklearn.metrics
-    import sklearn.model_selection  # noqa: F401
-
-    from evalkit.plots import style
-
-    with style.house_style():
-        figure, (ax,) = style.panels(1, 1)
-        ax.set_title("gene", style="italic")
-    style.as_png(figure)
-    style.as_pdf(figure)
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("# x"), nbformat.v4.new_code_cell()])
-    nbformat.v4.new_output("display_data")
-    notebook_page(notebook, "", [])
-    # Children then neither scan nor copy the memory that they inherit.
-    gc.freeze()
-    gc.set_threshold(50_000)
+LONGEST_SOCKET_PATH = 90
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def page_of(job: Job, notebook: Any) -> str:
     where = f"{job.run.tier}, {job.run.cohort}: " if job.run else ""
-    return notebook_page(notebook, where + job.notebook.name.replace("_", " "), job.links)
+    return notebook_page(notebook, where + job.notebook.name.replace("_", " "), job.links, job.siblings)
 
 
-def execute(job: Job, scratch: Path) -> None:
-    """Exit with 0 only if every cell ran. Otherwise leave the reason in `job.failure`."""
+def execute(job: Job, scratch: Path, in_supplement: bool) -> None:
+    """Exit with 0 only if every cell ran. Otherwise `failure` says why not."""
     detach()
+    die_with_parent()
     job.log.parent.mkdir(parents=True)
     with job.log.open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+    os.environ["EVALKIT_SUPPLEMENT"] = "1" if in_supplement else ""
     started: list[Any] = []
+
+    def on_cell_start(cell: Any, cell_index: int) -> None:
+        started.append(cell)
+        _note(job, started)
+
     try:
-        notebook = _papermill(job, Path(tempfile.mkdtemp(dir=scratch)), started)
+        notebook = _papermill(job, Path(tempfile.mkdtemp(dir=scratch)), on_cell_start)
         # Papermill takes sys.exit(0) in a cell for success.
-        if any(_raised(cell) for cell in started) or len(started) < len(notebook.cells):
+        if any(cell.metadata.papermill.exception for cell in started) or len(started) < len(notebook.cells):
             raise RuntimeError("the notebook stopped before its end")
         _point_at_final_folder(job, notebook)
         files = {
@@ -74,54 +57,96 @@ def execute(job: Job, scratch: Path) -> None:
         for name, text in files.items():
             (job.staging / name).write_bytes(text.encode())
     except Exception as error:
-        _record_failure(job, started, error)
+        cause, details = _explain(started, error)
+        print(COLOUR_CODE.sub("", details), flush=True)
+        _note(job, started, cause)
         sys.exit(1)
 
 
-def _papermill(job: Job, scratch: Path, started: list[Any]) -> Any:
-    with fresh_kernel(scratch, job.notebook.path.parent) as kernel:
-        die_with_parent()
-        return papermill.execute_notebook(
-            # Papermill reads braces in a path as a template.
-            str(job.notebook.path).replace("{", "{{").replace("}", "}}"),
-            None,
-            job.parameters | {"out_dir": str(job.staging)},
-            kernel_name="python3",
-            language="python",
-            km=kernel,
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            on_cell_start=lambda cell, cell_index: started.append(cell),
-        )
+def _papermill(job: Job, scratch: Path, on_cell_start: Any) -> Any:
+    source = scratch / job.notebook.path.name
+    source.write_bytes(job.notebook.content)
+    # An empty profile, so that nobody's IPython start-up files alter the results.
+    os.environ["IPYTHONDIR"] = str(scratch)
+    if forks():
+        from evalkit.runner.shell import ENGINE
+
+        start: dict[str, Any] = {"engine_name": ENGINE}
+    else:
+        start = {"config": _stock_kernel(scratch)}
+    return papermill.execute_notebook(
+        # Papermill reads braces in a path as a template.
+        str(source).replace("{", "{{").replace("}", "}}"),
+        None,
+        job.parameters | {"out_dir": str(job.staging)},
+        kernel_name="python3",
+        language="python",
+        cwd=job.notebook.path.parent,
+        progress_bar=False,
+        request_save_on_cell_execute=False,
+        on_cell_start=on_cell_start,
+        **start,
+    )
 
 
-def _raised(cell: Any) -> Any:
-    """The cell's error, unless it is tagged as expecting one."""
-    errors = [output for output in cell.get("outputs", ()) if output.output_type == "error"]
-    return errors[0] if errors and "raises-exception" not in cell.metadata.get("tags", ()) else None
+def _stock_kernel(scratch: Path) -> Config:
+    """Make `python3` mean this interpreter's ipykernel, for the user's may belong to another environment."""
+    no_matplotlibrc = "--IPKernelApp.exec_lines=__import__('matplotlib').rcdefaults()"
+    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", no_matplotlibrc]
+    spec = scratch / "kernels" / "python3" / "kernel.json"
+    spec.parent.mkdir(parents=True)
+    spec.write_text(json.dumps({"argv": command, "display_name": "Python 3", "language": "python"}), "utf-8")
+    os.environ["JUPYTER_PATH"] = str(scratch)
+    manager = {"connection_file": str(scratch / "connection.json")}
+    # Sockets in a private folder cannot collide as ports can, nor be reached by other users.
+    if sys.platform != "win32" and len(os.fsencode(scratch)) < LONGEST_SOCKET_PATH:
+        manager |= {"transport": "ipc", "ip": str(scratch / "k")}
+    return Config({"KernelManager": manager})
 
 
 def _is_injected(cell: Any) -> bool:
-    return "injected-parameters" in cell.metadata.get("tags", ())
+    return "injected-parameters" in cell["metadata"].get("tags", ())
 
 
 def _point_at_final_folder(job: Job, notebook: Any) -> None:
-    """So that the executed notebook can be run again where it is published."""
+    """So that the executed notebook names the place where it is published."""
     notebook.metadata.papermill.update(parameters=job.parameters, input_path=job.notebook.path.name)
     for cell in filter(_is_injected, notebook.cells):
         cell.source = translate_parameters("python3", "python", job.parameters)
 
 
-def _record_failure(job: Job, started: list[Any], error: Exception) -> None:
-    raised = _raised(started[-1]) if started else None
-    if raised:
-        cause, details = f"{raised.ename}: {raised.evalue}", strip_ansi("\n".join(raised.traceback))
-    else:
-        cause, details = f"{type(error).__name__}: {error}", traceback.format_exc()
+def _explain(started: list[Any], error: Exception) -> tuple[str, str]:
+    """The cause of a failure in a line, and in full."""
+    if started and started[-1].metadata.papermill.exception:
+        for output in reversed(started[-1].outputs):
+            if output.output_type == "error":
+                return f"{output.ename}: {output.evalue}", "\n".join(output.traceback)
+        # A magic that fails raises nothing, and only prints its cause.
+        if printed := "".join(output.text for output in started[-1].outputs if output.get("name") == "stderr").strip():
+            return printed.splitlines()[-1], printed
+    return f"{type(error).__name__}: {error}", traceback.format_exc()
+
+
+def _note(job: Job, started: list[Any], cause: str = "") -> None:
+    """Add the last two cells to the journal, which outlives a process that is killed."""
+    entry = {"cells": list(enumerate(started))[-2:], "cause": cause}
+    with job.journal.open("a", encoding="utf-8") as journal:
+        journal.write(json.dumps(entry) + "\n")
+
+
+def failure(job: Job, exit_code: int) -> tuple[str, str]:
+    """Why a job's process ended badly, and its notebook as far as it ran."""
+    cells: dict[int, Any] = {}
+    cause = ""
+    # The last piece is empty, or else a line that was cut short.
+    for line in job.journal.read_text("utf-8").split("\n")[:-1] if job.journal.exists() else ():
+        entry = json.loads(line)
+        cells.update(entry["cells"])
+        cause = entry["cause"]
+    cause = cause or f"Kernel died: its process ended with status {exit_code}; is the memory or the disk full?"
+    started = list(cells.values())
     if started:
-        first_line = next(iter(started[-1].source.splitlines()), "")[:60]
-        cause = f"cell {sum(not _is_injected(cell) for cell in started)} ({first_line}): {cause}"
-    print(details, flush=True)
-    job.failure.write_text(cause, "utf-8")
-    partial = nbformat.v4.new_notebook() | {"cells": started}
-    (job.staging / f"{job.notebook.name}.ipynb").write_text(json.dumps(partial), "utf-8")
+        number = sum(not _is_injected(cell) for cell in started)
+        first_line = started[-1]["source"].partition("\n")[0][:60]
+        cause = f"cell {number} ({first_line}): {cause}"
+    return cause, json.dumps(nbformat.v4.new_notebook() | {"cells": started})

@@ -1,4 +1,4 @@
-"""A study whose five notebooks are replaced by light ones, so that the runner can be tried many times."""
+"""A study whose notebooks are replaced by light ones, so that the runner can be tried many times."""
 
 import re
 import shutil
@@ -14,6 +14,7 @@ from evalkit.bundled import EXAMPLE_STUDY, NOTEBOOKS
 
 PER_RUN = "study = None\ntier = None\nholdout = None\nout_dir = None"
 PER_STUDY = "study = None\nout_dir = None"
+RUN_NOTEBOOKS = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb") if "scaling" not in path.stem)
 # Every execution leaves a line beside the notebooks, and a file of its own in the output.
 TRACE = """import os, pathlib
 with open("trace.log", "a") as trace:
@@ -26,7 +27,9 @@ class Light:
         self.folder, self.out = shutil.copytree(EXAMPLE_STUDY.parent, folder / "in"), folder / "out {x}"
         self.study, self.notebooks = self.folder / "study.yaml", self.folder / "notebooks {y}"
         self.notebooks.mkdir()
-        self.edit(lambda study: (study.pop("holdouts"), study.update(notebooks=self.notebooks.name)))
+        self.edit(
+            lambda study: (study.pop("holdouts"), study.pop("callers"), study.update(notebooks=self.notebooks.name))
+        )
         for path in NOTEBOOKS.glob("*.ipynb"):
             self.notebook(path.stem)
 

@@ -2,11 +2,12 @@ import json
 import os
 import resource
 import signal
+import sys
 
 import psutil
 import pytest
 
-from tests.runner.light import Light, is_gone, wait_for
+from tests.runner.light import RUN_NOTEBOOKS, Light, is_gone, wait_for
 
 # Hangs, with a process of its own beside it, for as long as a file says so.
 HANG = """import subprocess, time
@@ -25,11 +26,15 @@ def done(tmp_path):
     return light
 
 
+def place_of(notebook):
+    return "0.3K/all" if notebook in RUN_NOTEBOOKS else "scaling"
+
+
 def assert_kept_and_marked(light, before, notebook):
-    files = light.files()
-    for name in ("supplement.html", f"0.3K/all/{notebook}.txt", f"0.3K/all/{notebook}.ipynb"):
+    files, place = light.files(), place_of(notebook)
+    for name in ("supplement.html", f"{place}/{notebook}.txt", f"{place}/{notebook}.ipynb"):
         assert files[name] == before[name]
-    assert notebook.encode() in files["0.3K/all/OUT_OF_DATE.txt"]
+    assert notebook.encode() in files[f"{place}/OUT_OF_DATE.txt"]
     assert "OUT_OF_DATE.txt" in files
     assert json.loads(files["manifest.json"])["status"] == "out of date"
 
@@ -57,7 +62,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(done, stop, start):
     with done.start(start_new_session=True, env=os.environ | {"EVALKIT_START": start}) as process:
         wait_for((done.notebooks / "hanging").exists)
         family = psutil.Process(process.pid).children(recursive=True)
-        assert len(family) >= 3, "a worker, its kernel and the cell's own process"
+        assert len(family) >= 2, "the notebook's process and the cell's own"
         # A terminal sends Ctrl-C to the whole foreground group.
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         _, errors = process.communicate(timeout=60)
@@ -69,37 +74,47 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(done, stop, start):
     assert_resumes(done, ["0.3K/03_plasmid"])
 
 
-def test_each_kind_of_failure_is_named_and_stops_no_other_notebook(done):
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_each_kind_of_failure_is_named_and_stops_no_other_notebook(done, start):
     before = done.files()
     faults = {
         "01_ground_truth": ("1 / 0", "ZeroDivisionError"),
         "02_chromosomal": ("import sys; sys.exit(0)", "SystemExit"),
         "03_plasmid": ("os.kill(os.getpid(), 9)", "Kernel died"),
+        "05_scaling": ("%no_such_magic", "Line magic function `%no_such_magic` not found"),
     }
     for name, (source, _) in faults.items():
         done.notebook(name, source)
     done.notebook("04_per_st", "print('newer')")
-    done.run(status=1)
+    done.run(status=1, env=os.environ | {"EVALKIT_START": start})
     for name, (source, cause) in faults.items():
         (message,) = [line for line in done.stderr.splitlines() if f"{name} failed" in line]
         assert f"cell 3 ({source})" in message
         assert cause in message
-        log = done.out / f"0.3K/all/failed/{name}.log"
+        log = done.out / place_of(name) / f"failed/{name}.log"
         assert str(log) in done.stderr
         assert cause in log.read_text()
         assert source in log.with_suffix(".ipynb").read_text()
         assert_kept_and_marked(done, before, name)
         done.notebook(name)
     assert b"newer" in done.files()["0.3K/all/04_per_st.html"]
-    assert_resumes(done, [f"0.3K/{name}" for name in faults])
+    assert_resumes(done, [f"{place_of(name).removesuffix('/all')}/{name}" for name in faults])
 
 
 def test_a_killed_worker_leaves_no_kernel(done):
     done.notebook("03_plasmid", "import time\nos.kill(os.getppid(), 9)\ntime.sleep(600)")
-    done.run(status=1)
+    done.run(status=1, env=os.environ | {"EVALKIT_START": "spawn"})
     ((_, pid),) = done.trace()
     assert "status -9" in done.stderr
     wait_for(lambda: not psutil.pid_exists(int(pid)) or is_gone(psutil.Process(int(pid))))
+
+
+def test_a_cell_that_ends_its_process_quietly_is_a_failure(done):
+    before = done.files()
+    done.notebook("03_plasmid", "os._exit(0)")
+    done.run(status=1)
+    assert "cell 3 (os._exit(0))" in done.stderr
+    assert_kept_and_marked(done, before, "03_plasmid")
 
 
 def test_a_disk_without_room_keeps_the_last_good_output(done):
@@ -138,7 +153,7 @@ def test_the_users_files_are_never_overwritten(tmp_path):
 
 
 def test_two_notebooks_may_not_write_one_file(done):
-    done.notebook("06_copy", "pathlib.Path(out_dir, '03_plasmid.txt').write_text('other')")
+    done.notebook("07_copy", "pathlib.Path(out_dir, '03_plasmid.txt').write_text('other')")
     done.run(status=1)
     assert "both this and 03_plasmid write 03_plasmid.txt" in done.stderr
     assert done.files()["0.3K/all/03_plasmid.txt"] == b"result"
@@ -148,11 +163,18 @@ def test_a_kernelspec_of_another_environment_is_not_used(tmp_path):
     light, spec = Light(tmp_path), tmp_path / "jupyter/kernels/python3/kernel.json"
     spec.parent.mkdir(parents=True)
     spec.write_text(json.dumps({"argv": ["false"], "display_name": "other", "language": "python"}))
-    assert len(light.run("--tier", "0.3K", env=os.environ | {"JUPYTER_PATH": str(tmp_path / "jupyter")})) == 4
+    environment = os.environ | {"JUPYTER_PATH": str(tmp_path / "jupyter"), "EVALKIT_START": "spawn"}
+    light.edit(lambda study: study["tiers"].pop("0.6K"))
+    light.run()
+    light.notebook("03_plasmid", "import sys\npathlib.Path(out_dir, 'python.txt').write_text(sys.executable)")
+    light.run(env=environment)
+    assert light.files()["0.3K/all/python.txt"].decode() == sys.executable
 
 
-@pytest.mark.parametrize("file", ["../metadata.tsv", "../study.yaml", "04_per_st.ipynb"])
+@pytest.mark.parametrize("file", ["../metadata.tsv", "../study.yaml", "helper.py"])
 def test_a_file_that_changes_midway_and_back_spoils_no_output(done, file):
+    (done.notebooks / "helper.py").touch()
+    done.run()
     before = done.files()
     meddle = f"""if os.path.exists("meddle"):
     path = pathlib.Path({file!r})
@@ -168,6 +190,21 @@ def test_a_file_that_changes_midway_and_back_spoils_no_output(done, file):
     assert_kept_and_marked(done, before, "03_plasmid")
     (done.notebooks / "meddle").unlink()
     assert_resumes(done, ["0.3K/03_plasmid"])
+
+
+def test_a_notebook_may_be_saved_midway_but_not_edited(done):
+    save = """import json
+path = pathlib.Path("04_per_st.ipynb")
+notebook = json.loads(path.read_text())
+notebook["cells"][1].update({change})
+path.write_text(json.dumps(notebook))"""
+    done.notebook("03_plasmid", save.format(change="execution_count=7"))
+    assert done.run() == ["0.3K/03_plasmid"]
+    assert done.run() == []
+    done.notebook("03_plasmid", save.format(change="source='1'"))
+    done.run(status=1)
+    assert "an input changed" in done.stderr
+    assert "04_per_st.ipynb" in done.stderr
 
 
 def test_a_failure_is_forgotten_once_its_edit_is_undone(done):

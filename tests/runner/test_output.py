@@ -7,10 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkit import InputError
-from evalkit.output import OutputFolder, safe_name
-from evalkit.runner.notebooks import find_notebooks
+from evalkit.output import OutputFolder, Receipt, safe_name
 from evalkit.runner.processes import usable_cpus
-from evalkit.runner.receipts import Receipt
 
 
 def test_own_files_are_replaced_and_edited_ones_kept(tmp_path, capsys):
@@ -53,15 +51,6 @@ def test_names_stay_distinct_and_inside_their_folder(names):
     safe = {safe_name(name) for name in names}
     assert len(safe) == len(names)
     assert not any(name.startswith(".") or set(name) & set("/\\{ ") for name in safe)
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"), [("{", "not a valid notebook"), ('{"cells": []}', "tagged `parameters`")]
-)
-def test_an_unusable_notebook_is_named(tmp_path, content, cause):
-    (tmp_path / "mine.ipynb").write_text(content)
-    with pytest.raises(InputError, match=f"mine.ipynb.*{cause}"):
-        find_notebooks(tmp_path)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system cannot confine a process to some CPUs")

@@ -1,0 +1,58 @@
+"""What is done once, before any notebook starts. A forked notebook inherits all of it."""
+
+import gc
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from evalkit.runner.plan import Job, Plan
+
+
+def check_inputs(plan: Plan, jobs: list[Job], *, warm_up: bool) -> None:
+    """Read all that the jobs will read. With `warm_up`, load the notebooks' libraries meanwhile."""
+    from evalkit.inputs.load import check_runs
+    from evalkit.inputs.samples import read_list
+
+    def read() -> None:
+        for path in plan.training:
+            read_list(path)
+        needed = [job.run for job in jobs]
+        check_runs(plan.study, [run for run in plan.runs if run in needed or None in needed])
+
+    if not warm_up:
+        read()
+        return
+    # Arrow reads without holding Python's lock, so the two use a core each.
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(read)
+        _warm_up()
+        reading.result()
+    # Children then neither scan nor copy the memory that they inherit.
+    gc.freeze()
+
+
+def _warm_up() -> None:
+    gc.set_threshold(50_000)
+    os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
+    # Where JupyterLab is installed, jsonschema would spend a second on this grammar, which no notebook's schema uses.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    import matplotlib
+    import nbformat
+    import pandas as pd
+    import sklearn.isotonic
+    import sklearn.linear_model
+    import sklearn.metrics  # noqa: F401
+
+    import evalkit.notebook
+    import evalkit.runner.shell
+    import evalkit.runner.worker  # noqa: F401
+    from evalkit.plots import style
+    from evalkit.report.pages import notebook_page
+
+    # The figures must not depend on anybody's matplotlibrc.
+    matplotlib.rcdefaults()
+    # As in a kernel. Imported here, pandas has fitted its tables to a terminal.
+    pd.set_option("display.max_columns", 20)
+    style.warm_up()
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("# x"), nbformat.v4.new_code_cell()])
+    notebook_page(notebook, "", [], [])
