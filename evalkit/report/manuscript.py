@@ -135,6 +135,8 @@ def main_tables(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
 def to_docx(study: Study, methods: str) -> bytes:
     """A Word document of the `methods` paragraph and the study's main tables."""
     import docx
+    from docx.enum.section import WD_ORIENT
+    from docx.enum.style import WD_STYLE_TYPE
     from docx.shared import Mm, Pt
 
     document, italic = docx.Document(), display.italic_names(study.lead.cohort)
@@ -145,7 +147,7 @@ def to_docx(study: Study, methods: str) -> bytes:
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
     document.styles["Normal"].font.name, document.styles["Normal"].font.size = "Arial", Pt(10)
-    in_tables = document.styles.add_style("Table Text", docx.enum.style.WD_STYLE_TYPE.PARAGRAPH)
+    in_tables = document.styles.add_style("Table Text", WD_STYLE_TYPE.PARAGRAPH)
     in_tables.font.name, in_tables.font.size = "Arial", Pt(9)
     in_tables.paragraph_format.space_before = in_tables.paragraph_format.space_after = Pt(1)
     in_tables.paragraph_format.line_spacing = 1
@@ -154,7 +156,7 @@ def to_docx(study: Study, methods: str) -> bytes:
     document.add_heading("Methods", 2)
     _add_text(document.add_paragraph(), methods, italic)
     page = document.add_section()
-    page.orientation, page.page_width, page.page_height = docx.enum.section.WD_ORIENT.LANDSCAPE, Mm(297), Mm(210)
+    page.orientation, page.page_width, page.page_height = WD_ORIENT.LANDSCAPE, Mm(297), Mm(210)
     document.add_heading("Tables", 2)
     document.add_paragraph(ABBREVIATIONS)
     for number, (caption, shown) in enumerate(main_tables(study), 1):

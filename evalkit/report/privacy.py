@@ -76,7 +76,8 @@ class Pseudonyms:
         # In a column of samples, even a name that looks like any number is known for what it is.
         for heading in page.find_all("th", string=SAMPLE_HEADINGS):
             from_right = len(heading.find_next_siblings(["th", "td"])) + 1
-            for row in heading.find_parent("table").select("tbody tr"):
+            table = heading.find_parent("table") or page
+            for row in table.select("tbody tr"):
                 cells = row.find_all(["th", "td"])
                 if len(cells) >= from_right and (name := cells[-from_right].get_text().strip()) in self.of:
                     cells[-from_right].string = self.of[name]

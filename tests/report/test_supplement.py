@@ -41,7 +41,7 @@ def text(source, *tags):
 
 NOTEBOOKS = {
     "mine": [
-        code("study = tier = None\nholdout = None\nout_dir = None", "parameters"),
+        code("study = None\ntier = None\nholdout = None\nout_dir = None", "parameters"),
         text("# My misses\n\nSome *prose*."),
         code(OPENING),
         code('report.table("misses", misses, "Every missed event.")'),
