@@ -18,8 +18,7 @@ test-browser: .venv/dev.stamp
 	$(BIN)/pytest -m browser
 
 # Runs the example with the lowest versions that pyproject.toml allows, and with the newest.
-test-versions: .venv/run.stamp
-	$(INSTALL) '.[versions]'
+test-versions: .venv/bench.stamp
 	$(BIN)/python benchmarks/versions.py
 
 # The terminal must find evalkit. Naming its shell keeps it from being a login shell, which would reset the PATH.
@@ -27,7 +26,7 @@ lab: .venv/dev.stamp
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab notebooks/01_ground_truth.ipynb --notebook-dir . \
 		--ServerApp.terminado_settings="shell_command=['$${SHELL:-sh}']" $(LAB_OPTIONS)
 
-bench: .venv/run.stamp
+bench: .venv/bench.stamp
 	status=0; for name in speed convert validity; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
@@ -39,4 +38,8 @@ $(BIN)/python:
 
 .venv/dev.stamp: .venv/run.stamp
 	$(INSTALL) '.[lab,dev]'
+	touch $@
+
+.venv/bench.stamp: .venv/run.stamp
+	$(INSTALL) '.[bench]'
 	touch $@
