@@ -69,8 +69,12 @@ class Job:
 
     @property
     def journal(self) -> Path:
-        """How far the notebook got, and why it stopped, as lines of JSON."""
+        """The cells that have started, as lines of JSON."""
         return self.staging / PRIVATE / "journal"
+
+    @property
+    def cause_of_failure(self) -> Path:
+        return self.staging / PRIVATE / "cause"
 
     def files(self) -> list[str]:
         """The names of its published files."""

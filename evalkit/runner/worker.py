@@ -58,8 +58,9 @@ def execute(job: Job, scratch: Path, in_supplement: bool) -> None:
             (job.staging / name).write_bytes(text.encode())
     except Exception as error:
         cause, details = _explain(started, error)
+        job.cause_of_failure.write_text(cause, "utf-8")
         print(COLOUR_CODE.sub("", details), flush=True)
-        _note(job, started, cause)
+        _note(job, started)
         sys.exit(1)
 
 
@@ -127,22 +128,19 @@ def _explain(started: list[Any], error: Exception) -> tuple[str, str]:
     return f"{type(error).__name__}: {error}", traceback.format_exc()
 
 
-def _note(job: Job, started: list[Any], cause: str = "") -> None:
+def _note(job: Job, started: list[Any]) -> None:
     """Add the last two cells to the journal, which outlives a process that is killed."""
-    entry = {"cells": list(enumerate(started))[-2:], "cause": cause}
     with job.journal.open("a", encoding="utf-8") as journal:
-        journal.write(json.dumps(entry) + "\n")
+        journal.write(json.dumps(list(enumerate(started))[-2:]) + "\n")
 
 
 def failure(job: Job, exit_code: int) -> tuple[str, str]:
     """Why a job's process ended badly, and its notebook as far as it ran."""
     cells: dict[int, Any] = {}
-    cause = ""
     # The last piece is empty, or else a line that was cut short.
     for line in job.journal.read_text("utf-8").split("\n")[:-1] if job.journal.exists() else ():
-        entry = json.loads(line)
-        cells.update(entry["cells"])
-        cause = entry["cause"]
+        cells.update(json.loads(line))
+    cause = job.cause_of_failure.read_text("utf-8", "replace") if job.cause_of_failure.exists() else ""
     cause = cause or f"Kernel died: its process ended with status {exit_code}; is the memory or the disk full?"
     started = list(cells.values())
     if started:

@@ -96,7 +96,7 @@ def test_each_kind_of_failure_is_named_and_stops_no_other_notebook(done, start):
         assert cause in log.read_text()
         assert source in log.with_suffix(".ipynb").read_text()
         assert_kept_and_marked(done, before, name)
-        done.notebook(name)
+        done.notebook(name, "# mended")
     assert b"newer" in done.files()["0.3K/all/04_per_st.html"]
     assert_resumes(done, [f"{place_of(name).removesuffix('/all')}/{name}" for name in faults])
 
