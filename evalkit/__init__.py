@@ -7,11 +7,13 @@ from evalkit.errors import InputError
 
 if TYPE_CHECKING:
     from evalkit import metrics, plots
-    from evalkit.run import Run
-    from evalkit.study import Study, load_study
+    from evalkit.analyses.scores import score
+    from evalkit.run import Run, compare
+    from evalkit.study import Study, describe, load_study
 
-__version__ = "0.1.0"
-__all__ = ["InputError", "Run", "Study", "load_study", "metrics", "plots"]
+__version__ = "0.2.0"
+__all__ = ["InputError", "Run", "Study", "compare", "describe", "load_study", "metrics", "plots", "score"]
+_MODULE_OF = {"Run": "run", "compare": "run", "score": "analyses.scores"}
 
 
 def __getattr__(name: str) -> Any:
@@ -19,7 +21,7 @@ def __getattr__(name: str) -> Any:
     if name in ("metrics", "plots"):
         return importlib.import_module(f"evalkit.{name}")
     if name in __all__:
-        return getattr(importlib.import_module("evalkit.study"), name)
+        return getattr(importlib.import_module(f"evalkit.{_MODULE_OF.get(name, 'study')}"), name)
     raise AttributeError(f"module 'evalkit' has no attribute {name!r}")
 
 

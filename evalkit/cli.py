@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from evalkit import __version__
 from evalkit.errors import InputError
 
 PATH = click.Path(path_type=Path)
-panel_option = click.option("--panel", help="A built-in panel, or a panel file.  [default: kpsc]")
+panel_option = click.option("--panel", help="A built-in panel, or a panel file.  [default: the experiment's own genes]")
 samples_option = click.option("--samples", type=PATH, help="Who was run, for concatenated AMRFinderPlus output.")
 fragments_option = click.option(
     "--fragments",
@@ -27,6 +28,35 @@ names_option = click.option(
 )
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 jobs_option = click.option("--jobs", type=click.IntRange(1), help="Notebooks at once.  [default: the usable CPUs]")
+
+
+def experiment_options(command: Callable) -> Callable:
+    """The options that say how an experiment is scored."""
+    options = [
+        click.option("--truth", "amrfinder", type=PATH, help="The truth: counts, or a genotyper's own output."),
+        click.option("--kleborate", type=PATH, help="Kleborate truth: counts, or native output."),
+        samples_option,
+        click.option("--metadata", type=PATH, multiple=True, help="Species, ST, BioSample and any other columns."),
+        click.option("--holdout", type=PATH, help="Score only the runs on this list."),
+        click.option("--copy-number", type=PATH, help="Copies measured by long reads or qPCR."),
+        click.option("--by", multiple=True, metavar="COLUMN", help="Also score by this column of the metadata."),
+        names_option,
+        panel_option,
+        fragments_option,
+        click.option("--min-group-n", type=click.IntRange(1), help="The smallest ST to list.  [default: 10]"),
+        seed_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _unpublished(ctx: click.Context, parameter: click.Parameter, out: Path | None) -> Path | None:
+    from evalkit.output import is_published
+
+    if out and is_published(out):
+        raise InputError(out, "this folder was published by `evalkit run`, which alone writes to it; choose another")
+    return out
 
 
 class Commands(click.Group):
@@ -70,19 +100,8 @@ def run(study: Path, out: Path | None, **options: Any) -> None:
 @main.command()
 @click.argument("config", type=PATH, required=False)
 @click.option("--calls", type=PATH, help="A folder of calls, a table of counts, or native output.")
-@click.option("--truth", "amrfinder", type=PATH, help="AMRFinder+ truth: counts, or native output.")
-@click.option("--kleborate", type=PATH, help="Kleborate truth: counts, or native output.")
-@samples_option
-@click.option("--metadata", type=PATH, multiple=True, help="Species, ST and BioSample by run.")
-@click.option("--holdout", type=PATH, help="Score only the runs on this list.")
-@click.option("--copy-number", type=PATH, help="Copies measured by long reads or qPCR.")
-@click.option("--by", multiple=True, metavar="COLUMN", help="Also score by this column of the metadata.")
-@names_option
-@panel_option
-@fragments_option
-@click.option("--min-group-n", type=click.IntRange(1), help="The smallest ST to list.  [default: 10]")
-@seed_option
-@click.option("--out", type=PATH, help="Also write evaluation.txt and the core tables here.")
+@experiment_options
+@click.option("--out", type=PATH, callback=_unpublished, help="Also write evaluation.txt and the core tables here.")
 def summary(config: Path | None, out: Path | None, **options: Any) -> None:
     """Print evaluation.txt for one run, from a CNVRock CONFIG or from options, which override it."""
     from evalkit.inputs.cnvrock import one_tier_study
@@ -94,6 +113,32 @@ def summary(config: Path | None, out: Path | None, **options: Any) -> None:
     if out:
         result.save(out)
     click.echo(result.summary().encode(), nl=False)
+
+
+@main.command()
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
+@experiment_options
+@click.option(
+    "--fail-on",
+    type=click.Choice(["misses", "false-calls"]),
+    multiple=True,
+    help="Exit 3 if B has significantly more of these on the same samples, or no longer scores a gene.",
+)
+@click.option("--out", type=PATH, callback=_unpublished, help="Also save the tables here, with each changed sample.")
+def compare(a: Path, b: Path, fail_on: tuple[str, ...], out: Path | None, **options: Any) -> None:
+    """Say what got better or worse from A to B. Each is a CNVRock config, or calls."""
+    from evalkit.experiments import compare_experiments
+    from evalkit.output import OutputFolder, safe_name
+    from evalkit.report.tsv import to_tsv
+
+    gated = [error.replace("-", "_") for error in dict.fromkeys(fail_on)]
+    result = compare_experiments(a, b, gated, **options)
+    if out:
+        tables = {f"tables/{safe_name(name)}.tsv": to_tsv(table) for name, table in result.tables.items()}
+        OutputFolder(out).write({"comparison.txt": result.text, **tables})
+    click.echo(result.text.encode(), nl=False)
+    sys.exit(3 if result.failed else 0)
 
 
 @main.command()

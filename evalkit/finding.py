@@ -9,6 +9,7 @@ from evalkit.wording import listing
 
 Severity = Literal["serious", "warning", "note"]
 SEVERITIES = ("serious", "warning", "note")
+FINDING_COLUMNS = ("severity", "kind", "genes", "text", "fact", "advice")
 
 
 class Finding(NamedTuple):
@@ -41,4 +42,4 @@ def as_table(findings: Iterable[Finding]) -> pd.DataFrame:
     """The findings as rows, most serious first."""
     ordered = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
     rows = [finding._asdict() | {"text": finding.text} for finding in ordered]
-    return pd.DataFrame(rows, columns=["severity", "kind", "genes", "text", "fact", "advice"])
+    return pd.DataFrame(rows, columns=list(FINDING_COLUMNS))

@@ -1,120 +1,264 @@
 """A study: its runs, and their comparison."""
 
+import warnings
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from evalkit.analyses.findings_study import study_findings
-from evalkit.analyses.labels import SIMULATED, standing
-from evalkit.analyses.tiers import comparisons
+from evalkit.analyses import glossary, lineup, scaling, tiers
+from evalkit.analyses.frames import COLUMNS_OF, has_columns, joined
+from evalkit.analyses.labels import SIMULATED
+from evalkit.analyses.lineup import Lineup, Model
+from evalkit.analyses.records import RECORD_COLUMNS, TRAILING_COLUMNS
+from evalkit.analyses.scores import METRIC_COLUMNS
+from evalkit.analyses.tables import TableAttribute as Table
+from evalkit.analyses.tables import sentence_of, tables_of
 from evalkit.bundled import EXAMPLE_STUDY
+from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.holdout import training_runs
-from evalkit.inputs.joins import is_among
-from evalkit.inputs.load import load_cohort
+from evalkit.inputs.files import files_of
+from evalkit.inputs.load import load_cohort, load_seeds
 from evalkit.inputs.read import read_study
-from evalkit.inputs.reference import load_reference
-from evalkit.inputs.samples import read_list
-from evalkit.inputs.study_file import ALL, StudySpec
+from evalkit.inputs.study_file import ALL, RunSpec, StudySpec
 from evalkit.report import display
 from evalkit.run import Run
+from evalkit.wording import listing
 
 
 def load_study(path: str | Path | None = None) -> "Study":
-    """Open a study file or a CNVRock config. Without a path, the small simulated example."""
+    """Open a study. Its data is read when it is first needed.
+
+    Parameters
+    ----------
+    path : str or Path, optional
+        A study file or a CNVRock config. Without one, the small simulated example.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> evalkit.load_study().tiers["tier"].tolist()
+    ['0.3K', '0.6K']
+    """
     return Study(read_study(EXAMPLE_STUDY if path is None else Path(path).expanduser()))
 
 
-class Study:
-    """Data is read when it is first needed. After an input changes, load the study again."""
+class _Reading:
+    """A study's input files at one moment, and everything that was read and computed from them."""
 
     def __init__(self, spec: StudySpec) -> None:
         self.spec = spec
-        self._runs: dict[tuple[str, str], Run] = {}
+        self.stamps = _stamps(spec)
+        self.runs: dict[tuple[str, str], Run] = {}
+        self.tables: dict[str, pd.DataFrame] = {}
 
-    def run(self, tier: str | None = None, holdout: str | None = None) -> Run:
-        """One tier, by default the largest, on a holdout or else on all of its samples."""
-        key = (self.tiers["tier"].iloc[-1] if tier is None else tier, ALL if holdout is None else holdout)
-        if key not in self._runs:
-            self._runs[key] = Run(load_cohort(self.spec.run(*key)))
-        return self._runs[key]
+    def changed_files(self) -> list[str]:
+        now = _stamps(self.spec)
+        return sorted({path.name for path, _ in now.items() ^ self.stamps.items()})
+
+    def load_later(self, spec: RunSpec) -> Cohort:
+        """For a run that needs more data after it was read, which must not mix old files with new."""
+        if changed := self.changed_files():
+            raise InputError(listing(changed), "changed since this run was read; ask the study for the run again")
+        return load_cohort(spec)
+
+    def run(self, tier: str, cohort: str) -> Run:
+        if (tier, cohort) not in self.runs:
+            self.runs[tier, cohort] = Run(load_cohort(self.spec.run(tier, cohort)), self.load_later)
+        return self.runs[tier, cohort]
 
     @cached_property
-    def tiers(self) -> pd.DataFrame:
-        """The tiers, smallest first. `n_not_in_next` is 0 where the next training list holds all of this one."""
-        rows, lists = [], {}
-        for name, tier in self.spec.file.tiers.items():
-            # Runs that share a line of the list count once, and so does a repeated line.
-            listed = read_list(tier.training).drop_duplicates("sample_id") if tier.training else None
-            n_training = None if listed is None else listed.index.nunique()
-            rows.append(
-                {
-                    "tier": name,
-                    "size": tier.size or n_training or len(self.run(name).cohort),
-                    "n_training": n_training,
-                }
+    def sizes(self) -> dict[str, int]:
+        return tiers.training_sizes(self.spec, lambda tier: len(self.run(tier, ALL).cohort))
+
+    def models_on(self, cohort: str) -> list[str]:
+        """The tiers that have calls for a cohort, smallest first, and then the callers."""
+        return [name for name in [*self.sizes, *self.spec.file.callers] if cohort in self.spec.cohorts_of(name)]
+
+    @cached_property
+    def lineups(self) -> list[Lineup]:
+        result = []
+        for cohort in [*self.spec.file.holdouts, ALL]:
+            models = [
+                Model(name, self.sizes.get(name, float("nan")), load_seeds(self.spec.seeds(name, cohort)))
+                for name in self.models_on(cohort)
+            ]
+            own_tiers = [model for model in models if model.name in self.sizes]
+            result.append(Lineup(cohort, own_tiers, models[len(own_tiers) :], held_out=cohort != ALL))
+        return result
+
+
+def _stamps(spec: StudySpec) -> dict[Path, tuple | None]:
+    stamps: dict[Path, tuple | None] = {}
+    for path in files_of(spec.file):
+        status = path.stat() if path.exists() else None
+        # The time of the last change of status cannot be set back, as that of the last write can.
+        stamps[path] = status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return stamps
+
+
+@has_columns("tier cohort size standing gene", METRIC_COLUMNS, "role")
+def _every_metric(runs: dict[str, dict[str, Run]], sizes: dict[str, int]) -> pd.DataFrame:
+    """Every run's `metrics`, with its tier, cohort, training size and standing. Of seeds, the first is given."""
+    parts = [
+        run.metrics.assign(
+            tier=name, cohort=cohort, size=sizes.get(name), standing=run.cohort.standing, role=run.cohort.spec.role
+        )
+        for cohort, by_name in runs.items()
+        for name, run in by_name.items()
+    ]
+    genes = list(dict.fromkeys(gene for part in parts for gene in part["gene"]))
+    table = pd.concat(parts).astype({"gene": pd.CategoricalDtype(genes)})
+    return table.assign(size=pd.to_numeric(table["size"]))
+
+
+class Study:
+    """The runs of a study file, and the tables that compare them. `evalkit.load_study` gives one.
+
+    If an input file changes, the study says so and reads its inputs afresh, so no table mixes old with new.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> study = evalkit.load_study()
+    >>> list(study.runs)
+    ['phase1', 'all']
+    """
+
+    def __init__(self, spec: StudySpec) -> None:
+        self.spec = spec
+        self._last_reading = _Reading(spec)
+
+    @property
+    def _reading(self) -> _Reading:
+        if changed := self._last_reading.changed_files():
+            self._last_reading = _Reading(self.spec)
+            notice = (
+                f"{listing(changed)} changed, so the study is read afresh. Earlier tables and runs are out of date."
             )
-            if tier.training:
-                lists[name] = training_runs(tier.training, load_reference(self.spec.run(name).sources).bridge)
-        table = pd.DataFrame(rows).astype({"n_training": float}).sort_values("size", kind="stable", ignore_index=True)
-        in_order = [name for name in table["tier"] if name in lists]
-        strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(in_order)}
-        return table.assign(n_not_in_next=[strays.get(name, np.nan) for name in table["tier"]])
+            warnings.warn(notice, stacklevel=3)
+        return self._last_reading
 
-    def runs_on(self, cohort: str) -> dict[str, Run]:
-        """One cohort's runs by tier, smallest first."""
-        return {tier: self.run(tier, cohort) for tier in self._tiers_on(cohort)}
+    def _computed(self) -> dict[str, pd.DataFrame]:
+        return self._reading.tables
 
-    def _tiers_on(self, cohort: str) -> list[str]:
-        return [tier for tier in self.tiers["tier"] if cohort in self.spec.cohorts_of(tier)]
+    @property
+    def _sizes(self) -> dict[str, int]:
+        return self._reading.sizes
+
+    @property
+    def _lineups(self) -> list[Lineup]:
+        return self._reading.lineups
+
+    @property
+    def _margin(self) -> float:
+        return self.spec.file.plateau_margin
+
+    metrics = Table(_every_metric, "runs", "_sizes")
+    comparisons = Table(lineup.every_comparison, "_lineups", sentence=lineup.tiers_sentence)
+    agreement = Table(lineup.agreement, "_lineups", sentence=lineup.agreement_sentence)
+    seeds = Table(scaling.seeds, "_lineups", sentence=scaling.seeds_sentence)
+    plateau = Table(scaling.plateau, "_lineups", "_margin", "comparisons", sentence=scaling.plateau_sentence)
+    gain_to_come = Table(scaling.gain_to_come, "_lineups", "_margin")
+    long_tail = Table(scaling.long_tail, "_lineups", sentence=scaling.long_tail_sentence)
+    scaling = Table(scaling.curves, "_lineups")
+    findings = Table(tiers.study_findings, "_lineups", "tiers", "comparisons")
+    tiers = Table(tiers.tiers, "spec", "_sizes")
+
+    def run(self, tier: str | None = None, holdout: str | None = None) -> Run:
+        """One run of the study. Of a model with several seeds, it is the first.
+
+        Parameters
+        ----------
+        tier : str, optional
+            A tier or a caller. By default, the largest tier.
+        holdout : str, optional
+            A holdout. By default, the cohort `all`: every sample that the model called.
+
+        Examples
+        --------
+        >>> import evalkit
+        >>> run = evalkit.load_study().run("0.6K", "phase1")
+        """
+        reading = self._reading
+        return reading.run(list(reading.sizes)[-1] if tier is None else tier, ALL if holdout is None else holdout)
 
     @property
     def runs(self) -> dict[str, dict[str, Run]]:
-        """Every run, by cohort and then by tier: holdouts first, and the smallest tier first."""
-        return {cohort: self.runs_on(cohort) for cohort in [*self.spec.file.holdouts, ALL]}
+        """Every run, by cohort and then by name: holdouts first; the smallest tier first, and callers last."""
+        reading = self._reading
+        cohorts = [*self.spec.file.holdouts, ALL]
+        return {cohort: {name: reading.run(name, cohort) for name in reading.models_on(cohort)} for cohort in cohorts}
+
+    def cohorts_on(self, cohort: str) -> dict[str, Cohort]:
+        """The samples behind one cohort's runs, by the name of the tier or caller."""
+        reading = self._reading
+        return {name: reading.run(name, cohort).cohort for name in reading.models_on(cohort)}
+
+    @property
+    def callers(self) -> list[str]:
+        """The names of the rivals and ablations."""
+        return list(self.spec.file.callers)
+
+    @property
+    def lead_spec(self) -> RunSpec:
+        """What `lead` is read from."""
+        sizes = self._sizes
+        cohorts = [*self.spec.file.holdouts, ALL]
+        leads = (
+            (tier, cohort) for cohort in cohorts for tier in reversed(sizes) if cohort in self.spec.cohorts_of(tier)
+        )
+        return self.spec.run(*next(leads))
 
     @property
     def lead(self) -> Run:
         """The run that the report leads with: the largest tier on the first holdout, else in-sample."""
-        cohort = next(iter(self.spec.file.holdouts), ALL)
-        return self.run(self._tiers_on(cohort)[-1], cohort)
+        spec = self.lead_spec
+        return self.run(spec.tier, spec.cohort)
 
-    def cohorts_on(self, cohort: str) -> dict[str, Cohort]:
-        """The samples behind `runs_on`."""
-        return {tier: run.cohort for tier, run in self.runs_on(cohort).items()}
+    @property
+    def records(self) -> pd.DataFrame:
+        """Every run's `records`, followed by `tier` and `cohort`. `evalkit.score` keeps the runs apart.
+
+        Examples
+        --------
+        >>> import evalkit
+        >>> scores = evalkit.score(evalkit.load_study().records, by="country")
+        """
+        taken = {"tier": "tier_metadata", "cohort": "cohort_metadata"}
+        parts = [
+            run.records.rename(columns=lambda name: taken.get(name.casefold(), name)).assign(tier=name, cohort=cohort)
+            for cohort, runs in self.runs.items()
+            for name, run in runs.items()
+        ]
+        table = pd.concat(parts, ignore_index=True)
+        table.attrs = {"seed": self.spec.settings.seed}
+        return table
 
     @property
     def simulated(self) -> bool:
+        """Whether any of the calls are simulated."""
         return any(run.cohort.simulated for runs in self.runs.values() for run in runs.values())
 
-    @cached_property
-    def metrics(self) -> pd.DataFrame:
-        """Every run's `metrics`, with its tier, cohort, training size and standing."""
-        sizes = self.tiers.set_index("tier")["size"]
-        parts = []
-        for cohort, runs in self.runs.items():
-            for tier, run in runs.items():
-                labels = {
-                    "tier": tier,
-                    "cohort": cohort,
-                    "size": sizes[tier],
-                    "standing": standing(run.cohort),
-                }
-                parts.append(run.metrics.assign(**labels)[[*labels, *run.metrics.columns]])
-        return pd.concat(parts, ignore_index=True)
+    def sentence(self, table: str) -> str:
+        """A computed sentence about one of the study's tables, or "" where there is nothing to say.
 
-    @cached_property
-    def comparisons(self) -> pd.DataFrame:
-        """Paired differences between tiers, on each holdout. In-sample cohorts support no such claim."""
-        return comparisons({name: self.cohorts_on(name) for name in self.spec.file.holdouts}, self.spec.panel)
+        Parameters
+        ----------
+        table : str
+            The name of a table, or "callers" for their part of `comparisons`.
 
-    @cached_property
-    def findings(self) -> pd.DataFrame:
-        """The findings that compare tiers."""
-        return study_findings(self.cohorts_on(ALL), self.tiers, self.comparisons)
+        Examples
+        --------
+        >>> import evalkit
+        >>> evalkit.load_study().sentence("plateau")[:17]
+        'On holdout phase1'
+        """
+        if table == "callers":
+            return lineup.callers_sentence(self.comparisons)
+        if table == "plateau":
+            return joined(sentence_of(self, table), scaling.unseeded_sentence(self._lineups))
+        return sentence_of(self, table)
 
     def _caption(self) -> str:
         return f"{self.spec.file.title}. MCC by cohort and tier." + (f" {SIMULATED}." if self.simulated else "")
@@ -124,3 +268,29 @@ class Study:
 
     def _repr_html_(self) -> str:
         return display.paragraph(self._caption()) + display.to_html(display.tier_by_gene(self.metrics))
+
+
+def describe(table: str | pd.DataFrame) -> pd.DataFrame:
+    """What each column of a table means.
+
+    Parameters
+    ----------
+    table : str or DataFrame
+        The name of a table of a run or of a study, or any table that evalkit gave.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> evalkit.describe("metrics").loc["fnr", "heading"]
+    'FNR'
+    """
+    if isinstance(table, pd.DataFrame):
+        names = [str(name) for name in table.columns]
+    else:
+        tables = {name: COLUMNS_OF[found.compute] for name, found in (tables_of(Study) | tables_of(Run)).items()}
+        tables["records"] = f"{RECORD_COLUMNS} {TRAILING_COLUMNS}".split()
+        if table not in tables:
+            raise InputError("describe", f"no table {quoted(table)}; {suggestion(table, tables)}")
+        names = tables[table]
+    columns = [glossary.column(name) or glossary.Column(name, "A column of the metadata.") for name in names]
+    return pd.DataFrame(columns, index=pd.Index(names, name="column"))

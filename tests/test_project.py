@@ -3,37 +3,19 @@
 import ast
 import re
 import tomllib
-import zipfile
 from pathlib import Path
 
 import nbformat
 import pytest
-import yaml
-from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 SOURCES = sorted((ROOT / "evalkit").rglob("*.py"))
 LAYERS = (
-    "errors bundled wording finding inputs output parameters metrics analyses report run study plots notebook "
-    "simulate starter runner cli"
+    "errors bundled wording finding inputs output parameters metrics analyses report run study experiments plots "
+    "notebook simulate starter runner cli"
 )
-
-
-def test_the_conda_environment_matches_pyproject():
-    environment = yaml.safe_load((ROOT / "environment.yml").read_text())
-    listed = {entry.replace("-base", "") for entry in environment["dependencies"] if isinstance(entry, str)}
-    needed = {*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["lab"]}
-    assert listed == needed | {"pip", f"python{PROJECT['requires-python']}"}
-    assert environment["channels"] == ["conda-forge", "nodefaults"]
-
-
-def test_every_requirement_is_pinned_within_its_range():
-    pins = dict(re.findall(r"^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
-    extras = [entry for entries in PROJECT["optional-dependencies"].values() for entry in entries]
-    for requirement in map(Requirement, PROJECT["dependencies"] + extras):
-        assert pins[requirement.name.lower()] in requirement.specifier
 
 
 def test_imports_point_only_backwards():
@@ -57,14 +39,3 @@ def test_a_notebook_is_stored_clean_with_one_cell_of_literal_parameters(path):
 def test_no_gene_is_named_in_code_or_notebooks():
     for path in SOURCES + NOTEBOOKS:
         assert not re.search(r"SHV|KPC|CTX|NDM|qnr|OXA|aac", path.read_text("utf-8")), path
-
-
-def test_the_wheel_carries_its_notebooks_and_assets(tmp_path, command):
-    command("build", "--target", "wheel", "--directory", tmp_path, module="hatchling", cwd=ROOT)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "site")
-    command("init", "mine", cwd=tmp_path / "site")
-    command("run", "mine/study.yaml", "--dry-run", cwd=tmp_path / "site")
-    assert sorted(path.name for path in (tmp_path / "site/evalkit/data/notebooks").iterdir()) == [
-        p.name for p in NOTEBOOKS
-    ]

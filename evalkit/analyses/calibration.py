@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses.frames import (
@@ -13,14 +14,16 @@ from evalkit.analyses.frames import (
     folds_of,
     once_per_gene,
     per_gene,
+    range_sentence,
     ranked_samples,
     require,
 )
 from evalkit.analyses.scores import COUNT_COLUMNS, count_columns
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
+from evalkit.metrics import Fitter
 from evalkit.metrics.arrays import ratio
-from evalkit.metrics.folds import Fitter
+from evalkit.wording import percent
 
 ISOTONIC_FROM_ROWS = 2000
 
@@ -59,6 +62,12 @@ def calibration(cohort: Cohort, data: GeneData) -> Rows:
     return [{"n": len(fit.truth), "chosen": fit.chosen, **fit.scores, **fold_note(cohort)}]
 
 
+def calibration_sentence(table: pd.DataFrame) -> str:
+    chosen = table["brier_isotonic"].where(table["chosen"] == "isotonic", table["brier_platt"])
+    skill = table.assign(skill=1 - chosen / table["brier_base_rate"])
+    return range_sentence(skill, "skill", "The share of the base rate's Brier score that the signal removes", percent)
+
+
 @per_gene("n predicted observed observed_low observed_high")
 def reliability(cohort: Cohort, data: GeneData) -> Rows:
     """The chosen calibrator's probabilities against the event rates seen."""
@@ -71,6 +80,6 @@ def cost_rule(cohort: Cohort, data: GeneData) -> Rows:
     """Calling from the break-even probability up. `cost` is the mean per evaluated sample."""
     fit, settings = _calibrated(cohort, data), cohort.spec.settings
     cut = metrics.break_even(settings.cost_fp, settings.cost_fn)
-    rule, caller = metrics.count(fit.truth, fit.probability >= cut), metrics.count(data.truth, data.call)
+    rule, caller = metrics.count(fit.truth, fit.probability >= cut), metrics.count(data.truth, data.caller_call)
     cost, caller_cost = (ratio(settings.cost_fp * c.fp + settings.cost_fn * c.fn, c.n) for c in (rule, caller))
-    return [{"break_even": cut, **count_columns(data, rule), "cost": cost, "caller_cost": caller_cost}]
+    return [{"break_even": cut, **count_columns(rule), "cost": cost, "caller_cost": caller_cost}]

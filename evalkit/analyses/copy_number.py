@@ -9,17 +9,21 @@ from evalkit import metrics
 from evalkit.analyses.frames import (
     MIN_SAMPLES,
     Rows,
+    extreme,
     fold_note,
     folds_of,
+    joined,
     once_per_gene,
     per_gene,
+    range_sentence,
     require,
     require_signal,
 )
+from evalkit.analyses.verification import require_measurements
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
-from evalkit.metrics.conformal import Scale
-from evalkit.metrics.folds import N_FOLDS
+from evalkit.metrics import N_FOLDS, Scale
+from evalkit.wording import listing, number, percent
 
 ERROR_COLUMNS = "n mae rmse r_squared mape bias agreement_low agreement_high"
 HELD_OUT, BEST_CONSTANT, ONE_COPY = "rescaled, held-out", "best constant, held-out", "one copy"
@@ -29,7 +33,7 @@ MAGNITUDES = {0.5: "under 0.5", 2: "0.5 to 2", 5: "2 to 5", np.inf: "5 and over"
 
 @once_per_gene
 def _predictions(cohort: Cohort, data: GeneData) -> pd.DataFrame:
-    require(cohort.reference.measured is not None, "the study has no measured copy numbers (truth.copy_number)")
+    require_measurements(cohort, data)
     require_signal(data)
     usable = ~np.isnan(data.measured_copies + data.signal)
     require(usable.sum() >= MIN_SAMPLES, f"fewer than {MIN_SAMPLES} samples have a measurement and a signal")
@@ -71,6 +75,24 @@ def copy_error(cohort: Cohort, data: GeneData) -> Rows:
         {"predictor": BEST_CONSTANT, **mean, "mae": median["mae"], "mape": median["mape"]},
         {"predictor": ONE_COPY, **_errors(measured, np.ones(len(rows)))},
     ]
+
+
+def copy_error_sentence(table: pd.DataFrame) -> str:
+    held_out = table[table["predictor"] == HELD_OUT]
+    if held_out.empty:
+        return ""
+    # Where most isolates have one copy, a constant has a small MAE whatever the signal is worth. RMSE is fairer.
+    constant = table[table["predictor"].isin([BEST_CONSTANT, ONE_COPY])].groupby("gene", observed=True)["rmse"].min()
+    beaten = [row.gene for row in held_out.itertuples() if constant[row.gene] <= row.rmse]
+    return joined(
+        range_sentence(held_out, "mae", "Out of fold, the MAE in copies", lambda mae: number(mae, 2)),
+        range_sentence(held_out, "r_squared", "R²"),
+        f"For {listing(beaten)}, the signal gives the number of copies with an RMSE no smaller than a constant's; "
+        "it may still tell events from normal samples."
+        if beaten
+        else "",
+        "These errors describe the measured isolates alone.",
+    )
 
 
 def _large_groups(cohort: Cohort, labels: pd.Series) -> list[tuple[str, np.ndarray]]:
@@ -138,6 +160,10 @@ def conformal(cohort: Cohort, data: GeneData) -> Rows:
     ]
 
 
+def conformal_sentence(table: pd.DataFrame) -> str:
+    return range_sentence(table[table["scale"] == "log"], "coverage", "Overall coverage on the log scale", percent)
+
+
 @per_gene("st scale level n coverage coverage_groupwise")
 def conformal_by_st(cohort: Cohort, data: GeneData) -> Rows:
     """Coverage within each ST, before and after calibrating each half of it on its other half."""
@@ -178,3 +204,13 @@ def conformal_by_st(cohort: Cohort, data: GeneData) -> Rows:
                 }
             )
     return results
+
+
+def conformal_by_st_sentence(table: pd.DataFrame) -> str:
+    worst = extreme(table[table["scale"] == "log"].dropna(subset="coverage_groupwise"), "coverage")
+    if worst is None:
+        return ""
+    return (
+        f"Among STs large enough to calibrate alone, coverage is lowest for {worst.gene} in {worst.st} "
+        f"({percent(worst.coverage)} of {worst.n:,.0f}), and {percent(worst.coverage_groupwise)} after doing so."
+    )

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -9,65 +10,99 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
+from evalkit.analyses.subgroups import excluded
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY, GeneData
-from evalkit.inputs.panel import Panel
-from evalkit.metrics.folds import N_FOLDS
+from evalkit.wording import listing, number
 
 MIN_SAMPLES = 10
 T = TypeVar("T")
 Rows: TypeAlias = pd.DataFrame | list[dict[str, Any]]
+Table: TypeAlias = Callable[..., pd.DataFrame]
+# The columns of each function that gives a table, for `describe`.
+COLUMNS_OF: dict[Table, list[str]] = {}
 
 
 class NotAvailable(Exception):
     """Why an analysis has no result for a gene."""
 
 
-def gene_frame(parts: Iterable[pd.DataFrame], columns: list[str], panel: Panel) -> pd.DataFrame:
-    """Stack parts under fixed columns. `gene` is categorical in the panel's order, which fixes its colour."""
+def has_columns(*columns: str) -> Callable[[Callable[..., Rows]], Table]:
+    """Fix the columns of a function's table, even where it has no row. Each argument may name several."""
+    names = " ".join(columns).split()
+
+    def decorate(compute: Callable[..., Rows]) -> Table:
+        @functools.wraps(compute)
+        def table(*args: Any, **kwargs: Any) -> pd.DataFrame:
+            result = pd.DataFrame(compute(*args, **kwargs)).reindex(columns=names).reset_index(drop=True)
+            if "note" in names:
+                result["note"] = result["note"].astype("str").fillna("")
+            return result
+
+        COLUMNS_OF[table] = names
+        return table
+
+    return decorate
+
+
+def stacked(parts: Iterable[pd.DataFrame], genes: Iterable[str]) -> pd.DataFrame:
+    """The parts as one table. `gene` is categorical in the given order, which fixes each gene's colour."""
     filled = [part for part in parts if len(part)]
-    table = (pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()).reindex(columns=columns)
-    table["gene"] = pd.Categorical(table["gene"], categories=[gene.name for gene in panel])
-    if "note" in columns:
-        table["note"] = table["note"].astype("str").fillna("")
+    table = pd.concat(filled, ignore_index=True) if filled else pd.DataFrame({"gene": []})
+    table["gene"] = pd.Categorical(table["gene"], categories=list(dict.fromkeys(genes)))
     return table
 
 
-def per_gene(columns: str) -> Callable[[Callable[..., Rows]], Callable[..., pd.DataFrame]]:
+def panel_of(cohort: Cohort) -> list[str]:
+    return [gene.name for gene in cohort.panel]
+
+
+def once_per_gene(compute: Callable[[Cohort, GeneData], T]) -> Callable[[Cohort, GeneData], T]:
+    """Share a slow result between the tables that need it."""
+    results: WeakKeyDictionary[GeneData, T] = WeakKeyDictionary()
+
+    def remembered(cohort: Cohort, data: GeneData) -> T:
+        if data not in results:
+            results[data] = compute(cohort, data)
+        return results[data]
+
+    return remembered
+
+
+@once_per_gene
+def _without_excluded(cohort: Cohort, data: GeneData) -> Cohort | None:
+    left_out = excluded(cohort, data.name)
+    return replace(cohort, genes=(data,)).restrict(~left_out, "") if left_out.any() else None
+
+
+def included(cohort: Cohort, data: GeneData) -> tuple[Cohort, GeneData]:
+    """The cohort and the gene, without the samples that the study excludes for that gene."""
+    part = _without_excluded(cohort, data)
+    return (cohort, data) if part is None else (part, part.genes[0])
+
+
+def per_gene(*columns: str) -> Callable[[Callable[..., Rows]], Table]:
     """Turn an analysis of `(cohort, data)` for one gene into a table of `(cohort)` for all its genes."""
 
-    def decorate(analyse: Callable[..., Rows]) -> Callable[..., pd.DataFrame]:
+    def decorate(analyse: Callable[..., Rows]) -> Table:
+        @has_columns("gene", *columns, "note")
         @functools.wraps(analyse)
         def table(cohort: Cohort, *args: Any) -> pd.DataFrame:
             parts, rows = [], []
             for data in cohort.genes:
                 try:
-                    result = analyse(cohort, data, *args)
+                    result = analyse(*included(cohort, data), *args)
                 except NotAvailable as reason:
                     result = [{"note": str(reason)}]
                 if isinstance(result, list):
                     rows += [{**row, "gene": data.name} for row in result]
                 else:
                     parts.append(result.assign(gene=data.name))
-            names = ["gene", *columns.split(), "note"]
-            stacked = gene_frame([*parts, pd.DataFrame(rows)], names, cohort.spec.sources.panel)
-            return stacked.sort_values("gene", kind="stable", ignore_index=True) if parts and rows else stacked
+            return stacked([*parts, pd.DataFrame(rows)], panel_of(cohort)).sort_values("gene", kind="stable")
 
         return table
 
     return decorate
-
-
-def once_per_gene(fit: Callable[[Cohort, GeneData], T]) -> Callable[[Cohort, GeneData], T]:
-    """Share a slow fit between the tables that show it."""
-    results: WeakKeyDictionary[GeneData, T] = WeakKeyDictionary()
-
-    def remembered(cohort: Cohort, data: GeneData) -> T:
-        if data not in results:
-            results[data] = fit(cohort, data)
-        return results[data]
-
-    return remembered
 
 
 def require(condition: object, reason: str) -> None:
@@ -98,10 +133,31 @@ def ranked_samples(data: GeneData) -> np.ndarray:
 
 def folds_of(cohort: Cohort, usable: np.ndarray) -> np.ndarray:
     clusters = cohort.clusters[usable]
-    require(len(np.unique(clusters)) >= N_FOLDS, f"cross-fitting needs {N_FOLDS} lineages")
-    return metrics.lineage_folds(clusters)
+    require(len(np.unique(clusters)) >= metrics.N_FOLDS, f"cross-fitting needs {metrics.N_FOLDS} lineages")
+    return metrics.lineage_folds(clusters, seed=cohort.spec.settings.seed)
 
 
 def fold_note(cohort: Cohort) -> dict[str, str]:
     """The `note` of a cross-fitted result."""
     return {"note": "" if cohort.has_st else "no sample has an ST, so each counts as a lineage of its own"}
+
+
+def extreme(table: pd.DataFrame, column: str, *, largest: bool = False) -> Any:
+    """The row with the least or the largest value, or None."""
+    rows = table.dropna(subset=column).sort_values(column, ascending=not largest, kind="stable")
+    return next(rows.itertuples(), None)
+
+
+def range_sentence(table: pd.DataFrame, column: str, subject: str, show: Callable[[float], str] = number) -> str:
+    """A sentence that gives the range of a column over the genes, or "" where it has no value."""
+    low, high = extreme(table, column), extreme(table, column, largest=True)
+    if low is None:
+        return ""
+    least, most = show(getattr(low, column)), show(getattr(high, column))
+    if least == most:
+        return f"{subject} is {least} for {listing(table.dropna(subset=column)['gene'].unique())}."
+    return f"{subject} ranges from {least} ({low.gene}) to {most} ({high.gene})."
+
+
+def joined(*sentences: str) -> str:
+    return " ".join(sentence for sentence in sentences if sentence)

@@ -1,139 +1,180 @@
-"""The scores by species and sequence type, and the clones that are systematically mis-called."""
-
-import re
+"""The scores within groups of samples, and the clones that are systematically mis-called."""
 
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import Rows, gene_frame, per_gene, require
-from evalkit.analyses.scores import (
-    COUNT_COLUMNS,
-    LIMIT_COLUMNS,
-    LINEAGE_LIMIT_COLUMNS,
-    count_columns,
-    limit_columns,
-    scored,
-)
+from evalkit.analyses.frames import extreme, has_columns, joined, panel_of, stacked
+from evalkit.analyses.records import calls_of_cohort
+from evalkit.analyses.scores import COUNT_COLUMNS, LIMIT_COLUMNS, LINEAGE_LIMIT_COLUMNS, METRIC_COLUMNS, score_calls
+from evalkit.analyses.subgroups import as_groups, sample_column
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.gene_data import GeneData
-from evalkit.metrics import Counts
 from evalkit.metrics.arrays import ratio
-from evalkit.metrics.clones import MIN_TESTED
-from evalkit.metrics.independent import RATES
-from evalkit.wording import percent
+from evalkit.wording import counted, percent, with_interval
 
 LARGEST_STS = 20
 NO_ST = "no sample has an ST"
 CLONE_COLUMNS = "gene st error errors n rate errors_elsewhere n_elsewhere rate_elsewhere odds_ratio p q flagged"
+NO_INTERVALS = np.inf
+# A group with fewer true events than this is too small to be quoted as the weakest.
+MIN_QUOTED_EVENTS = 10
 
 
-def groups_of(cohort: Cohort, column: str) -> tuple[np.ndarray, pd.Index]:
-    """A code for each sample, -1 for none, and the groups' names in numeric order."""
-    codes, names = pd.factorize(cohort.samples[column])
-    keys = [(int(m[1]) if (m := re.match(r"ST(\d{1,18})", name)) else np.inf, name) for name in names.tolist()]
-    order = np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=int)
-    return np.r_[np.argsort(order), -1][codes], names[order]
+def by_column(cohort: Cohort, name: str, *, intervals_from: float = 0) -> pd.DataFrame:
+    """The columns of `metrics.tsv` for each gene and each value of a column of the metadata."""
+    column = as_groups(sample_column(cohort, name))
+    if column.name in ["gene", *METRIC_COLUMNS.split()]:
+        column = column.rename(f"{column.name}_metadata")
+    return score_calls(calls_of_cohort(cohort), [column], intervals_from=intervals_from)
 
 
-def by_group(cohort: Cohort, column: str, *, intervals_from: int | None) -> pd.DataFrame:
-    """A row for each gene and each `species` or `st`, with intervals where `n_eval` is large enough."""
-    codes, names = groups_of(cohort, column)
+def by_known(cohort: Cohort, name: str, *, intervals_from: float = 0) -> pd.DataFrame:
+    """`by_column`, without the samples that have no value."""
+    table = by_column(cohort, name, intervals_from=intervals_from)
+    return table[table.iloc[:, 1].notna()]
+
+
+def group_sentence(table: pd.DataFrame) -> str:
+    """Where MCC differs most between groups, in a table whose second column names them."""
+    column = table.columns[1]
+    events = table["tp"] + table["fn"]
+    large = table[(events >= MIN_QUOTED_EVENTS) & table["mcc"].notna()].dropna(subset=column)
+    by_gene = large.rename(columns={column: "group"}).groupby("gene", observed=True)
+    genes = [rows for _, rows in by_gene if len(rows) > 1]
+    if not genes:
+        return f"No gene has {MIN_QUOTED_EVENTS} true events in each of two groups." if table["mcc"].count() else ""
+    rows = max(genes, key=lambda rows: rows["mcc"].max() - rows["mcc"].min())
+    low, high = extreme(rows, "mcc"), extreme(rows, "mcc", largest=True)
+    if low.mcc == high.mcc:
+        return f"MCC is the same in all groups that have {MIN_QUOTED_EVENTS} true events or more."
+    ends = [
+        f"{with_interval(row.mcc, row.mcc_low, row.mcc_high)} for {row.group} "
+        f"({counted(row.tp + row.fn, 'true event')})"
+        for row in (low, high)
+    ]
+    return joined(
+        f"MCC differs most for {low.gene}, from {ends[0]} to {ends[1]}.",
+        "These intervals overlap." if low.mcc_high >= high.mcc_low else "",
+        "It is the widest of several gaps, and was not tested." if len(by_gene) > 1 or len(rows) > 2 else "",
+    )
+
+
+@has_columns("gene species", COUNT_COLUMNS, LIMIT_COLUMNS)
+def by_species(cohort: Cohort) -> pd.DataFrame:
+    """Every gene and species, with intervals: `by_species.tsv`."""
+    return by_known(cohort, "species")
+
+
+@has_columns(CLONE_COLUMNS)
+def clone_tests(cohort: Cohort, of_both_sides: pd.DataFrame | None) -> pd.DataFrame:
+    """Each gene, ST and kind of error with enough samples to test, by q. One side keeps the whole run's q."""
+    if of_both_sides is not None:
+        return of_both_sides[of_both_sides["gene"].isin([data.name for data in cohort.genes])]
+    table = by_column(cohort, "st", intervals_from=NO_INTERVALS)
+    table = table[table["gene"].isin([data.name for data in cohort.genes if not data.presence_only])]
     parts = []
-    for data in cohort.genes:
-        counts = metrics.count_by(data.truth, data.call, codes, n_groups=len(names))
-        columns = {"gene": data.name, column: names, **count_columns(data, counts)}
-        if intervals_from is not None:
-            columns |= _group_limits(data, counts, counts.n >= intervals_from, cohort.spec.settings.seed)
-        parts.append(pd.DataFrame(columns))
-    wanted = f"gene {column} {COUNT_COLUMNS} {'' if intervals_from is None else LIMIT_COLUMNS}"
-    return gene_frame(parts, wanted.split(), cohort.spec.sources.panel)
-
-
-def _group_limits(data: GeneData, counts: Counts, large: np.ndarray, seed: int) -> dict[str, np.ndarray]:
-    mcc, wanted = np.full((2, len(large)), np.nan), large & ~np.isnan(counts.mcc)
-    distinct, which = np.unique(counts.cells[:, wanted].T, axis=0, return_inverse=True)
-    mcc[:, wanted] = np.reshape([metrics.mcc_interval(Counts(*cells), seed=seed) for cells in distinct], (-1, 2))[
-        which
-    ].T
-    limits = {"mcc": tuple(mcc)} | {rate: metrics.wilson(*counts.fraction(rate)) for rate in RATES}
-    return {name: np.where(large, values, np.nan) for name, values in limit_columns(data, limits).items()}
-
-
-def clone_tests(cohort: Cohort) -> pd.DataFrame:
-    """Each gene, ST and kind of error that has enough samples to test, the smallest q first."""
-    codes, names = groups_of(cohort, "st")
-    parts = []
-    for data in cohort.genes:
-        by_st = metrics.count_by(data.truth, data.call, codes, n_groups=len(names))
-        overall = metrics.count(data.truth, data.call)
-        for error, rate in () if data.presence_only else (("miss", "fnr"), ("false call", "fpr")):
-            (errors, n), (all_errors, all_n) = by_st.fraction(rate), overall.fraction(rate)
-            tested = n >= MIN_TESTED
-            errors, n = errors[tested], n[tested]
-            cells = {
-                "errors": errors,
-                "n": n,
-                "errors_elsewhere": all_errors - errors,
-                "n_elsewhere": all_n - n,
-            }
-            parts.append(pd.DataFrame({"gene": data.name, "st": names[tested], "error": error, **cells}))
-    tests = gene_frame(parts, CLONE_COLUMNS.split(), cohort.spec.sources.panel)
-    flags = metrics.flag_groups(tests["errors"], tests["n"], tests["errors_elsewhere"], tests["n_elsewhere"])
+    for error, wrong, right in (("miss", "fn", "tp"), ("false call", "fp", "tn")):
+        part = table[["gene", "st"]].assign(error=error, errors=table[wrong], n=table[wrong] + table[right])
+        totals = part.groupby("gene", observed=True)[["errors", "n"]].transform("sum")
+        part = part.assign(errors_elsewhere=totals["errors"] - part["errors"], n_elsewhere=totals["n"] - part["n"])
+        parts.append(part[part["st"].notna() & (part["n"] >= metrics.MIN_TESTED)])
+    tests = pd.concat(parts).sort_values("gene", kind="stable", ignore_index=True)
     tests = tests.assign(
         rate=ratio(tests["errors"], tests["n"]),
         rate_elsewhere=ratio(tests["errors_elsewhere"], tests["n_elsewhere"]),
-        **flags,
+        **metrics.flag_groups(tests["errors"], tests["n"], tests["errors_elsewhere"], tests["n_elsewhere"]),
     )
-    return tests.sort_values(["q", "p"], kind="stable", ignore_index=True)
+    return tests.sort_values(["q", "p"], kind="stable")
 
 
-def _with_flags(cohort: Cohort, table: pd.DataFrame, tests: pd.DataFrame) -> pd.DataFrame:
+def clone_sentence(tests: pd.DataFrame) -> str:
+    if tests.empty:
+        return "No ST has enough samples to be tested: too few to say whether any clone is mis-called."
+    n = tests.loc[tests["flagged"], "st"].nunique()
+    return (
+        f"Of {counted(tests['st'].nunique(), 'ST')} large enough to test, {n or 'none'} {'are' if n > 1 else 'is'} "
+        "flagged. An ST that is not flagged may have too few samples to show a fault."
+    )
+
+
+@has_columns(CLONE_COLUMNS)
+def flagged(tests: pd.DataFrame) -> pd.DataFrame:
+    """The systematically mis-called STs, the clearest first."""
+    return tests[tests["flagged"]]
+
+
+@has_columns("gene st", COUNT_COLUMNS, LIMIT_COLUMNS, "flagged status")
+def by_st(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
+    """Every gene and ST, with intervals from `min_group_n` up: `by_st.tsv`."""
+    table = by_known(cohort, "st", intervals_from=cohort.spec.settings.min_group_n).reset_index(drop=True)
     flags = tests.groupby(["gene", "st"], observed=True)["flagged"].any().reset_index()
-    flagged = table[["gene", "st"]].astype({"st": "str"}).merge(flags.astype({"st": "str"}), how="left")["flagged"]
-    status = flagged.map({True: "flagged", False: "not flagged"}).astype("str").fillna("too few")
+    found = table[["gene", "st"]].astype({"st": "str"}).merge(flags.astype({"st": "str"}), how="left")["flagged"]
+    status = found.map({True: "flagged", False: "not flagged"}).astype("str").fillna("too few")
     untestable = [data.name for data in cohort.genes if data.presence_only or data.unavailable]
     status = status.mask(table["gene"].isin(untestable), "not tested")
     return table.assign(flagged=status == "flagged", status=status)
 
 
-def by_st(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
-    """Every gene and ST, of any size: `by_st.tsv`."""
-    return _with_flags(cohort, by_group(cohort, "st", intervals_from=cohort.spec.settings.min_group_n), tests)
-
-
-def largest_sts(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
-    """The counts and flags of the largest STs from `min_group_n` up, largest first."""
-    table = by_group(cohort, "st", intervals_from=None)
-    sizes = table.groupby("st", sort=False)["n_eval"].max()
+@has_columns("gene st", COUNT_COLUMNS, "flagged status")
+def largest_sts(cohort: Cohort, every_st: pd.DataFrame) -> pd.DataFrame:
+    """The counts and flags of the 20 largest STs from `min_group_n` up, the largest first."""
+    sizes = every_st.groupby("st", sort=False)["n_eval"].max()
     shown = sizes[sizes >= cohort.spec.settings.min_group_n].sort_values(ascending=False, kind="stable")[:LARGEST_STS]
-    rows = table[table["st"].isin(shown.index)]
-    rows = rows.sort_values("st", key=lambda st: pd.Series(shown.index.get_indexer(st)), kind="stable")
-    return _with_flags(cohort, rows.reset_index(drop=True), tests)
+    rows = every_st[every_st["st"].isin(shown.index)]
+    return rows.iloc[np.argsort(shown.index.get_indexer(rows["st"]), kind="stable")]
 
 
-@per_gene(f"subset {COUNT_COLUMNS} {LIMIT_COLUMNS} {LINEAGE_LIMIT_COLUMNS}")
-def without_largest_st(cohort: Cohort, data: GeneData) -> Rows:
-    """The headline with and without the cohort's largest ST."""
-    require(cohort.has_st, NO_ST)
+def _subsets(cohort: Cohort, subsets: dict[str, np.ndarray]) -> pd.DataFrame:
+    """The scores of each gene in some subsets of the samples, which may overlap."""
+    parts = []
+    for name, keep in subsets.items():
+        calls = calls_of_cohort(cohort)
+        genes = [gene._replace(truth=np.where(keep, gene.truth, np.nan)) for gene in calls.genes]
+        parts.append(score_calls(calls._replace(genes=genes)).assign(subset=name))
+    return stacked(parts, panel_of(cohort)).sort_values("gene", kind="stable")
+
+
+def _no_result(cohort: Cohort, reason: str) -> pd.DataFrame:
+    return stacked([pd.DataFrame({"gene": [data.name for data in cohort.genes], "note": reason})], panel_of(cohort))
+
+
+@has_columns("gene subset", COUNT_COLUMNS, LIMIT_COLUMNS, LINEAGE_LIMIT_COLUMNS, "note")
+def without_largest_st(cohort: Cohort) -> pd.DataFrame:
+    """The scores with and without the cohort's largest ST."""
+    if not cohort.has_st:
+        return _no_result(cohort, NO_ST)
     largest = cohort.samples["st"].mode().iloc[0]
     rest = (cohort.samples["st"] != largest).to_numpy()
-    return [
-        {"subset": "all samples", **scored(cohort, data)},
-        {"subset": f"without {largest}", **scored(cohort, data, rest)},
-    ]
+    return _subsets(cohort, {"all samples": np.ones_like(rest), f"without {largest}": rest})
 
 
-@per_gene(f"subset {COUNT_COLUMNS} {LIMIT_COLUMNS} {LINEAGE_LIMIT_COLUMNS}")
-def seen_and_unseen(cohort: Cohort, data: GeneData) -> Rows:
-    """The headline for STs that this tier trained on, and for those it did not. Untyped samples are in neither."""
-    require(cohort.spec.held_out, "this cohort is in-sample")
-    require(cohort.has_st, NO_ST)
-    require("seen" in cohort.samples, "the tier has no training list")
-    gap = f"only {percent(cohort.training_typed)} of the training runs have an ST"
-    require(cohort.training_typed >= 0.5, gap)
-    seen, typed = cohort.samples["seen"].to_numpy(), cohort.samples["st"].notna().to_numpy()
-    unseen = scored(cohort, data, typed & ~seen)
-    if cohort.training_typed < 0.9:
-        unseen["note"] = unseen["note"] or f"{gap}, so some unseen STs may have been seen"
-    return [{"subset": "STs seen in training", **scored(cohort, data, seen)}, {"subset": "unseen STs", **unseen}]
+def why_training_lineages_unknown(cohort: Cohort) -> str:
+    """Why it cannot be said which of a cohort's lineages its model was trained on, or ""."""
+    if not cohort.spec.held_out:
+        return "this cohort is in-sample"
+    if not cohort.has_st:
+        return NO_ST
+    if cohort.lineage_in_training is None:
+        return "the tier has no training list"
+    if cohort.training_typed < 0.5:
+        return f"only {percent(cohort.training_typed)} of the training runs have an ST"
+    return ""
+
+
+def untyped_training_note(cohort: Cohort) -> str:
+    if cohort.training_typed >= 0.9:
+        return ""
+    return (
+        f"only {percent(cohort.training_typed)} of the training runs have an ST, so some unseen STs may have been seen"
+    )
+
+
+@has_columns("gene subset", COUNT_COLUMNS, LIMIT_COLUMNS, LINEAGE_LIMIT_COLUMNS, "note")
+def seen_and_unseen(cohort: Cohort) -> pd.DataFrame:
+    """The scores for STs that this tier trained on, and for those it did not. Untyped samples are in neither."""
+    if reason := why_training_lineages_unknown(cohort):
+        return _no_result(cohort, reason)
+    trained_on = np.asarray(cohort.lineage_in_training)
+    table = _subsets(cohort, {"STs seen in training": trained_on > 0, "unseen STs": trained_on == 0})
+    doubtful = (table["subset"] == "unseen STs") & (table["note"] == "")
+    return table.assign(note=table["note"].mask(doubtful, untyped_training_note(cohort)))

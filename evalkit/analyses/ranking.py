@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import Rows, once_per_gene, per_gene, ranked_samples
+from evalkit.analyses.frames import Rows, joined, once_per_gene, per_gene, range_sentence, ranked_samples
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
+from evalkit.wording import listing, number, percent
 
 CURVE_POINTS = 300
 
@@ -21,7 +22,7 @@ def _ranked(cohort: Cohort, data: GeneData) -> tuple[np.ndarray, np.ndarray]:
 def ranking(cohort: Cohort, data: GeneData) -> Rows:
     """The signal as a score, over the samples with truth and a signal, and the caller's own point."""
     truth, score = _ranked(cohort, data)
-    auc, caller = metrics.roc_auc(truth, score), metrics.count(data.truth, data.call)
+    auc, caller = metrics.roc_auc(truth, score), metrics.count(data.truth, data.caller_call)
     return [
         {
             "n": len(truth),
@@ -36,6 +37,10 @@ def ranking(cohort: Cohort, data: GeneData) -> Rows:
             "caller_precision": caller.precision,
         }
     ]
+
+
+def ranking_sentence(table: pd.DataFrame) -> str:
+    return range_sentence(table, "roc_auc", "The area under the ROC curve")
 
 
 @per_gene("curve threshold recall fpr precision")
@@ -68,9 +73,24 @@ def gains(cohort: Cohort, data: GeneData) -> Rows:
     return pd.DataFrame({"checked": checked, "gains": found, "lift": lift})
 
 
+def gains_sentence(table: pd.DataFrame) -> str:
+    tenth = table[table["checked"] == 0.1]
+    return joined(
+        range_sentence(tenth, "gains", "The share of events in the strongest tenth", percent),
+        range_sentence(tenth, "lift", "The lift over checking at random", lambda lift: number(lift, 1)),
+    )
+
+
 @per_gene("signal band signal_from signal_to n events rate rate_low rate_high inversion")
 def bands(cohort: Cohort, data: GeneData) -> Rows:
     """The event rate in bands of the signal, strongest first."""
     table = metrics.score_bands(*_ranked(cohort, data))
     low, high = np.sort(data.gene.direction * table[["score_from", "score_to"]].to_numpy()).T
     return table.assign(signal=data.gene.signal_name, band=table.index + 1, signal_from=low, signal_to=high)
+
+
+def bands_sentence(table: pd.DataFrame) -> str:
+    inverted = table.loc[table["inversion"].eq(True), "gene"].unique()
+    if not len(inverted):
+        return ""
+    return f"For {listing(inverted)}, some band has a higher event rate than the stronger one before it."

@@ -1,176 +1,226 @@
-"""How good the calls are, gene by gene."""
+"""How good the calls are: the one path from labels to scores, for the whole cohort or for any groups."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import Rows, per_gene, require, require_both_classes
+from evalkit.analyses.frames import extreme, has_columns, joined, range_sentence, stacked
+from evalkit.analyses.records import (
+    Calls,
+    GeneCalls,
+    calls_of_cohort,
+    calls_of_records,
+    require_each_sample_once,
+    states,
+)
+from evalkit.analyses.subgroups import as_groups, find_column, group_codes
+from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.gene_data import PRESENCE_ONLY, GeneData
+from evalkit.inputs.gene_data import PRESENCE_ONLY
 from evalkit.metrics import Counts
-from evalkit.metrics.arrays import mean, ratio
+from evalkit.metrics.arrays import ratio
+from evalkit.wording import counted, listing, number, percent
 
-# A prevalence as low as in routine surveillance, at which the PPV is quoted.
-RARE = 0.02
 SCORES = ("mcc", "fnr", "fpr", "ppv")
 COUNT_COLUMNS = "tp fp fn tn n_eval mcc fnr fpr ppv"
 LIMIT_COLUMNS = " ".join(f"{score}_low {score}_high" for score in SCORES)
 LINEAGE_LIMIT_COLUMNS = " ".join(f"{column}_st" for column in LIMIT_COLUMNS.split())
-EVERYDAY_SCORES = "accuracy error_rate precision recall specificity npv f1 balanced_accuracy"
-
-
-def _blank_unrefutable(data: GeneData, columns: dict[str, Any]) -> dict[str, Any]:
-    """Blank what rests on false positives, where the truth cannot refute a call."""
-    if not data.presence_only:
-        return columns
-    return {name: value * np.nan if name.startswith(("fpr", "ppv")) else value for name, value in columns.items()}
-
-
-def count_columns(data: GeneData, counts: Counts) -> dict[str, Any]:
-    scores = {score: getattr(counts, score) for score in SCORES}
-    return _blank_unrefutable(data, {**vars(counts), "n_eval": counts.n, **scores})
-
-
-def limit_columns(data: GeneData, limits: dict[str, tuple], suffix: str = "") -> dict[str, Any]:
-    ends = {f"{s}_{end}{suffix}": value for s in limits for end, value in zip(("low", "high"), limits[s], strict=True)}
-    return _blank_unrefutable(data, ends)
-
-
-def scored(cohort: Cohort, data: GeneData, keep: np.ndarray | slice = slice(None)) -> dict[str, Any]:
-    """The counts, the scores, both kinds of interval and why any score is undefined, over some of the cohort."""
-    seed = cohort.spec.settings.seed
-    by_lineage = metrics.count_by(data.truth[keep], data.call[keep], cohort.clusters[keep])
-    counts = by_lineage.total()
-    columns = count_columns(data, counts) | limit_columns(data, metrics.intervals(counts, seed=seed))
-    if cohort.has_st:
-        columns |= limit_columns(data, metrics.lineage_intervals(by_lineage, seed=seed), "_st")
-    return columns | {"note": _why_undefined(data, columns)}
-
-
-def _why_undefined(data: GeneData, row: dict[str, Any]) -> str:
-    reasons = [
-        (data.unavailable, f"not scored: {data.unavailable}"),
-        (row["n_eval"] == 0, "not scored: no sample has both truth and a call"),
-        (data.presence_only, PRESENCE_ONLY),
-        (row["tp"] + row["fn"] == 0, "no true event among the evaluated samples"),
-        (row["fp"] + row["tn"] == 0, "no true normal among the evaluated samples"),
-        (row["tp"] + row["fp"] == 0, "no event is called"),
-    ]
-    return next((reason for applies, reason in reasons if applies), "")
-
-
-@per_gene(
+METRIC_COLUMNS = (
     f"side mode n {COUNT_COLUMNS} call_rate gt_miss pred_miss delta {LIMIT_COLUMNS} {LINEAGE_LIMIT_COLUMNS} "
-    "n_truth n_events n_no_call fnr_no_call_as_miss call_rate_event call_rate_normal"
+    "n_truth n_events n_no_call fnr_no_call_as_miss call_rate_event call_rate_normal n_excluded note"
 )
-def headline(cohort: Cohort, data: GeneData) -> Rows:
-    """Each gene's counts, scores, intervals and missingness: `metrics.tsv`."""
-    row = scored(cohort, data)
-    has_truth, has_call = ~np.isnan(data.truth), ~np.isnan(data.call)
-    events = np.sum(data.truth == 1)
-    row |= {
-        "side": data.gene.side,
-        "mode": data.gene.mode,
-        "n": len(cohort),
-        "call_rate": mean(has_call[has_truth]),
-        "gt_miss": mean(~has_truth),
-        "pred_miss": mean(~has_call),
-        "delta": mean(has_truth & ~has_call),
-        "n_truth": has_truth.sum(),
-        "n_events": events,
-        "n_no_call": np.sum(has_truth & ~has_call),
-        "fnr_no_call_as_miss": np.nan if data.unavailable else ratio(events - row["tp"], events),
-        "call_rate_event": mean(has_call[data.truth == 1]),
-        "call_rate_normal": mean(has_call[data.truth == 0]),
+# With fewer typed samples than this, the untyped ones would pass for many independent lineages.
+MIN_TYPED = 0.8
+RUN_COLUMNS = ("cohort", "tier")
+
+
+def score(records: pd.DataFrame, by: str | Sequence[str] | None = None, *, seed: int | None = None) -> pd.DataFrame:
+    """Score any table of records: each gene's counts, MCC, FNR, FPR and PPV, with 95% intervals.
+
+    Parameters
+    ----------
+    records : DataFrame
+        `run.records` or `study.records`, which may be filtered or edited. An edit to the events (`true_event`,
+        `called_event`), to the copies (`truth`, `call`) or to `outcome` is scored. A study's runs are kept apart.
+    by : str or list of str, optional
+        Columns to group by, in any case. A numeric one with more than 12 values is cut into quartiles, and the
+        samples without a value form a group of their own.
+    seed : int, optional
+        Seeds the intervals of MCC. By default it is the study's.
+
+    Returns
+    -------
+    DataFrame
+        A row for each gene and group, with the columns of `metrics.tsv`.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> records = evalkit.load_study().run().records
+    >>> by_country = evalkit.score(records[records["side"] == "plasmid"], by="country")
+    >>> list(by_country.columns[:2])
+    ['gene', 'country']
+    """
+    if not isinstance(records, pd.DataFrame):
+        raise InputError("score", f"expected a table such as run.records, not a {type(records).__name__}")
+    calls = calls_of_records(records)
+    table, names = calls.rows, [by] if isinstance(by, str) else list(by or ())
+    columns = []
+    for name in names:
+        if (column := find_column(name, table.columns)) is None:
+            raise InputError(calls.name, f"no column {quoted(name)}; {suggestion(name, map(str, table.columns))}")
+        columns.append(column)
+    if set(RUN_COLUMNS) <= set(table.columns):
+        columns = [*RUN_COLUMNS, *columns]
+    # Quartiles are those of the samples, unless the column varies by gene, as the signal does.
+    groups = [
+        as_groups(table[column], _each_value_once(table, column))
+        for column in dict.fromkeys(columns)
+        if column != "gene"
+    ]
+    codes = group_codes(groups)[0] if groups else np.zeros(len(table), dtype=np.intp)
+    require_each_sample_once(calls, codes, "name the column that tells its rows apart in `by`")
+    return score_calls(calls if seed is None else calls._replace(seed=seed), groups)
+
+
+def _each_value_once(table: pd.DataFrame, column: str) -> np.ndarray | slice:
+    if "sample_id" not in table or not pd.api.types.is_numeric_dtype(table[column]):
+        return slice(None)
+    return np.flatnonzero(~table.duplicated(["sample_id", column]))
+
+
+def score_calls(calls: Calls, by: Sequence[pd.Series] = (), *, intervals_from: float = 0) -> pd.DataFrame:
+    """A row for each gene and group. `by` runs along `calls.rows`; groups under `intervals_from` get no limits."""
+    codes, names = group_codes(list(by)) if by else (np.zeros(len(calls.rows), dtype=np.intp), pd.DataFrame(index=[0]))
+    parts = []
+    for gene in calls.genes:
+        groups = codes[gene.rows]
+        columns = _counts_and_scores(gene, groups, len(names))
+        if np.any(columns["n_eval"] >= intervals_from):
+            columns |= _limits(gene, groups, calls, columns, intervals_from)
+        columns["note"] = _why_undefined(gene, columns)
+        if gene.presence_only:
+            columns |= {name: np.nan for name in columns if name.startswith(SCORES)}
+        # A grouping such as `side` is one of the columns already.
+        own = pd.DataFrame({"gene": gene.gene, "side": gene.side, "mode": gene.mode, **columns})
+        part = pd.concat([names, own.drop(columns=names.columns, errors="ignore")], axis=1)
+        parts.append(part[(columns["n"] + columns["n_excluded"] > 0) | (not by)])
+    wanted = dict.fromkeys(["gene", *names.columns, *METRIC_COLUMNS.split()])
+    return stacked(parts, calls.gene_order).reindex(columns=list(wanted)).astype({"note": "str"})
+
+
+def count_columns(counts: Counts) -> dict[str, Any]:
+    return {**vars(counts), "n_eval": counts.n, **{score: getattr(counts, score) for score in SCORES}}
+
+
+def _counts_and_scores(gene: GeneCalls, groups: np.ndarray, n_groups: int) -> dict[str, Any]:
+    cell = 9 * groups + states(gene.truth, gene.call)
+    # By true label and then called label: normal, event, missing.
+    normal, event, no_truth = (
+        np.bincount(cell[~gene.excluded], minlength=9 * n_groups).reshape(-1, 3, 3).transpose(1, 2, 0)
+    )
+    counts = Counts(tp=event[1], fp=normal[1], fn=event[0], tn=normal[0])
+    n_events, n_normals, n_no_truth = event.sum(axis=0), normal.sum(axis=0), no_truth.sum(axis=0)
+    n_truth, n_no_call = n_events + n_normals, event[2] + normal[2]
+    n = n_truth + n_no_truth
+    return count_columns(counts) | {
+        "n": n,
+        "call_rate": ratio(counts.n, n_truth),
+        "gt_miss": ratio(n_no_truth, n),
+        "pred_miss": ratio(n_no_call + no_truth[2], n),
+        "delta": ratio(n_no_call, n),
+        "n_truth": n_truth,
+        "n_events": n_events,
+        "n_no_call": n_no_call,
+        "fnr_no_call_as_miss": np.nan if gene.unavailable else ratio(n_events - counts.tp, n_events),
+        "call_rate_event": ratio(counts.tp + counts.fn, n_events),
+        "call_rate_normal": ratio(counts.fp + counts.tn, n_normals),
+        "n_excluded": np.bincount(groups[gene.excluded], minlength=n_groups),
     }
-    return [row]
 
 
-@per_gene("truth called_event called_normal no_call")
-def confusion(cohort: Cohort, data: GeneData) -> Rows:
-    """The confusion matrix with its no-calls, and with the samples that have no truth."""
-    require(not data.unavailable, data.unavailable)
-    truth, call = (np.nan_to_num(labels, nan=-1) for labels in (data.truth, data.call))
-    matrix = metrics.confusion_matrix(truth, call, [1, 0, -1])
-    names = ["event", "presence only" if data.presence_only else "normal", "no truth"]
-    return [
-        {"truth": name, "called_event": event, "called_normal": normal, "no_call": none}
-        for name, (event, normal, none) in zip(names, matrix, strict=True)
-    ]
+def _limits(gene: GeneCalls, groups: np.ndarray, calls: Calls, columns: dict, least: float) -> dict[str, np.ndarray]:
+    large = columns["n_eval"] >= least
+    counts = Counts(*(np.where(large, columns[cell], 0) for cell in ("tp", "fp", "fn", "tn")))
+    kinds = {"": metrics.intervals(counts, seed=calls.seed)}
+
+    evaluated = ~np.isnan(gene.truth + gene.call) & ~gene.excluded
+    lineages = calls.lineages[gene.rows]
+    n_typed = np.bincount(groups[evaluated & (lineages >= 0)], minlength=len(large))
+    usable = evaluated & (large & (n_typed >= MIN_TYPED * columns["n_eval"]))[groups]
+    if usable.any():
+        labels = (gene.truth[usable], gene.call[usable], clusters_of(lineages[usable]), groups[usable])
+        kinds["_st"] = metrics.lineage_intervals_by(*labels, n_groups=len(large), seed=calls.seed)
+
+    limits = {}
+    for kind, by_score in kinds.items():
+        for name, (low, high) in by_score.items():
+            limits |= {f"{name}_low{kind}": low, f"{name}_high{kind}": high}
+    return limits
 
 
-def _counts_of_both_classes(data: GeneData) -> Counts:
-    require_both_classes(data, data.truth[~np.isnan(data.truth + data.call)])
-    return metrics.count(data.truth, data.call)
+def clusters_of(lineages: np.ndarray) -> np.ndarray:
+    """Lineage codes in which an untyped sample is a lineage of its own."""
+    return np.where(lineages >= 0, lineages, lineages.max(initial=0) + 1 + np.arange(len(lineages)))
 
 
-@per_gene(f"caller {EVERYDAY_SCORES}")
-def baseline(cohort: Cohort, data: GeneData) -> Rows:
-    """Accuracy and its relatives, beside those of a caller that never calls an event."""
-    counts = _counts_of_both_classes(data)
-    return [
-        {"caller": caller} | {score: getattr(cells, score) for score in EVERYDAY_SCORES.split()}
-        for caller, cells in (("as called", counts), ("never call", counts.never_calling()))
-    ]
+def _why_undefined(gene: GeneCalls, columns: dict[str, Any]) -> np.ndarray:
+    tp, fp, fn, tn = (columns[cell] for cell in ("tp", "fp", "fn", "tn"))
+    reasons = {
+        f"not scored: {gene.unavailable}": bool(gene.unavailable),
+        "not scored: every sample is excluded": (columns["n"] == 0) & (columns["n_excluded"] > 0),
+        "not scored: no sample has both truth and a call": columns["n_eval"] == 0,
+        PRESENCE_ONLY: gene.presence_only,
+        "no true event among the evaluated samples": tp + fn == 0,
+        "no true normal among the evaluated samples": fp + tn == 0,
+        "no event is called": tp + fp == 0,
+    }
+    first_that_applies = np.select(list(reasons.values()), range(len(reasons)), default=len(reasons))
+    return np.array([*reasons, ""], dtype=object)[first_that_applies]
 
 
-@per_gene("point prevalence ppv")
-def ppv_by_prevalence(cohort: Cohort, data: GeneData) -> Rows:
-    """The PPV to expect at other prevalences, and the `observed` point."""
-    counts = _counts_of_both_classes(data)
-    require(counts.tp + counts.fp, "no event is called")
-    prevalence = np.r_[counts.prevalence, np.unique(np.r_[np.geomspace(0.002, 1, 40), RARE])]
-    ppv = metrics.ppv_at_prevalence(counts.recall, counts.fpr, prevalence)
-    point = ["observed"] + ["expected"] * (len(ppv) - 1)
-    return pd.DataFrame({"point": point, "prevalence": prevalence, "ppv": ppv})
+@has_columns("gene", METRIC_COLUMNS)
+def headline(cohort: Cohort) -> pd.DataFrame:
+    """Each gene's counts, scores, intervals and missingness: `metrics.tsv`."""
+    return score_calls(calls_of_cohort(cohort))
 
 
-def _copy_matrix(data: GeneData) -> np.ndarray:
-    require(not data.unavailable, data.unavailable)
-    require(not data.presence_only, PRESENCE_ONLY)
-    counts_copies = data.gene.mode == "amp" or np.any(data.true_copies > 1) or not np.any(data.called_copies > 1)
-    require(counts_copies, "the truth never counts more than one copy")
-    require(data.gene.call_threshold is None, "a threshold on the signal gives no copy class")
-    matrix = metrics.confusion_matrix(np.minimum(data.true_copies, 2), np.minimum(data.called_copies, 2), [0, 1, 2])
-    require(matrix.sum(), "no sample has both truth and a call")
-    return matrix
+def headline_sentence(table: pd.DataFrame) -> str:
+    worst = extreme(table.sort_values("fn", ascending=False, kind="stable"), "fnr", largest=True)
+    misses = ""
+    if worst is not None and worst.fn:
+        lead = "At worst, for" if table["fnr"].count() > 1 else "For"
+        events = counted(worst.tp + worst.fn, "true event")
+        misses = f"{lead} {worst.gene}, the calls miss {worst.fn:,} of {events} ({percent(worst.fnr)})."
+    elif worst is not None:
+        misses = "No true event is missed among the samples that were called."
+    undefined = table.loc[table["mcc"].isna(), "gene"]
+    return joined(
+        range_sentence(table, "mcc", "MCC"),
+        misses,
+        f"MCC is undefined for {listing(undefined)}." if len(undefined) else "",
+    )
 
 
-@per_gene("true_class called_0 called_1 called_2_or_more recall precision f1")
-def copy_classes(cohort: Cohort, data: GeneData) -> Rows:
-    """Copy classes 0, 1 and 2+, with truth in rows."""
-    matrix = _copy_matrix(data)
-    classes = metrics.per_class(matrix)
-    table = pd.DataFrame(matrix, columns=["called_0", "called_1", "called_2_or_more"])
-    return table.assign(true_class=["0", "1", "2+"], recall=classes.recall, precision=classes.precision, f1=classes.f1)
+@has_columns(
+    "gene n n_truth n_eval n_no_call gt_miss pred_miss delta call_rate fnr fnr_no_call_as_miss",
+    "call_rate_event call_rate_normal note",
+)
+def missingness(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns of `metrics` that concern missing truth and missing calls."""
+    return table
 
 
-def _averages(counts: Counts) -> list[dict[str, Any]]:
-    return [
-        {"average": how} | {score: metrics.average(counts, score, how) for score in ("precision", "recall", "f1")}
-        for how in ("macro", "micro", "weighted")
-    ]
-
-
-@per_gene("average precision recall f1 balanced_accuracy")
-def copy_class_averages(cohort: Cohort, data: GeneData) -> Rows:
-    """Averages over the copy classes."""
-    matrix = _copy_matrix(data)
-    return [
-        row | {"balanced_accuracy": metrics.balanced_accuracy(matrix)} for row in _averages(metrics.per_class(matrix))
-    ]
-
-
-def panel_averages(cohort: Cohort) -> pd.DataFrame:
-    """Averages over the genes whose truth has both classes. `note` names the genes averaged."""
-    counts = {data.name: metrics.count(data.truth, data.call) for data in cohort.genes}
-    usable = {name: cells for name, cells in counts.items() if not np.isnan(cells.mcc)}
-    if not usable:
-        reason = "no gene's truth has both classes"
-        return pd.DataFrame([{"note": reason}], columns=["average", "precision", "recall", "f1", "note"])
-    note = f"averaged over {', '.join(usable)}"
-    if uncalled := [name for name, cells in usable.items() if np.isnan(cells.precision)]:
-        note += f"; macro and weighted precision leave out {', '.join(uncalled)}, never called"
-    return pd.DataFrame(_averages(Counts(*np.array([c.cells for c in usable.values()]).T))).assign(note=note)
+def missingness_sentence(table: pd.DataFrame) -> str:
+    worst = extreme(table[table["n_eval"] > 0], "delta", largest=True)
+    if worst is None:
+        return ""
+    if not worst.n_no_call:
+        return "Every sample with truth has a call, so the model adds no missingness."
+    text = f"No-calls are commonest for {worst.gene}: {worst.n_no_call:,} of {worst.n_truth:,} samples with truth."
+    if worst.fnr_no_call_as_miss > worst.fnr:
+        text += f" With no-calls as misses, its FNR is {number(worst.fnr_no_call_as_miss)}, not {number(worst.fnr)}."
+    return text

@@ -3,14 +3,25 @@
 import numpy as np
 import pandas as pd
 
-from evalkit.analyses.frames import Rows, per_gene, require, require_signal
+from evalkit.analyses.frames import (
+    Rows,
+    extreme,
+    has_columns,
+    joined,
+    per_gene,
+    range_sentence,
+    require,
+    require_signal,
+)
+from evalkit.analyses.verification import operating_threshold
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY, GeneData
 from evalkit.metrics.arrays import mean
 from evalkit.metrics.counts import cell_index
+from evalkit.wording import listing, number, percent
 
 PERCENTILES = (10, 25, 50, 75, 90)
-PERCENTILE_COLUMNS = [f"p{percent}" for percent in PERCENTILES]
+PERCENTILE_COLUMNS = [f"p{point}" for point in PERCENTILES]
 # Signals are spaced linearly below about this value and logarithmically above, since many are exactly 0.
 LINEAR_BELOW = 0.05
 
@@ -57,9 +68,18 @@ def signal_percentiles(cohort: Cohort, data: GeneData) -> Rows:
     ]
 
 
+def separation_sentence(table: pd.DataFrame) -> str:
+    sentences = []
+    for signal, rows in table.groupby("signal", sort=False):
+        for group, name in (("true_event", "true events"), ("true_normal", "true normals")):
+            subject = f"The median {signal} of {name}"
+            sentences.append(range_sentence(rows[rows["group"] == group], "p50", subject, lambda p: number(p, 2)))
+    return joined(*sentences)
+
+
 @per_gene("signal signal_from signal_to true_normal true_event threshold")
 def signal_histogram(cohort: Cohort, data: GeneData) -> Rows:
-    """Samples by signal and by truth. `threshold` is the lowest operating threshold in the family."""
+    """Samples by signal and by truth. From `threshold` on, some member of the family is called."""
     require_signal(data)
     signal = np.where(np.isnan(data.truth), np.nan, data.signal)
     require(not np.isnan(signal).all(), "no sample has both truth and a signal")
@@ -69,7 +89,7 @@ def signal_histogram(cohort: Cohort, data: GeneData) -> Rows:
     return table.assign(
         true_normal=np.histogram(signal[(data.truth == 0) & ~np.isnan(signal)], edges)[0],
         true_event=np.histogram(signal[(data.truth == 1) & ~np.isnan(signal)], edges)[0],
-        threshold=min(data.thresholds.values(), default=np.nan),
+        threshold=operating_threshold(data),
         note=f"{PRESENCE_ONLY}, so every sample counts as normal" if data.presence_only else "",
     )
 
@@ -96,10 +116,20 @@ def members(cohort: Cohort, data: GeneData) -> Rows:
     ]
 
 
+def members_sentence(table: pd.DataFrame) -> str:
+    parts = []
+    for gene, rows in table[table["n_called"] > 0].groupby("gene", observed=True):
+        top = extreme(rows, "n_called", largest=True)
+        if len(rows) > 1:
+            parts.append(f"{top.member} makes {percent(top.n_called / rows['n_called'].sum())} of those for {gene}")
+    return f"Counting each member's calls, {listing(parts)}." if parts else ""
+
+
 def _segmented(cohort: Cohort) -> pd.DataFrame:
     return cohort.samples.reindex(columns=["transitions", "callable"]).dropna()
 
 
+@has_columns("callability n", *PERCENTILE_COLUMNS, "note")
 def segment_summary(cohort: Cohort) -> pd.DataFrame:
     """Segment callability, and percentiles of the transitions per sample."""
     segmented = _segmented(cohort)
@@ -110,6 +140,17 @@ def segment_summary(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame([{"note": absent}], columns=[*row, "note"])
 
 
+def segments_sentence(table: pd.DataFrame) -> str:
+    row = table.iloc[0]
+    if row["note"]:
+        return ""
+    return (
+        f"{percent(row['callability'])} of {row['n']:,} samples have a segment whose copy number is not 1. "
+        f"The median sample has {row['p50']:g} transitions."
+    )
+
+
+@has_columns("transitions n")
 def transitions(cohort: Cohort) -> pd.DataFrame:
     """How many samples have each number of transitions."""
     sizes = _segmented(cohort)["transitions"].astype(int).value_counts().sort_index()

@@ -1,93 +1,126 @@
-"""Tiers against each other, paired on the same held-out samples."""
+"""The training tiers, and the findings that concern more than one of them."""
 
+from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evalkit import metrics
-from evalkit.analyses.frames import gene_frame
-from evalkit.inputs.cohort import Cohort, lineage_codes
-from evalkit.inputs.gene_data import PRESENCE_ONLY
-from evalkit.inputs.joins import positions
-from evalkit.inputs.panel import Panel
+from evalkit.analyses.comparisons import NOT_COMPARABLE, TRADE_OFF
+from evalkit.analyses.frames import Rows, has_columns
+from evalkit.analyses.lineup import Lineup
+from evalkit.finding import FINDING_COLUMNS, Finding, about_genes, as_table
+from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.holdout import training_runs
+from evalkit.inputs.joins import is_among
+from evalkit.inputs.reference import load_reference
+from evalkit.inputs.samples import read_list
+from evalkit.inputs.study_file import StudySpec
+from evalkit.wording import counted, listing
 
-CHANGES = {"misses": 1, "false_calls": 0}
-COLUMNS = [
-    *"cohort gene tier_a tier_b n n_lost mcc_a mcc_b mcc_diff mcc_diff_low mcc_diff_high verdict".split(),  # noqa: SIM905
-    *(f"{error}_{column}" for error in CHANGES for column in ("fixed", "introduced", "p", "p_holm")),
-    "note",
-]
-BETTER, WORSE, IDENTICAL = "better", "worse", "identical"
-NO_DIFFERENCE, NOT_COMPARABLE, UNDEFINED = "no difference found", "not comparable", "undefined"
+LARGE_FALL = 0.05
 
 
-def paired_columns(truth: np.ndarray, a: np.ndarray, b: np.ndarray, clusters: np.ndarray) -> dict[str, Any]:
-    """Caller B against caller A, on the samples that have truth and both calls."""
-    truth = np.where(np.isnan(a + b), np.nan, truth)
-    cells = metrics.paired_cells(truth, a, b, clusters)
-    difference, low, high = metrics.mcc_difference(cells)
-    row = {"n": int(cells.sum()), "mcc_a": metrics.count(truth, a).mcc, "mcc_b": metrics.count(truth, b).mcc}
-    row |= {"mcc_diff": difference, "mcc_diff_low": low, "mcc_diff_high": high}
-    for error, truth_class in CHANGES.items():
-        change = metrics.error_change(cells, truth_class=truth_class)
-        row |= {f"{error}_{name}": value for name, value in change._asdict().items()}
-    if row["n"] and np.array_equal(a[~np.isnan(truth)], b[~np.isnan(truth)]):
-        verdict = IDENTICAL
-    else:
-        verdict = UNDEFINED if np.isnan(low) else BETTER if low > 0 else WORSE if high < 0 else NO_DIFFERENCE
-    return row | {"verdict": verdict}
+def training_sizes(spec: StudySpec, n_called: Callable[[str], int]) -> dict[str, int]:
+    """Each tier's size, smallest first: as stated, or of its training list, or else the samples that it called."""
+    sizes = {name: tier.size or _n_training(spec, name) or n_called(name) for name, tier in spec.file.tiers.items()}
+    return dict(sorted(sizes.items(), key=lambda item: item[1]))
 
 
-def tier_pairs(tiers: list[str]) -> list[tuple[str, str]]:
-    """Successive tiers, then the smallest against the largest."""
-    return [*pairwise(tiers), *([(tiers[0], tiers[-1])] if len(tiers) > 2 else [])]
+def _n_training(spec: StudySpec, tier: str) -> int | None:
+    path = spec.file.tiers[tier].training
+    # Runs that share a line of the list count once, and so does a repeated line.
+    return read_list(path).drop_duplicates("sample_id").index.nunique() if path else None
 
 
-def comparisons(holdouts: dict[str, dict[str, Cohort]], panel: Panel) -> pd.DataFrame:
-    """`comparisons.tsv`, from each holdout's cohorts by tier, smallest first. A difference is b minus a."""
-    parts = [pd.DataFrame(_compare(cohorts)).assign(cohort=name) for name, cohorts in holdouts.items()]
-    table = gene_frame(parts, COLUMNS, panel)
-    for error in CHANGES if len(table) else ():
-        families = table.groupby(["cohort", "tier_a", "tier_b"])[f"{error}_p"]
-        table[f"{error}_p_holm"] = families.transform(metrics.holm)
-    return table
+@has_columns("tier size n_training n_not_in_next")
+def tiers(spec: StudySpec, sizes: dict[str, int]) -> Rows:
+    """The tiers, smallest first. `n_not_in_next` is 0 where the next training list holds all of this one."""
+    lists = {}
+    for name in sizes:
+        if path := spec.file.tiers[name].training:
+            lists[name] = training_runs(path, load_reference(spec.run(name).sources).bridge)
+    strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(lists)}
+    return [
+        {"tier": name, "size": size, "n_training": float(_n_training(spec, name) or np.nan)}
+        | {"n_not_in_next": strays.get(name, np.nan)}
+        for name, size in sizes.items()
+    ]
 
 
-def _compare(cohorts: dict[str, Cohort]) -> list[dict[str, Any]]:
-    everyone = pd.concat([cohort.samples for cohort in cohorts.values()]).drop_duplicates("sample_id")
-    clusters = lineage_codes(everyone)
-    places = {tier: positions(everyone["sample_id"], cohort.samples["sample_id"]) for tier, cohort in cohorts.items()}
-    rows = []
-    for name in (data.name for data in next(iter(cohorts.values())).genes):
-        data = {tier: cohort.gene(name) for tier, cohort in cohorts.items()}
-        truth = np.fmax.reduce([np.r_[data[tier].truth, np.nan][places[tier]] for tier in cohorts])
-        calls = {tier: np.r_[data[tier].call, np.nan][places[tier]] for tier in cohorts}
-        # A tier that does not score the gene at all would leave the others nothing to be compared on.
-        has_call = np.array([~np.isnan(call) for call in calls.values()])
-        has_call = has_call[has_call.any(axis=1)]
-        common = has_call.all(axis=0) & ~np.isnan(truth)
-        lost = int(np.sum(has_call.any(axis=0) & ~np.isnan(truth) & ~common))
-        for a, b in tier_pairs(list(cohorts)):
-            row = paired_columns(truth[common], calls[a][common], calls[b][common], clusters[common])
-            constant = [tier for tier in (a, b) if len(np.unique(calls[tier][common])) == 1]
-            note, comparable = "", True
-            if not row["n"]:
-                note = "no sample has truth and a call in every tier"
-            elif {m.casefold() for m in data[a].members} != {m.casefold() for m in data[b].members}:
-                note, comparable = "the family's usable members differ", False
-            elif constant and row["verdict"] != IDENTICAL:
-                note, comparable = f"the calls of {' and '.join(constant)} are constant", False
-            elif np.isnan(row["mcc_diff"]):
-                note = PRESENCE_ONLY if data[a].presence_only else "the truth has one class"
-            elif row["verdict"] == UNDEFINED:
-                note = "there are too few lineages for an interval"
-            if not comparable:
-                row["verdict"] = NOT_COMPARABLE
-            if not comparable or data[a].presence_only:
-                row |= {f"{error}_p": np.nan for error in CHANGES}
-            if data[a].presence_only:
-                row |= {"false_calls_fixed": np.nan, "false_calls_introduced": np.nan}
-            rows.append({"gene": name, "tier_a": a, "tier_b": b, "n_lost": lost, **row, "note": note})
-    return rows
+@has_columns(*FINDING_COLUMNS)
+def study_findings(lineups: list[Lineup], sizes: pd.DataFrame, comparisons: pd.DataFrame) -> pd.DataFrame:
+    """The findings that compare tiers, most serious first."""
+    in_sample = [tier.seeds[0] for lineup in lineups if not lineup.held_out for tier in lineup.tiers]
+    between_tiers = comparisons[comparisons["kind"] == "tier"]
+    return as_table([*_comparability(in_sample, between_tiers), *_setbacks(between_tiers), *_nesting(sizes)])
+
+
+def _uneven_members(in_sample: list[Cohort], gene: str) -> str:
+    """The members of a family that only some tiers can use, with those tiers."""
+    spelling: dict[str, str] = {}
+    usable_in: dict[str, list[str]] = {}
+    for cohort in in_sample:
+        for member in (member for data in cohort.genes if data.name == gene for member in data.members):
+            name = spelling.setdefault(member.casefold(), member)
+            usable_in.setdefault(name, []).append(cohort.spec.tier)
+    partial = {member: listing(where) for member, where in usable_in.items() if len(where) < len(in_sample)}
+    return "; ".join(
+        f"{listing(member for member in partial if partial[member] == where)} only in {where}"
+        for where in dict.fromkeys(partial.values())
+    )
+
+
+def _comparability(in_sample: list[Cohort], comparisons: pd.DataFrame) -> Iterator[Finding]:
+    genes = dict.fromkeys(data.name for cohort in in_sample for data in cohort.genes)
+    uneven = {gene: members for gene in genes if (members := _uneven_members(in_sample, gene))}
+    yield from about_genes(
+        "serious",
+        "members_differ",
+        uneven,
+        "The usable family members differ between tiers for {genes}, so more than training size changed.",
+        "Call every tier with the same alleles.",
+    )
+    constant = comparisons[(comparisons["verdict"] == NOT_COMPARABLE) & ~comparisons["gene"].isin(list(uneven))]
+    yield from about_genes(
+        "serious",
+        "not_comparable",
+        {gene: rows["note"].iloc[0] for gene, rows in constant.groupby("gene", observed=True)},
+        "Tiers are not comparable for {genes}.",
+        "Mend that run before reading anything into the difference.",
+    )
+
+
+def _steps(rows: pd.DataFrame) -> dict[str, str]:
+    return {
+        gene: listing(f"{row.tier_a} to {row.tier_b} on {row.cohort}" for row in own.itertuples())
+        for gene, own in rows.groupby("gene", observed=True)
+    }
+
+
+def _setbacks(comparisons: pd.DataFrame) -> Iterator[Finding]:
+    worse = comparisons[comparisons["regressed"].eq(True)]
+    traded = worse["verdict"] == TRADE_OFF
+    advice = "Train it again with another seed before concluding."
+    fact = "A larger tier scores worse on held-out samples for {genes}."
+    yield from about_genes("warning", "larger_tier_worse", _steps(worse[~traded]), fact, advice)
+    fact = "A larger tier makes more of one kind of error, and fewer of the other, for {genes}."
+    yield from about_genes("warning", "larger_tier_trade_off", _steps(worse[traded]), fact, advice)
+    fewer_calls = comparisons[comparisons["call_rate_a"] - comparisons["call_rate_b"] >= LARGE_FALL]
+    fact = f"A larger tier's call rate is lower by {LARGE_FALL:g} or more for {{genes}}."
+    yield from about_genes("warning", "call_rate_falls", _steps(fewer_calls), fact, "Check that its caller finished.")
+
+
+def _nesting(sizes: pd.DataFrame) -> Iterator[Finding]:
+    broken = sizes[sizes["n_not_in_next"] > 0]
+    if len(broken):
+        gaps = listing(f"{counted(row.n_not_in_next, 'run')} of {row.tier}" for row in broken.itertuples())
+        fact = (
+            f"The training lists are not nested: the next larger list lacks {gaps}. A difference between tiers may "
+            "come from which samples were drawn."
+        )
+        yield Finding("warning", "not_nested", "", fact, "Draw nested lists.")
+    unlisted = sizes.loc[sizes["n_training"].isna(), "tier"]
+    if len(sizes) > 1 and len(unlisted):
+        fact = f"Nesting was not checked for {listing(unlisted)}, for want of a training list."
+        yield Finding("note", "nesting_unchecked", "", fact, "Give each tier one.")

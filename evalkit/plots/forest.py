@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evalkit.analyses.tiers import NOT_COMPARABLE
+from evalkit.analyses.comparisons import NOT_COMPARABLE
 from evalkit.plots import marks, style
 
 SCORE_LABELS = {"mcc": "MCC", "fnr": "FNR", "fpr": "FPR", "ppv": "PPV"}

@@ -1,40 +1,49 @@
 """A methods paragraph that states what really ran."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from evalkit import __version__
+from evalkit.analyses.labels import exclusions
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.genotypes import COUNTS
 from evalkit.inputs.reference import SOURCE_NAMES
 from evalkit.inputs.study_file import ALL
-from evalkit.metrics.clones import FALSE_DISCOVERY, MIN_ODDS_RATIO, MIN_TESTED
-from evalkit.metrics.folds import N_FOLDS
-from evalkit.metrics.independent import DRAWS
+from evalkit.metrics import DRAWS, FALSE_DISCOVERY, MIN_ODDS_RATIO, MIN_TESTED, N_FOLDS
 from evalkit.wording import counted, listing
+
+if TYPE_CHECKING:
+    from evalkit.study import Study
 
 EVENTS = {"amp": "two or more copies", "presence": "one or more copies", "del": "no copy"}
 
 
-def methods(cohorts: dict[str, list[Cohort]], metrics: pd.DataFrame, comparisons: pd.DataFrame) -> str:
-    """From each cohort's tiers, smallest first and holdouts first."""
-    lead = next(iter(cohorts.values()))[-1]
-    tiers = [cohort.spec.tier for cohort in cohorts[ALL]]
+def methods(study: "Study") -> str:
+    """The paragraph for a study. It names only what was done."""
+    lead, runs, tiers = study.lead.cohort, study.runs, study.tiers["tier"].tolist()
     parts = ["All data are simulated."] if lead.simulated else []
+    others = f" and of {counted(len(study.callers), 'other caller')} ({listing(study.callers, 20)})"
     parts.append(
-        f"Calls from {counted(len(tiers), 'model')} ({listing(tiers, 20)}) were scored with evalkit {__version__}."
+        f"The calls of {counted(len(tiers), 'model')} ({listing(tiers, 20)}){others if study.callers else ''} were "
+        f"scored with evalkit {__version__}."
     )
-    parts += [*_truth(lead), *(_holdout(runs) for name, runs in cohorts.items() if name != ALL)]
+    parts += [*_truth(lead), exclusions(lead)]
+    for name, by_model in runs.items():
+        cohorts = [run.cohort for run in by_model.values()]
+        parts.append("" if name == ALL else _holdout(cohorts))
+    if any(run.cohort.standing == "in-sample" for run in runs[ALL].values()):
+        parts.append("Scores on the samples that a model was trained on are marked in-sample.")
     bridged = lead.reference.bridge.isolate_of(lead.samples["sample_id"]).notna().any()
     parts += [
-        "Scores on each model's own samples are in-sample.",
         f"Samples were joined on run accession{', each BioSample counting once, by its first run' if bridged else ''}.",
-        "Missing truth and no-calls were excluded and counted, never taken as negative.",
+        "Missing truth and no-calls were left out and counted, never taken as negative.",
         "A gene family was positive if any member was.",
         "We report the Matthews correlation coefficient (MCC), false-negative and false-positive rates and positive "
         f"predictive value, with 95% Wilson intervals for rates, and for MCC the percentiles of {DRAWS:,} draws from "
         f"a Dirichlet posterior with Jeffreys' prior (seed {lead.spec.settings.seed}).",
     ]
-    if metrics["mcc_low_st"].notna().any():
+    if study.metrics["mcc_low_st"].notna().any():
         parts.append(
             "Intervals for new lineages used a delete-one jackknife over sequence types (STs), with a variance floor."
         )
@@ -44,13 +53,7 @@ def methods(cohorts: dict[str, list[Cohort]], metrics: pd.DataFrame, comparisons
             f"Fisher exact tests, and flagged at a Benjamini-Hochberg false-discovery rate of {FALSE_DISCOVERY} and an "
             f"odds ratio of {MIN_ODDS_RATIO} or more."
         )
-    if len(comparisons):
-        unit = "ST" if lead.has_st else "sample"
-        parts.append(
-            "Models were compared on the held-out samples that all of them called, by the paired difference in MCC "
-            f"(jackknife by {unit}) and by errors fixed against errors introduced (chi-square test clustered by "
-            f"{unit}, Holm-adjusted across genes)."
-        )
+    parts += _comparisons(study)
     if any(data.member_signals for data in lead.genes):
         parts.append(
             f"Analyses of the depth signal were exploratory, were cross-fitted over {N_FOLDS} folds of "
@@ -59,8 +62,39 @@ def methods(cohorts: dict[str, list[Cohort]], metrics: pd.DataFrame, comparisons
         )
     if lead.reference.measured is not None:
         level = lead.spec.settings.conformal_level
-        parts.append(f"Against measured copy numbers, we report errors and {100 * level:g}% split conformal intervals.")
-    return " ".join(parts)
+        parts.append(
+            "Scores against measured copy numbers treated the measured isolates as a two-phase sample, weighting each "
+            f"outcome against the assembly by its size, with limits from {DRAWS:,} beta-binomial draws. For the "
+            f"measured isolates we also report errors in copies and {100 * level:g}% split conformal intervals."
+        )
+    return " ".join(filter(None, parts))
+
+
+def _comparisons(study: "Study") -> list[str]:
+    table: pd.DataFrame = study.comparisons
+    if table.empty:
+        return []
+    unit = "ST, or by sample where under 80% had an ST" if study.lead.cohort.has_st else "sample"
+    parts = [
+        "Each pair of models was compared on the samples that both called, by the paired differences in MCC and in "
+        f"both error rates (jackknife by {unit})."
+    ]
+    if table[["n_seeds_a", "n_seeds_b"]].max(axis=None) > 1:
+        parts.append(
+            "A model with several seeds was compared by their mean, and the variance between seeds was added to "
+            "that of the jackknife, with Satterthwaite's degrees of freedom; other tables give its first seed."
+        )
+    if len(study.plateau):
+        parts.append(
+            "A gene had reached a plateau if, from some tier on, both the upper 95% limit of the gain in MCC up to "
+            f"the largest tier and the rise in call rate were under {study.spec.file.plateau_margin:g}."
+        )
+    if study.long_tail["mcc_diff"].notna().any():
+        parts.append(
+            "Lineages were unseen, rare or common where the smallest tier trained on none, on 1 to 9, or on more of "
+            "their isolates."
+        )
+    return parts
 
 
 def _truth(lead: Cohort) -> list[str]:
@@ -85,10 +119,11 @@ def _truth(lead: Cohort) -> list[str]:
 
 
 def _holdout(runs: list[Cohort]) -> str:
-    cohort = runs[-1]
+    cohort = next((run for run in reversed(runs) if run.spec.role == "tier"), runs[-1])
+    unverified = dict.fromkeys(name for run in runs for name in run.unverified_tiers)
     text = f"Holdout {cohort.spec.cohort} comprised {counted(len(cohort), 'run')}"
     if cohort.dropped_as_leaked:
         text += f", after removing {len(cohort.dropped_as_leaked):,} that had leaked from training"
-    if cohort.unverified_tiers:
-        return f"{text}; its independence from the training of {listing(cohort.unverified_tiers)} was not verified."
+    if unverified:
+        return f"{text}; its independence from the training of {listing(unverified)} was not verified."
     return f"{text}; none was on a training list or was known to share a BioSample with a run that was."

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from evalkit.analyses.groups import by_group
-from evalkit.analyses.labels import SIMULATED, standing
-from evalkit.analyses.samples import flow
+from evalkit.analyses.groups import NO_INTERVALS, by_known
+from evalkit.analyses.labels import SIMULATED, exclusions
 from evalkit.analyses.scores import SCORES
-from evalkit.analyses.signal import PERCENTILE_COLUMNS, segment_summary, signal_percentiles
+from evalkit.analyses.signal import PERCENTILE_COLUMNS
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.reference import SOURCE_NAMES
+
+if TYPE_CHECKING:
+    from evalkit.run import Run
 
 RULE = "-" * 64
 GUIDE = """\
@@ -23,31 +25,36 @@ call_rate is over the samples with truth, and delta is the share
 of the cohort that has truth and no call. N/A is undefined."""
 
 
-def evaluation_text(cohort: Cohort, headline: pd.DataFrame, findings: pd.DataFrame, tests: pd.DataFrame) -> str:
-    signals = signal_percentiles(cohort)
+def evaluation_text(run: "Run") -> str:
+    cohort, headline, signals = run.cohort, run.metrics, run.signal_percentiles
+    by_species, by_st = (by_known(cohort, column, intervals_from=NO_INTERVALS) for column in ("species", "st"))
     blocks = [
         _preamble(cohort),
-        ["FINDINGS", RULE, *(f"- [{row.severity}] {_line(row.text)}" for row in findings.itertuples())]
-        if len(findings)
-        else [],
+        _findings(run.findings),
         _overall(headline),
         _missingness(headline),
         _signals("CRR/PCN BY LABEL", "by predicted label", "label", cohort, signals),
         _signals("CRR/PCN BY CALL OUTCOME", "by outcome against the truth", "outcome", cohort, signals),
-        *_groups("BY SPECIES", "Species", by_group(cohort, "species", intervals_from=None), 1),
-        *_groups(
-            "BY SEQUENCE TYPE",
-            "ST",
-            by_group(cohort, "st", intervals_from=None),
-            cohort.spec.settings.min_group_n,
-        ),
-        _segments(cohort),
-        ["SAMPLE FLOW", RULE, *(f"{row.step:<44} {row.n:>9}" for row in flow(cohort).itertuples())],
+        *_groups("BY SPECIES", "Species", by_species, 1),
+        *_groups("BY SEQUENCE TYPE", "ST", by_st, cohort.spec.settings.min_group_n),
+        _segments(run.segments.iloc[0]),
+        ["SAMPLE FLOW", RULE, *(f"{row.step:<44} {row.n:>9}" for row in run.flow.itertuples())],
         _intervals(headline),
         _no_calls(headline),
-        _flagged(tests[tests["flagged"]]),
+        _flagged(run.flagged),
+        *(block for column in run.by_columns for block in _subgroups(column, run.by(column))),
+        _verification(run) if cohort.reference.measured is not None else [],
     ]
     return "\n\n".join(text for block in blocks if (text := "\n".join(block))) + "\n"
+
+
+def _findings(findings: pd.DataFrame) -> Iterator[str]:
+    if len(findings):
+        yield from ("FINDINGS", RULE, *(f"- [{row.severity}] {_line(row.text)}" for row in findings.itertuples()))
+
+
+def _limits(low: float, high: float) -> str:
+    return "N/A" if math.isnan(low) else f"{low:z.2f} to {high:z.2f}"
 
 
 def _fixed(value: float, width: int = 5) -> str:
@@ -62,11 +69,13 @@ def _line(text: object) -> str:
 def _preamble(cohort: Cohort) -> Iterator[str]:
     spec = cohort.spec
     yield from ("EVALUATION", "=" * 64, f"Study:   {_line(spec.title)}", f"Tier:    {spec.tier}")
-    yield f"Cohort:  {spec.cohort} ({standing(cohort)}), {len(cohort)} samples"
+    yield f"Cohort:  {spec.cohort} ({cohort.standing}), {len(cohort)} samples"
     for source, file in cohort.reference.files.items():
         yield f"Truth:   {SOURCE_NAMES[source]}, {_line(file.path.name)} ({file.kind})"
     if cohort.simulated:
         yield f"Data:    {SIMULATED}: these figures describe no real caller"
+    if left_out := exclusions(cohort):
+        yield f"Scope:   {_line(left_out)}"
     yield from (f"Varied:  {_line(variation)} (exploratory)" for variation in cohort.variations)
     yield from ("", GUIDE)
 
@@ -106,8 +115,33 @@ def _groups(title: str, heading: str, table: pd.DataFrame, least: int) -> Iterat
         yield [f"{title} — {gene}", RULE, header, RULE, *(lines or [f"(none has n_eval of {least} or more)"])]
 
 
-def _segments(cohort: Cohort) -> Iterator[str]:
-    summary = segment_summary(cohort).iloc[0]
+def _subgroups(column: str, table: pd.DataFrame) -> Iterator[list[str]]:
+    header = f"{_line(column):<32}   MCC   FNR   PPV   n_eval   events  {'MCC, these':>14}  {'MCC, new':>14}"
+    for gene, rows in table.rename(columns={table.columns[1]: "group"}).groupby("gene", observed=True):
+        lines = [
+            f"{'(not given)' if pd.isna(row.group) else _line(row.group):<32} {_three_scores(row)} {row.n_eval:>8} "
+            f"{row.tp + row.fn:>8}  {_limits(row.mcc_low, row.mcc_high):>14}  "
+            f"{_limits(row.mcc_low_st, row.mcc_high_st):>14}"
+            for row in rows.itertuples()
+        ]
+        about = "  (events among the evaluated; 95% limits for these and for new lineages)"
+        yield [f"BY {_line(column).upper()} — {gene}", about, RULE, header, RULE, *lines]
+
+
+def _verification(run: "Run") -> Iterator[str]:
+    yield from ("VERIFICATION", "  (measured events / measured / all; then scores against the measurement)", RULE)
+    counts = run.verification.dropna(subset="n")
+    for row in run.corrected.to_dict("records"):
+        own = counts[counts["gene"] == row["gene"]].itertuples()
+        outcomes = "  ".join(f"{r.outcome} {r.n_measured_event:.0f}/{r.n_measured:.0f}/{r.n:.0f}" for r in own)
+        yield f"{row['gene']:<12} {outcomes or row['note']}"
+        for score in ("mcc", "fnr", "ppv") if outcomes else ():
+            yield f"{'':<12} {score.upper()} {_fixed(row[score])}  {_limits(row[f'{score}_low'], row[f'{score}_high'])}"
+        if outcomes and row["note"]:
+            yield f"{'':<12} ({row['note']})"
+
+
+def _segments(summary: pd.Series) -> Iterator[str]:
     if summary["note"]:
         return
     yield from ("SEGMENT DIAGNOSTICS", RULE, f"callability  {summary['callability']:.3f}")
@@ -121,7 +155,7 @@ def _intervals(headline: pd.DataFrame) -> Iterator[str]:
     for row in headline.to_dict("records"):
         for score in SCORES:
             ends = ((row[f"{score}_low{kind}"], row[f"{score}_high{kind}"]) for kind in ("", "_st"))
-            these, new = ("N/A" if math.isnan(low) else f"{low:z.2f} to {high:z.2f}" for low, high in ends)
+            these, new = (_limits(low, high) for low, high in ends)
             yield f"{row['gene']:<12} {score.upper():<7} {_fixed(row[score])}  {these:>16}  {new:>16}"
 
 

@@ -16,6 +16,7 @@ from evalkit.inputs.study_file import ALL
 from evalkit.report import display, manuscript
 from evalkit.report.blocks import Block, blocks_of, heading, numbered
 from evalkit.report.limitations import Limitations
+from evalkit.report.methods import methods
 from evalkit.report.pages import index_page, render
 from evalkit.report.privacy import Pseudonyms
 from evalkit.report.tsv import to_tsv
@@ -53,20 +54,6 @@ TERMS = {
     "RMSE": "root mean squared error",
     "MAPE": "mean absolute percentage error",
 }
-
-
-def methods(study):  # TEMP
-    from evalkit.report.methods import methods
-
-    return methods(
-        {name: list(study.cohorts_on(name).values()) for name in study.runs}, study.metrics, study.comparisons
-    )
-
-
-def scaling_answer(study):  # TEMP
-    from evalkit.analyses.sentences import more_data
-
-    return more_data(study.comparisons)
 
 
 def study_pages(plan: "Plan") -> dict[str, str | bytes]:
@@ -141,7 +128,7 @@ class Supplement:
         )
         yield self._table(manuscript.headline_caption(self.lead), display.headline(self.lead.metrics))
         if len(self.study.spec.file.tiers) > 1:
-            yield Block("answer", display.marked_up(scaling_answer(self.study), self.italic))
+            yield Block("answer", display.marked_up(self.study.sentence("plateau"), self.italic))
         yield from _under(self._tagged("summary"), 3)
 
     def _limitations(self) -> Iterator[Block]:

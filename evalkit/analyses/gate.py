@@ -1,0 +1,89 @@
+"""Whether B is worse than A on these very samples. A no-call counts as wrong, and nothing is clustered."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from evalkit import metrics
+from evalkit.analyses.comparisons import ERRORS, SIGNIFICANCE
+from evalkit.analyses.frames import Rows, has_columns, stacked
+from evalkit.analyses.pairs import Pair
+from evalkit.analyses.records import OUTCOME_OF_STATE, states, text_at
+from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.gene_data import PRESENCE_ONLY
+
+
+@has_columns("gene error n fixed introduced p p_holm regressed note")
+def gate(lined_up: list[Pair], gated: Collection[str] = ()) -> Rows:
+    """For each gene and kind of error, the exact test of errors introduced against errors fixed.
+
+    The gated kinds of error are adjusted together, apart from any other.
+    """
+    table = pd.DataFrame([_test(pair, error) for pair in lined_up for error in ERRORS])
+    table["p_holm"] = table.groupby(table["error"].isin(list(gated)))["p"].transform(metrics.holm)
+    return table.assign(regressed=table["lost"] | (table["p_holm"] <= SIGNIFICANCE))
+
+
+def _errors(pair: Pair, error: str) -> tuple[Pair, np.ndarray, np.ndarray]:
+    """The samples that can show one kind of error, and which of them A and B get wrong."""
+    truth_class, _ = ERRORS[error]
+    members = pair.keeping(pair.truth == truth_class)
+    if pair.presence_only:
+        # This truth can refute no call, so only a no-call is wrong.
+        return members, np.isnan(members.a[0]), np.isnan(members.b[0])
+    return members, members.a[0] != truth_class, members.b[0] != truth_class
+
+
+def _test(pair: Pair, error: str) -> dict:
+    lost = pair.scored_a and not pair.scored_b
+    row = {"gene": pair.gene, "error": error, "lost": lost, "p": np.nan}
+    if lost:
+        return row | {"note": "A scores it, and B does not"}
+    members, wrong_a, wrong_b = _errors(pair, error)
+    if not pair.scored_a or not len(members.truth):
+        return row | {"note": "no sample can show this error"}
+    fixed, introduced = np.sum(wrong_a & ~wrong_b), np.sum(wrong_b & ~wrong_a)
+    row["note"] = f"{PRESENCE_ONLY}, so only no-calls count" if pair.presence_only else ""
+    p = metrics.regression_p(introduced, fixed)
+    return row | {"n": len(members.truth), "fixed": fixed, "introduced": introduced, "p": p}
+
+
+def mostly_in(pair: Pair, error: str, a: Cohort, b: Cohort) -> str:
+    """The ST, and the allele, that hold over half of the new errors; and how many of them are no-calls."""
+    members, wrong_a, wrong_b = _errors(pair, error)
+    new_errors = members.keeping(wrong_b & ~wrong_a)
+    n = len(new_errors.truth)
+    if n < 2:
+        return ""
+    # A new miss is an allele that A called, and a new false call one that B calls.
+    caller, rows = (a, new_errors.rows_a) if error == "misses" else (b, new_errors.rows_b)
+    data = caller.gene(new_errors.gene)
+    places = {"in": a.samples["st"].iloc[new_errors.rows_a]}
+    for alleles in (data.called_alleles, data.truth_alleles):
+        if len(set(alleles(np.flatnonzero(data.call == 1))) - {""}) > 1:
+            places["with"] = pd.Series(alleles(rows), dtype="str").replace("", None)
+    parts = []
+    for word, names in places.items():
+        commonest = names.value_counts().head(1)
+        parts += [f"{count:,} of {n:,} {word} {name}" for name, count in commonest.items() if count > n / 2]
+    if no_calls := np.isnan(new_errors.b[0]).sum():
+        parts.append(f"{no_calls:,} of {n:,} are no-calls")
+    return "; ".join(parts)
+
+
+@has_columns("sample_id gene outcome_a outcome_b st")
+def changed(lined_up: list[Pair], a: Cohort) -> Rows:
+    """Each sample and gene whose outcome differs between the runs."""
+    parts = []
+    for pair in lined_up:
+        state_a, state_b = states(pair.truth, pair.a[0]), states(pair.truth, pair.b[0])
+        differs = state_a != state_b
+        parts.append(
+            a.samples.iloc[pair.rows_a[differs]][["sample_id", "st"]].assign(
+                gene=pair.gene,
+                outcome_a=text_at(OUTCOME_OF_STATE, state_a[differs]),
+                outcome_b=text_at(OUTCOME_OF_STATE, state_b[differs]),
+            )
+        )
+    return stacked(parts, (pair.gene for pair in lined_up))

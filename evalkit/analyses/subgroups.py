@@ -1,0 +1,99 @@
+"""Choosing and grouping samples by a column: the one mechanism behind `where`, `by` and `exclude`."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalkit.errors import InputError, quoted, suggestion
+from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.samples import binomial, sequence_type
+from evalkit.wording import listing
+
+TYPING = ("species", "st", "lineage")
+MOST_NUMERIC_GROUPS = 12
+
+
+def find_column(name: object, columns: Iterable[object]) -> Any:
+    """The column of that name, whatever its case, or None."""
+    alike = [column for column in columns if str(column).casefold() == str(name).casefold()]
+    return name if name in alike else next(iter(alike), None)
+
+
+def sample_column(cohort: Cohort, name: str) -> pd.Series:
+    """Each sample's value in a column of the metadata."""
+    if own := find_column(name, ["sample_id", *TYPING]):
+        return cohort.samples[own]
+    if found := find_column(name, cohort.metadata.columns):
+        return cohort.metadata[found]
+    hint = suggestion(name, [*TYPING, *cohort.metadata.columns])
+    raise InputError("the metadata", f"no column {quoted(name)}; {hint}")
+
+
+def has_value(column: pd.Series, value: object) -> np.ndarray:
+    """Which samples have a value, however it is spelt: 258 is ST258, 2013 is "2013", and case is ignored."""
+    if value is None:
+        return column.isna().to_numpy()
+    if pd.api.types.is_numeric_dtype(column):
+        return (column.astype(float) == pd.to_numeric(str(value), errors="coerce")).to_numpy()
+    text: str | None = str(value).strip()
+    if column.name in TYPING:
+        text = binomial(str(text)) if column.name == "species" else sequence_type(str(text))
+    spellings = [name for name in column.dropna().unique() if text and str(name).casefold() == text.casefold()]
+    return column.isin(spellings).to_numpy()
+
+
+def _exclusions(cohort: Cohort, gene: str) -> list[tuple[str, tuple[str, ...]]]:
+    stated = cohort.spec.settings.exclude
+    return [rule for name, rules in stated if name.casefold() == gene.casefold() for rule in rules]
+
+
+def excluded(cohort: Cohort, gene: str) -> np.ndarray:
+    """The samples that the study leaves out for one gene: those with any of the listed values."""
+    left_out = np.zeros(len(cohort), dtype=bool)
+    for column, values in _exclusions(cohort, gene):
+        for value in values:
+            left_out |= has_value(sample_column(cohort, column), value)
+    return left_out
+
+
+def exclusion_text(cohort: Cohort, gene: str) -> str:
+    """Who is excluded for a gene, such as "species Klebsiella variicola"; "" if the study excludes no one."""
+    return " or ".join(f"{column} {listing(values, last='or')}" for column, values in _exclusions(cohort, gene))
+
+
+def as_groups(column: pd.Series, once: np.ndarray | slice = slice(None)) -> pd.Series:
+    """A column as it is, or its quartiles if it is numeric with many values. `once` picks each sample once."""
+    if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
+        return column
+    numbers = column.astype(float)
+    if numbers.nunique() <= MOST_NUMERIC_GROUPS:
+        return numbers.astype("Int64") if (numbers.dropna() % 1 == 0).all() else numbers
+    edges = numbers.iloc[once].quantile([0.25, 0.5, 0.75]).to_numpy()
+    quartile = pd.Series(np.searchsorted(edges, numbers) + 1, index=column.index).where(numbers.notna())
+    ranges = numbers.groupby(quartile).agg(["min", "max"])
+    names = {q: f"Q{q:.0f}: {least:g} to {most:g}" for q, least, most in ranges.itertuples()}
+    return quartile.map(names).astype("str").rename(column.name)
+
+
+def _natural_order(value: object) -> tuple:
+    """ST2 comes before ST11, and both before any other name."""
+    if not isinstance(value, str):
+        return (0, value, "")
+    numbered = re.match(r"ST(\d{1,18})", value)
+    return (0, int(numbered[1]), value) if numbered else (1, 0, value)
+
+
+def group_codes(columns: list[pd.Series]) -> tuple[np.ndarray, pd.DataFrame]:
+    """A code for each row's group, and a row of values for each code. A missing value is a group, and comes last."""
+    codes = np.zeros(len(columns[0]), dtype=np.intp)
+    for column in columns:
+        own, distinct = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
+        values, rank = distinct.tolist(), np.arange(len(distinct) + 1)
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            order = sorted(range(len(values)), key=lambda index: _natural_order(values[index]))
+            rank[order] = np.arange(len(values))
+        _, first, codes = np.unique(codes * len(rank) + rank[own], return_index=True, return_inverse=True)
+    return codes, pd.concat([column.iloc[first].reset_index(drop=True) for column in columns], axis=1)
