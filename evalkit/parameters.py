@@ -16,7 +16,12 @@ INJECTED = "# Parameters\n"
 
 
 def assigned_names(source: str) -> list[str]:
-    return re.findall(r"^([^\s#=:]+)\s*(?::[^=\n]+)?=(?!=)", source, re.MULTILINE)
+    """The names that a cell's unindented lines set. Papermill may inject one that Python could not parse."""
+    names = []
+    for targets in re.findall(r"^(?:[^\s#=:\"'(][^#=:\"'(\n]*(?::[^=\n]+)?=(?!=) *)+", source, re.MULTILINE):
+        without_annotations = re.sub(r":[^=]+", "", targets)
+        names += re.findall(r"[^\s,=]+", without_annotations)
+    return names
 
 
 def check_parameters() -> None:

@@ -23,7 +23,7 @@ from evalkit.runner.notebooks import Notebook, find_notebooks, read_notebook
 SCALING, OUT_OF_DATE = "scaling", "OUT_OF_DATE.txt"
 INDEX, SUPPLEMENT, MANIFEST = "index.html", "supplement.html", "manifest.json"
 ONLY_IN_FULL_SUPPLEMENT = "06_signal"
-LIBRARIES = "numpy pandas pyarrow scipy scikit-learn matplotlib seaborn papermill nbconvert ipykernel"
+LIBRARIES = "numpy pandas pyarrow scipy scikit-learn matplotlib seaborn papermill ipython ipykernel mistune python-docx"
 # Labels and addresses. The page that shows them has no address of its own.
 Links = list[tuple[str, str | None]]
 

@@ -7,6 +7,7 @@ import papermill
 import pytest
 from jupyter_client.manager import start_new_kernel
 
+from evalkit.parameters import assigned_names
 from tests.runner.light import PER_RUN, Light
 from tests.runner.test_notebooks import write
 
@@ -17,6 +18,11 @@ check_parameters()
 run = evalkit.load_study(study).run(tier, holdout)
 report = Report(run, out_dir)"""
 SAVE = "report.save('scores', run.metrics)\nrun.metrics.to_csv(f'{out_dir}/own.csv')"
+
+
+def test_every_way_to_set_a_parameter_counts():
+    source = "study = tier = None  # a = b\nholdout: str | None = 'x = y'\nout_dir, n = f(k=1)\nn == 2\nif n:\n    m = 1"
+    assert assigned_names(source) == ["study", "tier", "holdout", "out_dir", "n"]
 
 
 @pytest.fixture
