@@ -1,36 +1,30 @@
-"""Finished tables to figures. Each function returns a figure, or None where there is nothing to draw."""
+"""Tables to figures. Each function returns an ordinary matplotlib figure, or None with nothing to draw.
 
-from evalkit.plots.cohort import composition, flow, prevalence, source_agreement
-from evalkit.plots.copy_number import conformal_coverage, copy_agreement, residuals
-from evalkit.plots.curves import gains_and_bands, ppv_by_prevalence, reliability, roc_and_precision_recall, sweep
-from evalkit.plots.forest import differences, forest, subsets
-from evalkit.plots.groups import funnel, largest_sts
-from evalkit.plots.outcomes import confusion, members
-from evalkit.plots.scaling import scaling
-from evalkit.plots.signal import signal_histogram, signal_percentiles, transitions
+A table may be sorted, filtered or read back from its TSV: rows and panels follow the table's own order.
+Simple figures need none of this. Draw them with seaborn from `run.records`, as the notebooks do.
+"""
+
+from evalkit.plots.groups import by_group, funnel, largest_sts
+from evalkit.plots.panels import short_names, signal_scale
+from evalkit.plots.scaling import plateau, scaling
+from evalkit.plots.scores import forest, prevalence
+from evalkit.plots.signal import curves, measurements, ppv_by_prevalence, signal_histogram, sweep
+from evalkit.plots.style import use_style
 
 __all__ = [
-    "composition",
-    "conformal_coverage",
-    "confusion",
-    "copy_agreement",
-    "differences",
-    "flow",
+    "by_group",
+    "curves",
     "forest",
     "funnel",
-    "gains_and_bands",
     "largest_sts",
-    "members",
+    "measurements",
+    "plateau",
     "ppv_by_prevalence",
     "prevalence",
-    "reliability",
-    "residuals",
-    "roc_and_precision_recall",
     "scaling",
+    "short_names",
     "signal_histogram",
-    "signal_percentiles",
-    "source_agreement",
-    "subsets",
+    "signal_scale",
     "sweep",
-    "transitions",
+    "use_style",
 ]

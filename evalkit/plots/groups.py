@@ -1,86 +1,198 @@
-"""Errors by sequence type."""
+"""Errors by sequence type, or by any other group of samples."""
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from evalkit.metrics.arrays import ratio
-from evalkit.metrics.independent import Z_95
-from evalkit.plots import marks, style
+from evalkit.metrics import Z_95
+from evalkit.plots import panels
+from evalkit.plots.style import BLUE, GREY, INK, ORANGE, PALE, WIDTH, house_style
 
-NAMED_POINTS = 3
+SHADES = sns.blend_palette(["#F4F5F7", "#F0A066", "#8F2D00"], as_cmap=True)
+DARKEST_SHARE = 0.5
+NAMED_POINTS = 4
 
 
-@style.styled
-def largest_sts(table: pd.DataFrame) -> Figure | None:
-    """Errors over evaluated samples, for each gene and each of the largest STs."""
-    if table.empty:
+def _largest(table: pd.DataFrame, column: str, most: int) -> pd.Index:
+    """The groups with the most evaluated samples, in the table's order."""
+    sizes = table.groupby(column, sort=False, observed=True)["n_eval"].max()
+    return sizes.index[sizes.index.isin(sizes.nlargest(most).index)]
+
+
+def _worst_genes(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
+    """The rows of the genes with the most errors, and a title that says so if any gene is left out."""
+    errors = (table["fp"] + table["fn"]).groupby(table["gene"], observed=True).sum()
+    title = f"The {most} of {len(errors)} genes with the most errors" if len(errors) > most else ""
+    return table[table["gene"].isin(errors.nlargest(most).index)], title
+
+
+@house_style()
+def by_group(table: pd.DataFrame, column: str, *, most: int = 8, most_genes: int = 20) -> Figure | None:
+    """MCC and FNR in each group, with both kinds of interval and the true events. Each gene has a panel.
+
+    Parameters
+    ----------
+    table
+        `run.by(column)`.
+    column
+        The column that names the groups.
+    most
+        How many groups to draw. Those with the most evaluated samples are kept, in the table's order.
+    most_genes
+        How many genes to draw. Those with the most errors are kept, and a title says so.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> figure = by_group(evalkit.load_study().lead.by("species"), "species")
+    """
+    column = next((name for name in table.columns if name.casefold() == column.casefold()), column)
+    table = table.dropna(subset=column)
+    if table[["mcc", "fnr"]].isna().all(axis=None):
         return None
-    # A call that the truth cannot refute is not known to be wrong.
-    table = table.assign(n_eval=table["n_eval"].mask(table["status"] == "not tested", 0))
-    sts, genes = table["st"].unique(), style.by_gene(table)
-    errors, n, flagged = (
-        np.array([rows.eval(column) for rows in genes], dtype=float).T for column in ("fp + fn", "n_eval", "flagged")
-    )
-    labels = [
-        [f"{wrong:,.0f}/{size:,.0f}" if size else "N/A" for wrong, size in zip(*row, strict=True)]
-        for row in zip(errors, n, strict=True)
-    ]
-    figure, (ax,) = style.panels(1, 0.85 + 0.19 * len(sts), width=min(60, max(4.2, 1.0 + 0.86 * len(genes))))
-    marks.shaded_cells(ax, np.minimum(1, 2 * ratio(errors, n)), labels, size=7)
-    for row, column in np.argwhere(flagged):
-        x, y = column + 0.48 * np.array([-1, 1, 1, -1, -1]), row + 0.43 * np.array([-1, -1, 1, 1, -1])
-        ax.plot(x, y, color=style.INK, linewidth=1)
-    ax.set_yticks(range(len(sts)), [style.short(st, 16) for st in sts])
-    ax.set_xticks(range(len(genes)), [style.short(rows["gene"].iloc[0], 13) for rows in genes], style="italic")
-    ax.xaxis.tick_top()
-    ax.tick_params(length=0)
-    shades = {"no errors": 0.0, "25% wrong": 0.5, "50% or more": 1.0}
-    keys = [style.key(label, color=style.SHADES(shade), linewidth=7) for label, shade in shades.items()]
-    style.legend(figure, [*keys, style.key("flagged", marker="s", mfc="white", ls="", ms=7)])
+    groups = _largest(table, column, most)
+    table, title = _worst_genes(table[table[column].isin(groups)], most_genes)
+    xlabel = "Score, with the true events among evaluated samples at the right"
+    figure, genes = panels.gene_panels(table, xlabel, height=0.3 + 0.16 * len(groups), share="xy")
+    for ax, rows in genes:
+        places = groups.get_indexer(rows[column])
+        panels.estimates(ax, rows, "mcc", places - 0.18, color=BLUE, markersize=3.2)
+        panels.estimates(ax, rows, "fnr", places + 0.18, color=ORANGE, markersize=3.2, marker="s")
+        for place, events in zip(places, rows["tp"] + rows["fn"], strict=True):
+            label = "N/A" if np.isnan(events) else f"{events:,.0f}"
+            ax.text(1, place, label, transform=ax.get_yaxis_transform(), va="center", size=6.5)
+        ax.vlines([0, 1], 0, 1, transform=ax.get_xaxis_transform(), color=PALE, linewidth=0.6, zorder=0)
+        ax.spines["left"].set_visible(False)
+        ax.tick_params(axis="y", left=False)
+    first = genes[0][0]
+    panels.name_rows(first, panels.short_names(groups, 26))
+    panels.few_ticks(first.xaxis)
+    first.set_xlim(min(0, table["mcc"].fillna(0).min()) - 0.08, 1.08)
+    keys = [panels.key("MCC", color=BLUE, marker="o"), panels.key("FNR", color=ORANGE, marker="s")]
+    panels.legend(figure, keys + panels.interval_keys(table, ["mcc", "fnr"]))
+    if title:
+        figure.suptitle(title)
     return figure
 
 
-@style.styled
+@house_style()
+def largest_sts(table: pd.DataFrame, *, most: int = 10, most_genes: int = 20) -> Figure | None:
+    """Misses out of true events, and false calls out of calls made, for each gene in the largest STs.
+
+    Parameters
+    ----------
+    table
+        `run.largest_sts`, or rows of `run.by_st`.
+    most
+        How many STs to draw. Those with the most evaluated samples are kept, in the table's order.
+    most_genes
+        How many genes to draw. Those with the most errors are kept, and a title says so.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> figure = largest_sts(evalkit.load_study().lead.largest_sts)
+    """
+    if table.empty:
+        return None
+    sts = _largest(table, "st", most)
+    table, title = _worst_genes(table[table["st"].isin(sts)], most_genes)
+    genes = table["gene"].unique()
+    # A call that the truth cannot refute is not known to be wrong.
+    tested = table[table["status"] != "not tested"].set_index(["gene", "st"])
+    cells = tested.reindex(pd.MultiIndex.from_product([genes, sts]))
+    tp, fp, fn, flagged = (
+        cells[name].to_numpy(float).reshape(len(genes), -1) for name in ("tp", "fp", "fn", "flagged")
+    )
+
+    figure = panels.new_figure(1.2 + 2 * panels.height_of(len(genes), 0.17), min(WIDTH, 4.6 + 0.5 * len(sts)))
+    misses, false_calls = figure.subplots(2, 1)
+    _fractions(misses, fn, tp + fn, flagged == 1)
+    _fractions(false_calls, fp, tp + fp, flagged == 1)
+    misses.set_title("Misses / true events")
+    false_calls.set_title("False calls / calls made")
+    for ax in (misses, false_calls):
+        panels.name_rows(ax, panels.short_names(genes, 18), italic=True)
+        ax.set_xticks(range(len(sts)), panels.short_names(sts, max(9, 90 // len(sts))), size=7)
+        ax.tick_params(bottom=False)
+        ax.spines[:].set_visible(False)
+    shades = {"none wrong": 0.0, "a quarter": 0.5, "half or more": 1.0}
+    keys = [Patch(label=label, color=SHADES(shade)) for label, shade in shades.items()]
+    panels.legend(figure, [*keys, Patch(label="ST flagged for the gene", fill=False, edgecolor=INK)])
+    if title:
+        figure.suptitle(title)
+    return figure
+
+
+def _fractions(ax: Axes, errors: np.ndarray, totals: np.ndarray, flagged: np.ndarray) -> None:
+    """A grid of cells that read errors/total, shaded by that share. A cell with a total of 0 is blank."""
+    shares = errors / np.where(totals > 0, totals, np.nan)
+    n_rows, n_columns = shares.shape
+    edges = np.arange(n_columns + 1) - 0.5, np.arange(n_rows + 1) - 0.5
+    ax.pcolormesh(*edges, shares, cmap=SHADES, vmin=0, vmax=DARKEST_SHARE, edgecolor="white", linewidth=1)
+    for (row, column), total in np.ndenumerate(totals):
+        if total != 0:
+            label = "N/A" if np.isnan(total) else f"{errors[row, column]:,.0f}/{total:,.0f}"
+            ink = "white" if shares[row, column] > 0.7 * DARKEST_SHARE else INK
+            ax.text(column, row, label, ha="center", va="center", color=ink, size=6.5, in_layout=False)
+    for row, column in np.argwhere(flagged & (errors > 0)):
+        x, y = column + 0.48 * np.array([-1, 1, 1, -1, -1]), row + 0.43 * np.array([-1, -1, 1, 1, -1])
+        ax.plot(x, y, color=INK, linewidth=1)
+
+
+@house_style()
 def funnel(tests: pd.DataFrame) -> Figure | None:
-    """Each ST's excess error rate against its size. The funnel is the widest 95% range that chance allows."""
+    """Each tested ST's excess error rate against its size, over the widest 95% range that chance allows any gene.
+
+    Parameters
+    ----------
+    tests
+        `run.clone_tests`. The flagged points with the smallest q are named.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> figure = funnel(evalkit.load_study().lead.clone_tests)
+    """
     tests = tests.dropna(subset="rate_elsewhere")
     if tests["st"].nunique() < 2:
         return None
-    figure, axes = style.panels(2, 3.1, sharey=True)
-    titles = {"miss": ("Misses", "True events in the ST"), "false call": ("False calls", "True normals in the ST")}
-    for ax, (error, (title, label)) in zip(axes, titles.items(), strict=True):
-        shown = tests[tests["error"] == error]
-        ax.set(title=title, xlabel=label)
-        if shown.empty:
-            ax.set_xticks([])
-            marks.mark_gap(ax, 0)
-            continue
-        shown = shown.assign(x=np.log10(shown["n"]), y=shown["rate"] - shown["rate_elsewhere"])
-        sizes = np.geomspace(shown["n"].min() / 1.1, shown["n"].max() * 1.1, 30)
-        half = Z_95 * np.sqrt((shown["rate_elsewhere"] * (1 - shown["rate_elsewhere"])).max() / sizes)
-        ax.fill_between(np.log10(sizes), -half, half, color=style.PALE, alpha=0.6, linewidth=0)
-        for rows in style.by_gene(shown):
-            look: style.Look = {"marker": style.marker(rows), "color": style.colour(rows), "linestyle": ""}
-            ax.plot(rows["x"], rows["y"], markersize=2.2 if len(tests) > 100 else 4, alpha=0.5, mew=0, **look)
-            flagged = rows[rows["flagged"]]
-            ax.plot(flagged["x"], flagged["y"], markersize=5, mec=style.INK, mew=0.6, zorder=3, **look)
-        _name_points(ax, shown[shown["flagged"]].head(NAMED_POINTS), np.ptp(np.log10(sizes)))
-        marks.log_axis(ax.xaxis, sizes)
-        marks.few_ticks(ax)
+    tests = tests.assign(excess=tests["rate"] - tests["rate_elsewhere"])
+    labels = {"miss": ("Misses", "True events in the ST"), "false call": ("False calls", "True normals in the ST")}
+    errors = [error for error in labels if (tests["error"] == error).any()]
+    figure = panels.new_figure(2.6)
+    axes = figure.subplots(1, len(errors), sharey=True, squeeze=False)[0]
+    for ax, error in zip(axes, errors, strict=True):
+        rows = tests[tests["error"] == error]
+        title, xlabel = labels[error]
+        ax.set(title=title, xlabel=xlabel, xscale="log")
+        sizes = np.geomspace(rows["n"].min() / 1.1, rows["n"].max() * 1.1, 30)
+        variance = (rows["rate_elsewhere"] * (1 - rows["rate_elsewhere"])).max()
+        chance = Z_95 * np.sqrt(variance / sizes)
+        ax.fill_between(sizes, -chance, chance, color=PALE, alpha=0.6, linewidth=0)
+        points = rows[["n", "excess"]].drop_duplicates()
+        ax.plot(points["n"], points["excess"], "o", color=GREY, markersize=3, mew=0, alpha=0.7)
+        flagged = rows[rows["flagged"]].sort_values("q")
+        ax.plot(flagged["n"], flagged["excess"], "D", color=ORANGE, mec=INK, mew=0.4)
+        _name_points(ax, flagged.head(NAMED_POINTS), middle=np.median(sizes), room=0.07 * np.ptp(tests["excess"]))
+        panels.round_ticks(ax.xaxis, 7)
+        ax.yaxis.set_visible(ax is axes[0])
     axes[0].set_ylabel("Error rate minus the rate elsewhere")
-    axes[0].margins(y=0.1)
-    style.legend(figure, [style.key("flagged", marker="o", mfc="white", ls="", ms=5)], tests)
+    panels.few_ticks(axes[0].yaxis, 5)
+    tested = panels.key("a gene in an ST", color=GREY, marker="o", linestyle="", mew=0)
+    panels.legend(figure, [tested, panels.key("flagged", color=ORANGE, marker="D", linestyle="")])
     return figure
 
 
-def _name_points(ax: Axes, points: pd.DataFrame, span: float) -> None:
-    """Label each point, unless its label would run into an earlier one."""
-    placed: list[tuple[float, float]] = []
-    for point in points.itertuples():
-        if all(abs(point.x - x) > 0.2 * span or abs(point.y - y) > 0.08 for x, y in placed):
-            ax.annotate(
-                style.short(point.st, 12), (point.x, point.y), (0, 5), textcoords="offset points", ha="center", size=7
-            )
-            placed.append((point.x, point.y))
+def _name_points(ax: Axes, points: pd.DataFrame, middle: float, room: float) -> None:
+    """Label each point on the side towards the middle, unless an earlier label is at about its height."""
+    taken: list[float] = []
+    labels = zip(panels.short_names(points["st"], 14), panels.short_names(points["gene"], 14), strict=True)
+    for (st, gene), n, excess in zip(labels, points["n"], points["excess"], strict=True):
+        if all(abs(excess - height) > room for height in taken):
+            side = "left" if n < middle else "right"
+            ax.text(n, excess, f"  {st}, {gene}  ", ha=side, va="center", size=6.5, in_layout=False, clip_on=True)
+            taken.append(excess)

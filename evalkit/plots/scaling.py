@@ -1,41 +1,122 @@
 """Scores against training size."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from evalkit.plots import marks, style
+from evalkit.plots import panels
+from evalkit.plots.style import BLUE, GREEN, GREY, INK, ORANGE, house_style
 
-LABELS = {"mcc": "MCC", "fnr": "FNR", "ppv": "PPV", "call_rate": "Call rate"}
+LOOKS: dict[str, dict] = {
+    "mcc": {"color": BLUE, "marker": "o"},
+    "fnr": {"color": ORANGE, "marker": "s"},
+    "ppv": {"color": GREEN, "marker": "^"},
+    "call_rate": {"color": GREY, "marker": "D"},
+}
+MARGIN: dict = {"color": GREEN, "alpha": 0.2, "linewidth": 0}
+# About as many characters of tick labels as fit side by side under one panel.
+ROOM_FOR_TIERS = 20
 
 
-@style.styled
-def scaling(metrics: pd.DataFrame) -> Figure | None:
-    """One cohort's scores by tier, smallest first, with intervals for these lineages. N/A leaves a gap."""
-    tiers = pd.Index(metrics["tier"].unique())
-    if len(tiers) < 2:
+def _tier_panels(table: pd.DataFrame, ylabel: str, share: str) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """A panel for each gene, with the tiers along x from the smallest. Each row gains its `place` there."""
+    if "cohort" in table and table["cohort"].nunique() > 1:
+        raise ValueError("The table has several cohorts: draw one at a time, with table[table['cohort'] == name]")
+    tiers = pd.Index(table.sort_values("size", kind="stable")["tier"].unique())
+    table = table.assign(place=tiers.get_indexer(table["tier"]))
+    figure, genes = panels.gene_panels(table, "Tier, by training size", ylabel, height=1.4, share=share)
+    labels = panels.short_names(tiers, 16)
+    crowded = len(labels) * max(map(len, labels)) > ROOM_FOR_TIERS or len(genes) > 24
+    for ax, _ in genes:
+        ax.tick_params(axis="x", labelrotation=90 if crowded else 0)
+    first = genes[0][0]
+    first.set_xticks(range(len(tiers)), labels)
+    first.set_xlim(-0.5, len(tiers) - 0.5)
+    return figure, [(ax, rows.sort_values("place")) for ax, rows in genes]
+
+
+def _strokes(ax: Axes, x: np.ndarray, lows: pd.Series, highs: pd.Series, **look: object) -> None:
+    ax.plot(panels.segments(x, x), panels.segments(lows, highs), **look)  # type: ignore[arg-type]
+
+
+@house_style()
+def scaling(table: pd.DataFrame, scores: Sequence[str] = ("mcc", "fnr", "ppv", "call_rate")) -> Figure | None:
+    """Scores by tier, with 95% intervals and the range of the seeds. Each gene has a panel.
+
+    No line joins two tiers that are not comparable.
+
+    Parameters
+    ----------
+    table
+        One cohort's rows of `study.scaling`.
+    scores
+        Which of "mcc", "fnr", "ppv" and "call_rate" to draw. The axis fits them, so one alone shows small steps.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> figure = scaling(evalkit.load_study().scaling.query("cohort == 'phase1'"), ["mcc"])
+    """
+    table = table.dropna(subset="size")
+    if table["tier"].nunique() < 2:
         return None
-    figure, axes = style.panels(2, 4.4, rows=2, sharex=True)
-    genes = style.by_gene(metrics)
-    for ax, (score, label) in zip(axes, LABELS.items(), strict=True):
-        for index, rows in enumerate(genes):
-            # Side by side, so that intervals do not hide each other.
-            x = tiers.get_indexer(rows["tier"]) + 0.3 * ((index + 0.5) / len(genes) - 0.5)
+    figure, genes = _tier_panels(table, "Score", share="xy")
+    for ax, rows in genes:
+        places = rows["place"].to_numpy()
+        # `joins_previous` speaks of the very next tier, so a tier that was filtered out breaks the line too.
+        joined = rows["joins_previous"].eq(True).to_numpy()[1:] & (np.diff(places) == 1)
+        for index, score in enumerate(scores):
+            # Side by side, so that the intervals do not hide each other.
+            x = places + 0.5 * ((index + 0.5) / len(scores) - 0.5)
+            y, colour = rows[score].to_numpy(float), LOOKS[score]["color"]
             if f"{score}_low" in rows:
-                ax.vlines(x, rows[f"{score}_low"], rows[f"{score}_high"], color=style.colour(rows), linewidth=0.7)
-            ax.plot(x, rows[score], color=style.colour(rows), marker=style.marker(rows), markersize=3.5, linewidth=1)
-        low, high = ax.get_ylim()
-        ax.set_ylim(
-            (-0.04 * max(high, 0.1), max(high, 0.1))
-            if score == "fnr"
-            else (min(low, 0.8), 1 + 0.04 * (1 - min(low, 0.8)))
-        )
-        ax.set_ylabel(label)
-        ax.grid(axis="y", color=style.PALE, linewidth=0.4)
-        marks.few_ticks(ax)
-        if np.isnan(metrics[score]).all():
-            marks.mark_gap(ax, sum(ax.get_ylim()) / 2)
-    axes[0].set_xticks(range(len(tiers)), [style.short(tier, max(4, 44 // len(tiers))) for tier in tiers])
-    style.label_axes(figure, "Tier, by training size")
-    style.legend(figure, [], metrics)
+                _strokes(ax, x, rows[f"{score}_low"], rows[f"{score}_high"], color=colour, linewidth=0.6)
+            if f"{score}_min" in rows:
+                _strokes(ax, x, rows[f"{score}_min"], rows[f"{score}_max"], color=colour, linewidth=4.5, alpha=0.4)
+            steps = panels.segments(x[:-1][joined], x[1:][joined]), panels.segments(y[:-1][joined], y[1:][joined])
+            ax.plot(*steps, color=colour, linewidth=0.9)
+            ax.plot(x, y, linestyle="", markersize=2.8, **LOOKS[score])
+    panels.few_ticks(genes[0][0].yaxis, 6)
+    keys = [panels.key(panels.SCORE_LABELS[score], **LOOKS[score]) for score in scores]
+    keys.append(panels.key("95% interval", linewidth=0.6))
+    if (table["n_seeds"] > 1).any():
+        keys.append(panels.key("range of the seeds", linewidth=4.5, alpha=0.4))
+    panels.legend(figure, keys)
+    return figure
+
+
+@house_style()
+def plateau(table: pd.DataFrame) -> Figure | None:
+    """The MCC that each tier lacks against the largest, beside the margin. Each gene has a panel.
+
+    Parameters
+    ----------
+    table
+        One cohort's rows of `study.gain_to_come`.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> figure = plateau(evalkit.load_study().gain_to_come.query("cohort == 'phase1'"))
+    """
+    if table["mcc_diff"].isna().all():
+        return None
+    figure, genes = _tier_panels(table, "MCC of the largest tier minus this one's", share="x")
+    for ax, rows in genes:
+        margin, x = rows["margin"].max(), rows["place"].to_numpy()
+        ax.axhspan(0, margin, **MARGIN)
+        ax.axhline(0, color=INK, linewidth=0.5)
+        _strokes(ax, x, rows["mcc_diff_low"], rows["mcc_diff_high"], color=BLUE, linewidth=1.2)
+        ax.plot(x, rows["mcc_diff"], "o", color=BLUE)
+        for place in x[rows["mcc_diff"].isna()]:
+            ax.text(place, 0.5, "N/A", transform=ax.get_xaxis_transform(), ha="center", color=GREY, size=6)
+        ax.update_datalim([(0, -margin), (0, 2 * margin)], updatex=False)
+        ax.use_sticky_edges = False
+        panels.few_ticks(ax.yaxis)
+    keys = [panels.key("gain still to come, with its 95% interval", color=BLUE, marker="o")]
+    panels.legend(figure, [*keys, Patch(label=f"the margin, 0 to {table['margin'].max():g}", **MARGIN)])
     return figure

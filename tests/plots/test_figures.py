@@ -1,98 +1,182 @@
+"""Each figure draws what its table holds, however the table was sorted, filtered or stored."""
+
+import io
 from itertools import combinations
 
-import matplotlib as mpl
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import evalkit
 from evalkit import plots
 from evalkit.plots import style
+from evalkit.report.tsv import to_tsv
 
 STUDY = evalkit.load_study()
 RUN = STUDY.lead
 TABLES = {
-    "composition": ["composition"],
-    "conformal_coverage": ["conformal_by_st"],
-    "confusion": ["confusion"],
-    "copy_agreement": ["copy_predictions", "copy_error"],
-    "flow": ["flow"],
-    "forest": ["metrics"],
-    "funnel": ["clone_tests"],
-    "gains_and_bands": ["gains", "bands"],
-    "members": ["members"],
-    "ppv_by_prevalence": ["ppv_by_prevalence"],
-    "prevalence": ["prevalence"],
-    "reliability": ["reliability"],
-    "residuals": ["copy_predictions"],
-    "roc_and_precision_recall": ["curves", "ranking"],
-    "signal_histogram": ["signal_histogram"],
-    "signal_percentiles": ["signal_percentiles"],
-    "source_agreement": ["source_matrix"],
-    "largest_sts": ["largest_sts"],
-    "subsets": ["seen_and_unseen"],
-    "sweep": ["sweep"],
-    "transitions": ["transitions"],
+    "by_group": lambda: RUN.by("country"),
+    "curves": lambda: RUN.curves,
+    "forest": lambda: RUN.metrics,
+    "funnel": lambda: RUN.clone_tests,
+    "largest_sts": lambda: RUN.largest_sts,
+    "measurements": lambda: RUN.measurements,
+    "plateau": lambda: STUDY.gain_to_come,
+    "ppv_by_prevalence": lambda: RUN.ppv_by_prevalence,
+    "prevalence": lambda: RUN.prevalence,
+    "scaling": lambda: STUDY.scaling.query("cohort == 'phase1'"),
+    "signal_histogram": lambda: RUN.signal_histogram,
+    "sweep": lambda: RUN.sweep,
 }
 
 
-def draw(name, run):
-    if name == "scaling":
-        return plots.scaling(STUDY.metrics.query("cohort == 'phase1'"))
-    if name == "differences":
-        return plots.differences(STUDY.comparisons)
-    return getattr(plots, name)(*(getattr(run, table) for table in TABLES[name]))
+def draw(name, table):
+    return plots.by_group(table, "country") if name == "by_group" else getattr(plots, name)(table)
 
 
-@pytest.mark.parametrize("name", plots.__all__)
-def test_nothing_is_clipped_or_overlaps(name):
-    settings = dict(mpl.rcParams)
-    figures = [figure for run in (RUN, RUN.plasmid, RUN.chromosomal) if (figure := draw(name, run))]
-    assert figures
-    for figure in figures:
-        style.stamp(figure, "Simulated data")
-        style.as_png(figure)
-        with style.house_style():
-            parts = [
-                *(ax.get_tightbbox() for ax in figure.axes),
-                *(a.get_window_extent() for a in figure.legends + figure.texts),
-            ]
-        for box in parts:
-            assert figure.bbox.padded(1).contains(box.x0, box.y0), box
-            assert figure.bbox.padded(1).contains(box.x1, box.y1), box
-        assert not [pair for pair in combinations(parts, 2) if pair[0].padded(-1).overlaps(pair[1])]
-    assert dict(mpl.rcParams) == settings
+def labels(axis):
+    return [label.get_text() for label in axis.get_ticklabels()]
 
 
-def test_the_forest_draws_the_tables_values_and_a_gap_for_na():
-    metrics = RUN.metrics.assign(mcc=RUN.metrics["mcc"].mask(RUN.metrics.index == 2))
-    ax = plots.forest(metrics).axes[0]
-    points = [line.get_xydata()[0] for line in ax.lines if line.get_marker() != "None"]
-    np.testing.assert_array_equal(points, np.c_[metrics["mcc"], range(7)])
-    assert [(text.get_text(), text.get_position()[1]) for text in ax.texts] == [("N/A", 2)]
-    assert {label.get_style() for label in ax.get_yticklabels()} == {"italic"}
+def markers(ax, shape="o"):
+    return np.concatenate([line.get_xydata() for line in ax.lines if line.get_marker() == shape])
 
 
-def test_a_gene_keeps_its_colour_whatever_else_is_drawn():
-    def colours(figure):
-        return {line.get_label(): line.get_color() for line in figure.legends[0].legend_handles}
-
-    whole, plasmid = colours(draw("scaling", RUN)), colours(draw("residuals", RUN.plasmid))
-    assert len(set(whole.values())) == 7
-    assert plasmid.items() < whole.items()
-
-
-def test_a_pdf_is_vector_and_leaves_the_figure_usable():
-    figure = draw("forest", RUN)
-    before, pdf = style.as_png(figure), style.as_pdf(figure)
-    assert pdf.startswith(b"%PDF")
-    assert b"/Subtype /Image" not in pdf
-    assert style.as_png(figure) == before
+def assert_laid_out(figure):
+    figure.draw_without_rendering()
+    boxes = [ax.get_tightbbox() for ax in figure.axes]
+    boxes += [part.get_window_extent() for part in [*figure.legends, *figure.texts] if part.get_in_layout()]
+    assert all(figure.bbox.padded(1).count_contains(box.corners()) == 4 for box in boxes)
+    assert not [pair for pair in combinations(boxes, 2) if pair[0].padded(-1).overlaps(pair[1])]
 
 
-def test_calls_that_the_truth_cannot_refute_are_not_drawn_as_wrong(example):
-    example.write_text(
-        "truth: {amrfinder: amrfinder_gt.tsv}\nmetadata: metadata.tsv\ntiers: {A: {calls: results/0.6k}}"
+@pytest.mark.parametrize("name", TABLES)
+def test_a_title_and_a_colorbar_get_room_of_their_own(name):
+    figure = draw(name, TABLES[name]())
+    figure.suptitle("A title that is long enough to cross the middle of the figure")
+    figure.colorbar(figure.axes[0].scatter([], [], c=[]), ax=figure.axes)
+    with style.house_style():
+        assert_laid_out(figure)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_read_back_from_its_file_gives_the_same_picture(name):
+    table = TABLES[name]()
+    stored = pd.read_csv(io.StringIO(to_tsv(table)), sep="\t")
+    assert style.render(draw(name, stored)).png == style.render(draw(name, table)).png
+    assert draw(name, table.iloc[:0]) is None
+
+
+@pytest.mark.parametrize("name", ["curves", "ppv_by_prevalence", "scaling", "signal_histogram", "sweep"])
+def test_a_curve_does_not_depend_on_the_order_of_its_rows(name):
+    table = TABLES[name]().query("gene == 'blaCTX-M'")
+    assert style.render(draw(name, table.sample(frac=1, random_state=3))).png == style.render(draw(name, table)).png
+
+
+def test_a_sorted_table_keeps_each_label_on_its_own_values():
+    table = RUN.prevalence.sort_values("prevalence")
+    ax = plots.prevalence(table).axes[0]
+    bars = {labels(ax.yaxis)[round(bar.get_center()[1])]: bar.get_width() for bar in ax.patches}
+    assert bars == dict(zip(table["gene"], table["prevalence"], strict=True))
+
+    table = RUN.metrics.sort_values("fnr", ascending=False).iloc[1:]
+    ax = plots.forest(table).axes[0]
+    points = {labels(ax.yaxis)[round(y)]: x for x, y in markers(ax)}
+    assert points == dict(zip(table["gene"], table["mcc"], strict=True))
+
+
+def test_the_forest_tells_apart_a_genes_rows_and_marks_what_is_undefined():
+    table = pd.DataFrame({"tier": ["A", "B"], "cohort": "c", "gene": "g", "mcc": [0.5, np.nan]})
+    ax = Figure().subplots()
+    assert plots.forest(table, ["mcc"], ax=ax) is ax.figure
+    assert labels(ax.yaxis) == ["g, A", "g, B"]
+    assert [(text.get_text(), text.get_position()[1]) for text in ax.texts] == [("N/A", 1)]
+
+
+def test_the_largest_sts_show_each_error_over_its_own_denominator():
+    table = pd.DataFrame(
+        [
+            ("b", "ST2", 49, 51, 1, 900, 1001, True, "flagged"),
+            ("a", "ST1", 3, 0, 2, 10, 15, False, "too few"),
+            ("a", "ST2", 0, 7, 0, 994, 1001, False, "not tested"),
+            ("b", "ST1", 0, 0, 0, 15, 15, False, "too few"),
+        ],
+        columns=["gene", "st", "tp", "fp", "fn", "tn", "n_eval", "flagged", "status"],
     )
-    table = evalkit.load_study(example).run().chromosomal.largest_sts
-    assert table["fp"].sum() > 0
-    assert {text.get_text() for text in plots.largest_sts(table).axes[0].texts} == {"N/A"}
+
+    def cells(ax):
+        places = [(*text.get_position(), text.get_text()) for text in ax.texts]
+        return {(labels(ax.yaxis)[y], labels(ax.xaxis)[x]): text for x, y, text in places}
+
+    misses, false_calls = plots.largest_sts(table).axes
+    assert cells(misses) == {("b", "ST2"): "1/50", ("a", "ST1"): "2/5", ("a", "ST2"): "N/A"}
+    assert cells(false_calls) == {("b", "ST2"): "51/100", ("a", "ST1"): "0/3", ("a", "ST2"): "N/A"}
+
+
+def test_a_line_at_a_signal_lies_where_the_cut_off_of_that_value_does():
+    table = RUN.signal_histogram.query("gene == 'blaKPC'").assign(threshold=0.3)
+    ax = plots.signal_histogram(table).axes[0]
+    assert ax.get_xscale() == "asinh"
+    assert ax.lines[0].get_xdata()[0] == ax.axvline(0.3).get_xdata()[0]
+
+
+def test_ticks_follow_new_limits():
+    ax = plots.sweep(RUN.sweep).axes[0]
+    ax.set_ylim(0.91, 0.99)
+    assert sum(0.91 <= tick <= 0.99 for tick in ax.get_yticks()) >= 2
+
+
+def test_a_bin_at_zero_can_be_seen_however_far_the_cut_off_is():
+    edges = np.linspace(0, 0.001, 41)
+    bins = {"signal_from": edges[:-1], "signal_to": edges[1:], "true_normal": [100] + [0] * 39, "true_event": 0}
+    figure = plots.signal_histogram(pd.DataFrame({"gene": "g", "signal": "PCN", "threshold": 0.5, **bins}))
+    ax = figure.axes[0]
+    figure.draw_without_rendering()
+    (bar,) = ax.collections[1].get_paths()
+    assert bar.get_extents(ax.transData).width > 0.01 * ax.bbox.width
+
+
+def test_scaling_joins_only_comparable_tiers_and_shows_the_seeds():
+    tiers = {"tier": ["experiment_31", "experiment_32", "experiment_33"], "size": [1, 2, 4], "gene": "g", "n_seeds": 3}
+    scores = {"mcc": [0.5, 0.6, 0.9], "mcc_min": [0.41, 0.52, 0.83], "mcc_max": [0.55, 0.65, 0.95]}
+    ax = plots.scaling(pd.DataFrame({**tiers, **scores, "joins_previous": [False, True, False]}), ["mcc"]).axes[0]
+    seeds, steps, _ = (line.get_xydata()[~np.isnan(line.get_ydata())].tolist() for line in ax.lines)
+    assert steps == [[0, 0.5], [1, 0.6]]
+    assert seeds == [[0, 0.41], [0, 0.55], [1, 0.52], [1, 0.65], [2, 0.83], [2, 0.95]]
+    assert labels(ax.xaxis) == tiers["tier"]
+    with pytest.raises(ValueError, match="several cohorts"):
+        plots.scaling(STUDY.scaling)
+
+
+def test_ppv_has_its_band():
+    rows = RUN.ppv_by_prevalence.query("gene == 'blaKPC'")
+    band = plots.ppv_by_prevalence(rows).axes[0].collections[0].get_paths()[0].vertices
+    assert band[:, 1].min() == rows["ppv_low"].min() < 0.5
+
+
+def test_a_group_is_drawn_beside_its_own_name_and_true_events():
+    table = RUN.by("country").query("gene == 'blaCTX-M'").sort_values("fnr").dropna(subset="country")
+    ax = plots.by_group(table, "Country", most=100).axes[0]
+    assert labels(ax.yaxis) == list(table["country"])
+    np.testing.assert_array_equal(markers(ax, "s")[:, 0], table["fnr"])
+    assert [int(text.get_text()) for text in ax.texts] == list(table["tp"] + table["fn"])
+
+
+def test_measurements_show_the_raw_signal_and_both_cut_offs():
+    rows = RUN.measurements.query("gene == 'blaSHV'").dropna(subset="signal")
+    *points, horizontal, vertical = plots.measurements(rows).axes[0].lines
+    drawn = np.concatenate([line.get_xydata() for line in points])
+    assert sorted(drawn.tolist()) == sorted(rows[["measured", "signal"]].to_numpy().tolist())
+    assert horizontal.get_ydata()[0] == rows["threshold"].iloc[0]
+    assert vertical.get_xdata()[0] == rows["measured_threshold"].iloc[0]
+
+
+@pytest.mark.parametrize("name", ["forest", "scaling"])
+def test_seventy_genes_leave_room_for_the_panels(name):
+    one = TABLES[name]().query("gene == 'blaKPC'")
+    figure = draw(name, pd.concat(one.assign(gene=f"a_long_gene_name_{n}") for n in range(70)))
+    with style.house_style():
+        assert_laid_out(figure)
+    assert figure.get_figwidth() <= style.WIDTH
+    assert min(ax.get_position().width for ax in figure.axes) > 0.08
