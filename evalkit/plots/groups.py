@@ -50,7 +50,7 @@ def by_group(table: pd.DataFrame, column: str, *, most: int = 8, most_genes: int
     >>> figure = by_group(evalkit.load_study().lead.by("species"), "species")
     """
     column = next((name for name in table.columns if name.casefold() == column.casefold()), column)
-    table = table.dropna(subset=column)
+    table = table.assign(**{column: table[column].astype(object).fillna("not given")})
     if table[["mcc", "fnr"]].isna().all(axis=None):
         return None
     groups = _largest(table, column, most)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from evalkit.analyses.tiers import NOT_COMPARABLE
+from evalkit.analyses.comparisons import NOT_COMPARABLE
 from evalkit.plots import panels
 from evalkit.plots.style import BLUE, COLOURS, GREY, INK, PALE, house_style
 from evalkit.wording import percent
