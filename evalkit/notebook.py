@@ -14,7 +14,6 @@ from IPython.display import display as show
 from matplotlib.text import Text
 
 from evalkit.analyses.labels import SIMULATED, describe, describe_tiers
-from evalkit.finding import Finding, as_table
 from evalkit.inputs.cohort import Cohort
 from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
 from evalkit.parameters import check_parameters
@@ -24,13 +23,11 @@ from evalkit.report.methods import methods
 from evalkit.report.tsv import to_tsv
 from evalkit.run import Run
 from evalkit.study import Study
-from evalkit.wording import counted
 
 __all__ = ["Report", "StudyReport", "check_parameters"]
 
 PIXELS_PER_INCH = 115
 SIDES = ("chromosomal", "plasmid")
-WORRIES = 4
 
 
 class Report:
@@ -251,7 +248,22 @@ class Report:
 
 
 class StudyReport(Report):
-    """The report of a whole study. Its captions are about the leading run, unless `about` says otherwise."""
+    """The report of a whole study. Its captions are about the leading run, unless `about` says otherwise.
+
+    Parameters
+    ----------
+    study
+        The study.
+    out_dir
+        As for `Report`.
+
+    Examples
+    --------
+    >>> import evalkit
+    >>> study = evalkit.load_study()
+    >>> StudyReport(study, out_dir=None).about(None).table("tiers", study.tiers, "The tiers.")  # doctest: +ELLIPSIS
+    {...}
+    """
 
     def __init__(self, study: Study, out_dir: str | Path | None) -> None:
         self._study = study
@@ -267,14 +279,6 @@ class StudyReport(Report):
     def _cohorts(self) -> dict[str, list[Cohort]]:
         return {name: list(self._study.cohorts_on(name).values()) for name in self._study.runs}
 
-    def worries(self) -> None:
-        """The most serious findings of the leading run and of the study."""
-        both = pd.concat([self._run.findings, self._study.findings]).itertuples(index=False)
-        findings = as_table(Finding(row.severity, row.kind, row.genes, row.fact, row.advice) for row in both)
-        self.findings(findings.head(WORRIES), otherwise="No check raised a finding.")
-        if len(findings) > WORRIES:
-            self.say(f"The full report has {counted(len(findings) - WORRIES, 'further finding')}, none more serious.")
-
     def methods(self) -> None:
         """Show the methods paragraph, and save it as `methods.txt`."""
         text = methods(self._study)
@@ -286,8 +290,6 @@ class StudyReport(Report):
         if self._folder:
             self._write({"manuscript.docx": manuscript.to_docx(self._study, methods(self._study))})
             self._write({"supplementary_tables.xlsx": manuscript.to_workbook(manuscript.workbook_sheets(self._study))})
-
-    save_workbook = save_manuscript  # TEMP
 
 
 def _has_result(table: pd.DataFrame) -> bool:

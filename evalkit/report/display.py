@@ -21,12 +21,10 @@ from evalkit.wording import (
     with_interval,
 )
 
-HEADLINE = "gene mcc± mcc±st fnr± ppv± call_rate n_eval"
 # Counts are floats in a table where some gene has none.
 COUNTS = re.compile(r"^(n|tp|fp|fn|tn|errors|truth|call|n_.*|called_.*)$|(events?|only|fixed|introduced)$")
 P_VALUES = re.compile(r"^[pq]$|_p(_holm)?$")
 NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<−-]?\d[\d,.%–− ()toe+-]*")
-GROUPS_SHOWN = 6
 # In characters: what fits across A4 at the size of printed tables, and the space between two columns.
 PAGE_WIDTH, CELL_PADDING = 128, 2
 
@@ -56,11 +54,6 @@ def readable(
     new_lineages: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The chosen columns as text, under their headings. `Report.table` describes the parameters."""
-    if isinstance(columns, str):
-        words = columns.split()
-        intervals = [word[:-1] for word in words if word.endswith("±")]
-        new_lineages = [word[:-3] for word in words if word.endswith("±st")]
-        columns = [word.rstrip("±") for word in words if not word.endswith("±st")]
     labelled = with_row_labels(table)
     chosen = _default_columns(labelled, intervals, new_lineages) if columns is None else labelled[list(columns)]
     # In a cross-table, the name of the columns stands above them.
@@ -69,7 +62,7 @@ def readable(
     cells: list[list[str]] = []
 
     def add(title: str, name: object, texts: Iterable[str]) -> None:
-        above = str(across) if across is not None and name in table.columns else ""
+        above = heading(str(across)) if across is not None and name in table.columns else ""
         headings.append(title if across is None else (above, title))
         cells.append(list(texts))
 
@@ -151,17 +144,6 @@ def tier_by_gene(metrics: pd.DataFrame) -> pd.DataFrame:
         for (cohort, tier), genes in metrics.groupby(["cohort", "tier"], sort=False)
     ]
     return pd.DataFrame(rows, dtype=object).drop(columns=["Cohort"] if metrics["cohort"].nunique() == 1 else [])
-
-
-def group_by_gene(table: pd.DataFrame, column: str) -> pd.DataFrame:
-    """A value and its n, with a row for each of the first groups of each grouping, and a column for each gene."""
-    rows: dict[tuple[str, str], dict[str, str]] = {}
-    for row in table.dropna(subset="group").itertuples():
-        rows.setdefault((row.grouping, row.group), {})[row.gene] = f"{number(getattr(row, column))} ({row.n:,.0f})"
-    shown = pd.DataFrame([{"By": by, "Group": group, **genes} for (by, group), genes in rows.items()], dtype=object)
-    if shown.empty:
-        return shown
-    return pd.concat(rows.head(GROUPS_SHOWN) for _, rows in shown.groupby("By", sort=False)).fillna("N/A")
 
 
 def notes(table: pd.DataFrame) -> str:

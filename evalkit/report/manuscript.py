@@ -105,6 +105,12 @@ def to_latex(shown: pd.DataFrame, caption: str, genes: Sequence[str]) -> str:
     return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}", ""])
 
 
+def large_sts(run: Run) -> pd.DataFrame:
+    """The rows of `run.by_st` that have at least `min_group_n` evaluated samples."""
+    by_st = run.by_st.dropna(subset="st")
+    return by_st[by_st["n_eval"] >= run.cohort.spec.settings.min_group_n]
+
+
 def main_tables(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
     """The tables that a paper would print, each as its caption and its `readable` rows."""
     lead = study.lead
@@ -120,16 +126,23 @@ def main_tables(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
     if rows["tier"].nunique() > 1:
         by_gene = pd.concat(genes for _, genes in rows.groupby("gene", sort=False))
         columns = ["gene", "tier", "n_eval", "n_events", *SCORES, "call_rate"]
-        yield (
-            f"Scores of each training tier or other caller. {scope}",
-            display.readable(by_gene, columns, SCORES),
-        )
+        caption = "Scores of each training tier or other caller. Of several seeds, the first is given."
+        yield f"{caption} {scope}", display.readable(by_gene, columns, SCORES)
     pairs = study.comparisons[study.comparisons["cohort"] == cohort]
     if len(pairs):
-        differences = [c for c in ("mcc_diff", "fnr_diff") if c in pairs]  # TEMP
+        differences = ["mcc_diff", "fnr_diff"]
         columns = ["gene", "tier_a", "tier_b", "n", *differences, "verdict"]
-        caption = f"Paired differences, the second minus the first, on the n samples that both call. {scope}"
-        yield caption, display.readable(pairs, columns, differences)
+        caption = "Paired differences, the second minus the first, on the n samples that both call. Seeds are averaged."
+        yield f"{caption} {scope}", display.readable(pairs, columns, differences)
+    plateau = study.plateau[study.plateau["cohort"] == cohort]
+    if len(plateau):
+        columns = ["gene", "verdict", "plateau_tier", "mcc_smallest", "mcc_largest", "next_doubling_at_most"]
+        caption = "Where more training data stops helping. The bound on the next doubling assumes diminishing returns."
+        yield f"{caption} {display.gene_notes(plateau)} {scope}", display.readable(plateau, columns)
+    if lead.corrected[SCORES].notna().any(axis=None):
+        caption = "Scores against measured copy numbers, weighted to the whole cohort."
+        caption += f" {display.gene_notes(lead.corrected)} {describe(lead.cohort)}"
+        yield caption, display.readable(lead.corrected, ["gene", *SCORES], SCORES)
 
 
 def to_docx(study: Study, methods: str) -> bytes:
@@ -230,18 +243,26 @@ def workbook_sheets(study: Study) -> dict[str, tuple[pd.DataFrame, str]]:
     sheets = {
         "metrics": (study.metrics, "Counts and scores of every tier, caller and cohort."),
         "comparisons": (study.comparisons, "Paired differences on each holdout, B minus A."),
+        "plateau": (study.plateau, "Whether each gene has stopped gaining from more training data."),
+        "seeds": (study.seeds, "The spread between the seeds of each tier."),
+        "long_tail": (study.long_tail, "The gain from the smallest tier to the largest, by how common a lineage is."),
         "tiers": (study.tiers, "Training sizes and nesting."),
         "study_findings": (facts(study.findings), "Findings that compare tiers."),
         "findings": (facts(lead.findings), f"Findings. {scope}"),
         "flow": (lead.flow, f"What became of each sample. {scope}"),
-        "by_st": (lead.by_st, f"Scores of each sequence type. {scope}"),
+        "by_st": (large_sts(lead), f"Scores of each sequence type that is large enough to show alone. {scope}"),
         "by_species": (lead.by_species, f"Scores of each species. {scope}"),
         "clone_tests": (lead.clone_tests, f"Tests of each sequence type for excess errors. {scope}"),
+        "verification": (lead.verification, f"Measured samples, by their outcome against the assembly. {scope}"),
+        "corrected": (lead.corrected, f"Scores against measured copies, weighted to the whole cohort. {scope}"),
         "discordant": (pseudonyms.in_table(lead.discordant), f"Calls that differ from the truth. {scope}"),
     }
-    # A sheet's name is short and allows few characters, so these are numbered.
-    for number, column in enumerate(getattr(lead, "by_columns", ()), 1):  # TEMP
-        sheets[f"by_group_{number}"] = (lead.by(column), f"Scores by {column}. {scope}")
+    for number, column in enumerate(lead.by_columns, 1):
+        # A sheet's name must be short, plain and unlike any other, whatever its case.
+        name = f"by_{column}".lower()
+        if name in sheets or not re.fullmatch(r"\w{1,31}", name):
+            name = f"group_{number}"
+        sheets[name] = (lead.by(column), f"Scores by {column}. {scope}")
     return sheets
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, standing
+from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, exclusions
 from evalkit.bundled import NOTEBOOKS
 from evalkit.inputs.study_file import ALL
 from evalkit.report import display, manuscript
@@ -39,6 +39,9 @@ TERMS = {
     "FPR": "false-positive rate, the share of samples without the event that were called one",
     "PPV": "positive predictive value, the share of called events that are true",
     "CI": "confidence interval",
+    "tier": "a model trained on one size of training set",
+    "holdout": "samples that were kept out of training",
+    "in-sample": "scored on the samples that the model was trained on",
     "N/A": "undefined on these samples",
     "ST": "sequence type",
     "TP": "true positive",
@@ -103,12 +106,13 @@ class Supplement:
     def _with_new_scopes(self, blocks: list[Block]) -> Iterator[Block]:
         """A caption names its samples only where they are not those that the first screen names."""
         lead = self.lead.cohort
-        said = {describe(lead), describe_tiers([list(self.study.cohorts_on(lead.spec.cohort).values())])}
+        cohorts = {name: list(self.study.cohorts_on(name).values()) for name in self.study.runs}
+        said = {describe(lead), describe_tiers([cohorts[lead.spec.cohort]]), describe_tiers([*cohorts.values()])}
         for block in blocks:
             yield replace(block, scope="" if block.scope in said else block.scope.removesuffix(f" {SIMULATED}."))
 
-    def _say(self, text: str, style: str = "") -> Block:
-        return Block("sentence", display.paragraph(text, self.italic, style))
+    def _say(self, text: str) -> Block:
+        return Block("sentence", display.paragraph(text, self.italic))
 
     def _table(self, caption: str, shown: pd.DataFrame) -> Block:
         caption = f"{caption} {display.explain_uninformative(shown)}"
@@ -119,16 +123,22 @@ class Supplement:
 
     def _first_screen(self) -> Iterator[Block]:
         cohort = self.lead.cohort
-        samples = f"holdout {cohort.spec.cohort}" if cohort.spec.held_out else "its own samples"
-        yield self._say(
-            f"Unless stated otherwise, results are for {cohort.spec.tier} on {samples} ({standing(cohort)}, "
-            f"n = {len(cohort):,}). A tier is a model trained on one set of samples. "
-            f"{manuscript.explain_events(self.lead)}",
-            "lead",
-        )
+        spec = cohort.spec
+        samples = f"holdout {spec.cohort}" if spec.held_out else "its own samples"
+        n_seeds = len(self.study.spec.seeds(spec.tier, spec.cohort))
+        sentences = [
+            f"Unless stated otherwise, results are for the model {spec.tier} on {samples} "
+            f"({cohort.standing}, n = {len(cohort):,}).",
+            f"It is the first of {n_seeds} trainings from different random seeds." if n_seeds > 1 else "",
+            manuscript.explain_events(self.lead),
+            exclusions(cohort),
+        ]
+        yield self._say(" ".join(sentences))
         yield self._table(manuscript.headline_caption(self.lead), display.headline(self.lead.metrics))
         if len(self.study.spec.file.tiers) > 1:
-            yield Block("answer", display.marked_up(self.study.sentence("plateau"), self.italic))
+            answer = f"{self.study.sentence('comparisons')} {self.study.sentence('plateau')}"
+            # Both may tell of the same change in call rate.
+            yield Block("answer", display.marked_up(". ".join(dict.fromkeys(answer.split(". "))), self.italic))
         yield from _under(self._tagged("summary"), 3)
 
     def _limitations(self) -> Iterator[Block]:
@@ -178,8 +188,7 @@ class Supplement:
                 yield Block("end-fold")
 
     def _appendix_tables(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
-        scores = ["mcc", "fnr", "ppv"]
-        counts = ["tp", "fp", "fn", "tn"]
+        scores, counts = manuscript.SCORES, manuscript.COUNTS
         yield (
             "Counts and scores of every run",
             "True and false positives and negatives of each gene in each run, among samples with truth and a call.",
@@ -190,8 +199,7 @@ class Supplement:
             ),
         )
         least = self.study.spec.settings.min_group_n
-        by_st = self.lead.by_st.dropna(subset="st")
-        by_st = by_st[by_st["n_eval"] >= least]
+        by_st = manuscript.large_sts(self.lead)
         yield (
             "Scores of each sequence type",
             f"Each gene in each ST with {least:,} or more evaluated samples.{_cut(by_st)}",
