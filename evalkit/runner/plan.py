@@ -115,7 +115,7 @@ class Plan:
         from evalkit.study import Study
 
         try:
-            return Study(self.study).lead.cohort.spec
+            return Study(self.study).lead_spec
         except InputError:
             return None
 
