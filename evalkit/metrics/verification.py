@@ -8,6 +8,7 @@ from evalkit.metrics.counts import Counts
 from evalkit.metrics.uncertainty import DRAWS, Estimate
 
 TP, FP, FN, TN = range(4)
+CALLED = np.array([True, True, False, False])
 # Checking only the disagreements flatters a caller, so a score needs measurements of these agreeing outcomes.
 NEEDS_MEASURED = {"mcc": [TP, TN], "fnr": [TP, TN], "ppv": [TP]}
 
@@ -48,9 +49,13 @@ def two_phase(
     rng = np.random.default_rng(seed)
     shares = rng.beta(events + 0.5, measured - events + 0.5, size=(DRAWS, 4))
     drawn = events + rng.binomial(size - measured, shares)
-    # Where an outcome really is unanimous, the prior's few stray events pull every draw to one side of the truth.
-    unanimous = (events == 0) | (events == measured)
-    held = np.where(unanimous, expected, drawn)
+    # An outcome whose measurements all agree can be drawn to only one side of its estimate, which may be exact.
+    # So it is held at the estimate for the limit on the other side. More events help only where they were called.
+    none, every = events == 0, events == measured
+    can_only_help = np.where(CALLED, none, every)
+    can_only_harm = np.where(CALLED, every, none)
+    best_case = np.where(can_only_harm & (measured > 0), expected, drawn)
+    worst_case = np.where(can_only_help, expected, drawn)
 
     unchecked = (size > 0) & (measured == 0)
     corrected = {}
@@ -60,7 +65,7 @@ def two_phase(
             corrected[score] = Estimate(np.nan, np.nan, np.nan)
             continue
         ends = [estimate]
-        for draws in (drawn, held):
+        for draws in (best_case, worst_case):
             scores = getattr(_against_events(size, draws), score)
             ends += np.nanquantile(scores, [0.025, 0.975]).tolist()
         corrected[score] = Estimate(estimate, min(ends), max(ends))

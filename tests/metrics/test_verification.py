@@ -64,3 +64,11 @@ def test_no_measured_event_leaves_mcc_and_fnr_undefined():
 def test_impossible_counts_are_refused(counts):
     with pytest.raises(ValueError, match="two_phase needs"):
         m.two_phase(*counts)
+
+
+def test_doubt_about_the_true_negatives_does_not_hide_doubt_about_the_false_positives():
+    # The assembly is right but for two events among the 97 false positives, and the 35 measured miss both.
+    found = m.two_phase([241, 97, 30, 4630], [15, 35, 30, 15], [15, 0, 30, 0])
+    true = m.Counts(tp=243, fp=95, fn=30, tn=4630)
+    assert found["mcc"].estimate < true.mcc < found["mcc"].high
+    assert found["fnr"].low < true.fnr < found["fnr"].estimate
