@@ -1,6 +1,7 @@
 """The caller's segments, reduced to one row a sample."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,32 +15,41 @@ from evalkit.inputs.limits import MAX_SEGMENT_ROWS
 from evalkit.inputs.table import LINE, Table
 
 COLUMNS = {name: [name] for name in ("sample_id", "chrom", "x0", "cn")}
+# The sample's code, the chromosome's code, x0 and cn.
+Arrays = list[np.ndarray]
+# Tens of millions of rows are held as compact arrays, and only these many samples' rows are sorted at once.
+SAMPLES_AT_ONCE = 4000
 
 
 @cached_by_content
 def read_segments(path: Path) -> pd.DataFrame:
     """`sample_id`, its `transitions`, and whether it is `callable`: has a segment whose cn is not 1."""
-    samples, sample, chrom, x0, cn = _read_arrays(path)
-    order = _order(sample, chrom, x0)
-    # One at a time, so that only one spare copy exists at once.
-    sample = sample[order]
-    chrom = chrom[order]
-    x0 = x0[order]
-    cn = cn[order]
-    del order
-    changes = np.flatnonzero((sample[1:] == sample[:-1]) & (chrom[1:] == chrom[:-1]) & (cn[1:] != cn[:-1]))
-    clashes = changes[x0[changes] == x0[changes + 1]]
-    if len(clashes):
-        at = clashes[0]
-        cause = f"the rows for sample {quoted(samples[sample[at]])} disagree: cn is {cn[at]:g} and {cn[at + 1]:g}"
-        raise InputError(path, cause, f"x0 {x0[at]}")
-    return pd.DataFrame(
-        {
-            "sample_id": samples,
-            "transitions": np.bincount(sample[changes], minlength=len(samples)),
-            "callable": np.bincount(sample[cn != 1], minlength=len(samples)) > 0,
-        }
-    )
+    samples, batches = _read_batches(path)
+    transitions, has_change = np.zeros(len(samples), np.int64), np.zeros(len(samples), bool)
+    for sample, chrom, x0, cn in _in_order(batches, len(samples)):
+        changes = np.flatnonzero((sample[1:] == sample[:-1]) & (chrom[1:] == chrom[:-1]) & (cn[1:] != cn[:-1]))
+        clashes = changes[x0[changes] == x0[changes + 1]]
+        if len(clashes):
+            at = clashes[0]
+            cause = f"the rows for sample {quoted(samples[sample[at]])} disagree: cn is {cn[at]:g} and {cn[at + 1]:g}"
+            raise InputError(path, cause, f"x0 {x0[at]}")
+        np.add.at(transitions, sample[changes], 1)
+        has_change[sample[cn != 1]] = True
+    return pd.DataFrame({"sample_id": samples, "transitions": transitions, "callable": has_change})
+
+
+def _in_order(batches: list[Arrays], n_samples: int) -> Iterator[Arrays]:
+    """All the rows of a few samples at a time, by sample, chromosome and position."""
+    extents = [(sample.min(), sample.max()) for sample, *_ in batches]
+    for first in range(0, n_samples, SAMPLES_AT_ONCE):
+        end, parts = first + SAMPLES_AT_ONCE, []
+        for batch, (lowest, highest) in zip(batches, extents, strict=True):
+            if lowest < end and highest >= first:
+                rows = np.flatnonzero((batch[0] >= first) & (batch[0] < end))
+                parts.append([column[rows] for column in batch])
+        columns = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+        order = _order(*columns[:3])
+        yield [column[order] for column in columns]
 
 
 def _order(sample: np.ndarray, chrom: np.ndarray, x0: np.ndarray) -> np.ndarray:
@@ -47,28 +57,26 @@ def _order(sample: np.ndarray, chrom: np.ndarray, x0: np.ndarray) -> np.ndarray:
     spans = [int(column.max(initial=0)) + 1 for column in (sample, chrom, x0)]
     if math.prod(spans) >= 2**62:
         return np.lexsort((x0, chrom, sample))
-    return np.argsort(np.ravel_multi_index((sample, chrom, x0), spans))
+    return np.argsort(np.ravel_multi_index((sample, chrom, x0), spans), kind="stable")
 
 
-def _read_arrays(path: Path) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Text becomes codes batch by batch, which keeps tens of millions of rows small."""
+def _read_batches(path: Path) -> tuple[pd.Index, list[Arrays]]:
+    """The samples, and the rows with codes in place of text."""
     table = Table(path, ["sample_id"], max_rows=MAX_SEGMENT_ROWS)
     for name in COLUMNS:
         table.require(name)
-    batches = [_coded(table, batch) for batch in table.batches(COLUMNS, numeric=("x0", "cn"))]
-    if not sum(map(len, batches)):
-        none = np.empty(0, np.int64)
-        return pd.Index([], dtype="str"), none, none, none, none
-    whole = pa.concat_tables(batches).unify_dictionaries()
-    samples = pd.Index(whole["sample_id"].chunk(0).dictionary.to_pandas(), dtype="str")
-    sample, chrom = (np.concatenate([part.indices for part in whole[name].chunks]) for name in ("sample_id", "chrom"))
-    x0, cn = (np.concatenate(whole[name].chunks) for name in ("x0", "cn"))
-    del batches, whole
-    pa.default_memory_pool().release_unused()
-    return samples, sample, chrom, x0, cn
+    coded = [_coded(table, batch) for batch in table.batches(COLUMNS, numeric=("x0", "cn"))]
+    coded = [batch for batch in coded if len(batch[0])]
+    if not coded:
+        return pd.Index([], dtype="str"), []
+    sample, chrom, x0, cn = zip(*coded, strict=True)
+    sample, chrom = (pa.chunked_array(column).unify_dictionaries().chunks for column in (sample, chrom))
+    sample_codes, chrom_codes = ([part.indices.to_numpy() for part in column] for column in (sample, chrom))
+    batches = [list(batch) for batch in zip(sample_codes, chrom_codes, x0, cn, strict=True)]
+    return pd.Index(sample[0].dictionary.to_pandas(), dtype="str"), batches
 
 
-def _coded(table: Table, batch: pa.Table) -> pa.Table:
+def _coded(table: Table, batch: pa.Table) -> tuple[pa.Array, pa.Array, np.ndarray, np.ndarray]:
     """The batch's checked rows, without those whose cn is missing."""
     rows = batch.to_pandas(use_threads=False).set_index(LINE)
     x0, cn = cells.positions(table, rows["x0"]), cells.numbers(table, rows["cn"])
@@ -80,4 +88,5 @@ def _coded(table: Table, batch: pa.Table) -> pa.Table:
     # Codes are given in order of appearance, so each new highest code marks a sample's first row.
     firsts = np.diff(np.maximum.accumulate(sample.indices.to_numpy()), prepend=-1) > 0
     cells.identifiers(table, rows["sample_id"].iloc[np.flatnonzero(firsts)])
-    return pa.table({"sample_id": sample, "chrom": chrom, "x0": x0.to_numpy(np.int64), "cn": cn.to_numpy(np.float32)})
+    position_type = np.int32 if x0.max() < 2**31 else np.int64
+    return sample, chrom, x0.to_numpy(position_type), cn.to_numpy(np.float32)
