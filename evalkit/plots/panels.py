@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ from evalkit.plots.style import GREY, INK, WIDTH, Plot
 LINEAR_BELOW = 0.05
 # The suffix of each kind of interval's columns, with its label and the width of its line.
 INTERVALS = {"": ("95% interval, these lineages", 2.6), "_st": ("95% interval, new lineages", 0.8)}
+# The marker of a difference between two runs that are not comparable.
+HOLLOW: dict = {"marker": "o", "markersize": 6, "mfc": "white", "mec": INK, "mew": 0.6, "linestyle": ""}
 SCORE_LABELS = {
     "mcc": "MCC",
     "fnr": "FNR",
@@ -85,7 +87,9 @@ def round_ticks(axis: Axis, most: int = 6) -> None:
     axis.set_major_formatter("{x:,.10g}")
 
 
-def signal_scale(ax: Axes, axis: str = "x", *, ticks: int = 12) -> None:
+def signal_scale(
+    ax: Axes, axis: Literal["x", "y"] = "x", *, ticks: int = 12, linear_below: float = LINEAR_BELOW
+) -> None:
     """Put a depth signal on an asinh scale, which is linear near 0 and logarithmic above.
 
     Parameters
@@ -96,6 +100,8 @@ def signal_scale(ax: Axes, axis: str = "x", *, ticks: int = 12) -> None:
         "x" or "y".
     ticks
         The most ticks that the axis has room for.
+    linear_below
+        About where the axis turns from linear to logarithmic.
 
     Examples
     --------
@@ -105,10 +111,11 @@ def signal_scale(ax: Axes, axis: str = "x", *, ticks: int = 12) -> None:
     'asinh'
     """
     if axis == "x":
-        ax.set_xscale("asinh", linear_width=LINEAR_BELOW)
+        ax.set_xscale("asinh", linear_width=linear_below)
     else:
-        ax.set_yscale("asinh", linear_width=LINEAR_BELOW)
+        ax.set_yscale("asinh", linear_width=linear_below)
     round_ticks(ax.xaxis if axis == "x" else ax.yaxis, ticks)
+    ax.autoscale(None, axis=axis)  # what is already drawn needs its margins on the new scale
 
 
 def few_ticks(axis: Axis, most: int = 4) -> None:
@@ -212,5 +219,5 @@ def interval_keys(table: pd.DataFrame, scores: Iterable[str]) -> list[Line2D]:
 
 def mark_gap(ax: Axes, place: float) -> None:
     """An undefined value shows as a gap that says so."""
-    look: dict[str, Any] = {"ha": "center", "va": "center", "color": GREY, "size": 6, "in_layout": False}
-    ax.text(0.5, place, "N/A", transform=ax.get_yaxis_transform(), **look)
+    look: dict[str, Any] = {"ha": "left", "va": "center", "color": GREY, "size": 6, "in_layout": False}
+    ax.text(0.02, place, "N/A", transform=ax.get_yaxis_transform(), **look)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from evalkit.analyses.comparisons import NOT_COMPARABLE
 from evalkit.plots import panels
 from evalkit.plots.style import BLUE, GREEN, GREY, INK, ORANGE, house_style
 
@@ -112,11 +113,15 @@ def plateau(table: pd.DataFrame) -> Figure | None:
         ax.axhline(0, color=INK, linewidth=0.5)
         _strokes(ax, x, rows["mcc_diff_low"], rows["mcc_diff_high"], color=BLUE, linewidth=1.2)
         ax.plot(x, rows["mcc_diff"], "o", color=BLUE)
+        incomparable = rows[rows["verdict"] == NOT_COMPARABLE]
+        ax.plot(incomparable["place"], incomparable["mcc_diff"], **panels.HOLLOW)
         for place in x[rows["mcc_diff"].isna()]:
             ax.text(place, 0.5, "N/A", transform=ax.get_xaxis_transform(), ha="center", color=GREY, size=6)
         ax.update_datalim([(0, -margin), (0, 2 * margin)], updatex=False)
         ax.use_sticky_edges = False
         panels.few_ticks(ax.yaxis)
     keys = [panels.key("gain still to come, with its 95% interval", color=BLUE, marker="o")]
+    if (table["verdict"] == NOT_COMPARABLE).any():
+        keys.append(panels.key(NOT_COMPARABLE, **panels.HOLLOW))
     panels.legend(figure, [*keys, Patch(label=f"the margin, 0 to {table['margin'].max():g}", **MARGIN)])
     return figure

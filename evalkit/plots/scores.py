@@ -15,7 +15,7 @@ from evalkit.plots.style import BLUE, COLOURS, GREY, INK, PALE, house_style
 from evalkit.wording import percent
 
 MARKERS = "osD^vPX"
-HOLLOW: dict = {"marker": "o", "markersize": 6, "mfc": "white", "mec": INK, "mew": 0.6, "linestyle": ""}
+WIDEST_IN_VIEW = 0.9
 
 
 @house_style()
@@ -71,7 +71,7 @@ def forest(
     for panel, score in zip(axes, scores, strict=True):
         for index, look in enumerate(looks):
             panels.estimates(panel, table[hue_of == index], score, places[hue_of == index], **look)
-        panel.plot(table[score][incomparable], places[incomparable], **HOLLOW)
+        panel.plot(table[score][incomparable], places[incomparable], **panels.HOLLOW)
         for place in places[table[score].isna()]:
             panels.mark_gap(panel, place)
         if hue:
@@ -85,7 +85,7 @@ def forest(
     keys = [panels.key(label, linestyle="", **look) for label, look in zip(labels, looks, strict=False)]
     keys += panels.interval_keys(table, scores)
     if incomparable.any():
-        keys.append(panels.key(NOT_COMPARABLE, **HOLLOW))
+        keys.append(panels.key(NOT_COMPARABLE, **panels.HOLLOW))
     if ax is None:
         panels.legend(figure, keys)
     elif keys:
@@ -119,13 +119,16 @@ def _score_axis(ax: Axes, table: pd.DataFrame, score: str) -> None:
         in_view = [0, 0.1]
     else:
         in_view = [0.8, 1]
-    ax.update_datalim([(value, 0) for value in in_view], updatey=False)
-    ax.autoscale(axis="x")
-    if score == "mcc":
-        # One lineage can stretch an interval to -1, which would squeeze all the others into a corner.
-        ax.set_xlim(left=max(ax.get_xlim()[0], min(0, table["mcc"].min()) - 0.05))
+    in_view += table[score].tolist()
+    for suffix in panels.INTERVALS:
+        limits = table.filter([f"{score}_low{suffix}", f"{score}_high{suffix}"])
+        # One lineage can stretch an interval over every value. It runs off the axis, and does not squeeze the rest.
+        informative = limits.max(axis=1) - limits.min(axis=1) <= WIDEST_IN_VIEW
+        in_view += limits[informative].to_numpy().ravel().tolist()
+    low, high = np.nanmin(in_view), np.nanmax(in_view)
+    ax.set_xlim(low - 0.05 * (high - low), high + 0.05 * (high - low))
     ax.set_xlabel(panels.SCORE_LABELS.get(score, score))
-    panels.few_ticks(ax.xaxis)
+    panels.few_ticks(ax.xaxis, 5 if score.endswith("_diff") else 4)
     ax.grid(axis="x", color=PALE, linewidth=0.4)
 
 

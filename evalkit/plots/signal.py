@@ -239,12 +239,12 @@ def measurements(table: pd.DataFrame) -> Figure | None:
         return None
     table = table.assign(outcome=table["outcome"].astype(str))
     table.loc[~table["outcome"].isin(OUTCOME_LOOKS), "outcome"] = "not scored"
-    figure, genes = panels.gene_panels(table, "Measured copies", "Signal (CRR or PCN)", height=1.35, share="xy")
-    panels.signal_scale(genes[0][0], "x", ticks=5)
-    panels.signal_scale(genes[0][0], "y", ticks=5)
+    figure, genes = panels.gene_panels(table, "Measured copies", "Signal (CRR or PCN)", height=1.35, share="x")
+    panels.signal_scale(genes[0][0], "x", ticks=6, linear_below=0.5)
     dots: dict = {"linestyle": "", "markersize": 2.8, "mew": 0.5, "alpha": 0.7}
     cut_off: dict = {"color": INK, "linewidth": 0.6, "linestyle": "--"}
     for ax, rows in genes:
+        panels.signal_scale(ax, "y", ticks=4)
         measured, signal, outcomes = (rows[name].to_numpy() for name in ("measured", "signal", "outcome"))
         for outcome, look in OUTCOME_LOOKS.items():
             ax.plot(measured[outcomes == outcome], signal[outcomes == outcome], **look, **dots)
