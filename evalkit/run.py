@@ -326,7 +326,7 @@ class Run:
         """
         tables = {name: getattr(self, name) for name in CORE_TABLES}
         # The core tables by ST and by species keep their own columns.
-        tables = {safe_name(f"by_{column}"): self.by(column) for column in self.by_columns} | tables
+        tables = {safe_name(f"by_{column.lower()}"): self.by(column) for column in self.by_columns} | tables
         if self.cohort.reference.measured is not None:
             tables |= {name: getattr(self, name) for name in ("verification", "corrected")}
         files = {f"tables/{name}.tsv": to_tsv(table) for name, table in tables.items()}

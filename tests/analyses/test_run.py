@@ -1,17 +1,15 @@
 """A run on awkward cohorts, and its one-line variations."""
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from evalkit import InputError, Run
+from evalkit.analyses.tables import tables_of
 from evalkit.report.tsv import to_tsv
 from tests.studies import CHROMOSOMAL, KPC, build, cells, files_of, isolates, noisy, row_of, run_of
 
-TABLES = [name for name, value in vars(Run).items() if isinstance(value, cached_property | property)]
-TABLES = [name for name in TABLES if name not in ("chromosomal", "plasmid")]
+TABLES = [*tables_of(Run), "records"]
 ROWS = isolates(60, sts=6).assign(measured_kpc=lambda rows: 2 * rows["pcn_kpc"], measured_shv=1.0)
 FILES = files_of(ROWS)
 RANKED = ["ranking", "curves", "gains", "bands", "sweep", "proposals", "against_cutoff", "calibration", "cost_rule"]
@@ -48,6 +46,7 @@ def check_every_table(run):
     for name in TABLES:
         table = getattr(run, name)
         assert to_tsv(table).count("\n") == len(table) + 1
+        assert name == "records" or "nan" not in run.sentence(name).lower().split()
         if "note" in table:
             assert "gene" not in table or set(table["gene"]) == genes, name
             scores = table.filter(["mcc", "mcc_diff"])

@@ -1,0 +1,145 @@
+"""Planted answers about training size, seeds and other callers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as sk
+
+from evalkit.report.methods import methods
+from tests.studies import KPC, build, call_files, files_of, findings_of, isolates, row_of
+
+N = 3000
+EVERYONE = isolates(N + 1000, sts=150)
+ROWS, TRAINING = EVERYONE[:N], EVERYONE[N:]
+NUMBER = ROWS["ST"].str[2:].astype(int)
+
+
+def wrong(share, seed=0, among=True):
+    """Calls of kpc with errors at random. With one seed, a smaller share has a subset of the errors."""
+    flipped = (np.random.default_rng(seed).random(N) < share) & among
+    return ROWS.assign(kpc=ROWS["kpc"].where(~flipped, 1 - ROWS["kpc"]))
+
+
+def study_of(folder, tiers, callers=None, training=TRAINING, **keys):
+    """`tiers` and `callers` give each model's held-out calls: a table, or a list of them for seeds."""
+    files = {name: table for name, table in files_of(pd.concat([ROWS, training])).items() if "/" not in name}
+    files |= call_files(training, "own") | {"training.tsv": training[["sample_id"]]}
+    held_out = {}
+    for name, seeds in (tiers | (callers or {})).items():
+        seeds = seeds if isinstance(seeds, list) else [seeds]
+        held_out[name] = [f"{name}_{number}" for number in range(len(seeds))]
+        for path, rows in zip(held_out[name], seeds, strict=True):
+            files |= call_files(rows, path)
+    models = {name: {"calls": "own", "training": "training.tsv", "size": 1000 * 2**i} for i, name in enumerate(tiers)}
+    rivals = {name: {"calls": "own", "trained": False} for name in callers or {}}
+    return build(folder, files, {"kpc": KPC}, tiers=models, callers=rivals, holdouts={"h": {"calls": held_out}}, **keys)
+
+
+@pytest.mark.parametrize(
+    ("errors", "verdict", "tier"),
+    [
+        ((0.1, 0.021, 0.02), "plateau", "B"),
+        ((0.02, 0.02, 0.02), "plateau", "A"),
+        ((0.2, 0.1, 0.02), "still improving", None),
+    ],
+)
+def test_the_plateau(tmp_path, errors, verdict, tier):
+    study = study_of(tmp_path, {name: wrong(share) for name, share in zip("ABC", errors, strict=True)})
+    row = row_of(study.plateau)
+    assert row["verdict"] == verdict and not row["any_step_worse"]
+    assert (row["plateau_tier"] == tier) if tier else pd.isna(row["plateau_tier"])
+    last_step = row_of(study.comparisons, tier_a="B", tier_b="C")
+    assert row["next_doubling_at_most"] == pytest.approx(min(last_step["mcc_diff_high"], 1 - last_step["mcc_b"]))
+    assert ("less than 0.02" in study.sentence("plateau")) == (verdict == "plateau")
+    assert "one seed only" in study.sentence("plateau")
+
+
+def test_no_difference_found_is_not_a_plateau(tmp_path):
+    tiers = {"A": wrong(0.15, 1), "B": wrong(0.15, 2)}
+    study = study_of(tmp_path / "a", tiers)
+    assert row_of(study.comparisons)["verdict"] == "no difference found"
+    assert row_of(study.plateau)["verdict"] == "unresolved"
+    assert row_of(study_of(tmp_path / "b", tiers, plateau_margin=0.1).plateau)["verdict"] == "plateau"
+
+
+def test_a_gain_in_call_rate_is_a_gain(tmp_path):
+    study = study_of(tmp_path, {"A": ROWS.assign(kpc=ROWS["kpc"].where(ROWS.index < 0.43 * N, -1)), "B": ROWS})
+    assert row_of(study.plateau)["verdict"] == "still improving"
+    assert "call rate rises from 0.430 to 1.000 for kpc" in study.sentence("plateau")
+    assert "identical on the samples that both call" in study.sentence("comparisons")
+
+
+def test_a_worse_step_is_reported(tmp_path):
+    study = study_of(tmp_path, {"A": wrong(0.02), "B": wrong(0.2), "C": wrong(0.02)})
+    assert row_of(study.plateau)["any_step_worse"]
+    assert "A to B on h" in findings_of(study)["larger_tier_worse"]
+
+
+def test_tiers_that_are_not_comparable_have_no_plateau_and_no_line(tmp_path):
+    study = study_of(tmp_path, {"A": ROWS.assign(kpc=0), "B": ROWS, "C": ROWS.assign(**{"kpc-3": 0})})
+    assert row_of(study.plateau)["verdict"] == "unresolved"
+    assert not study.scaling.query("cohort == 'h'")["joins_previous"].any()
+    assert study.scaling.query("cohort == 'all'")["joins_previous"].tolist() == [False, True, True]
+
+
+def test_seeds(tmp_path):
+    seeds = [wrong(share, seed) for seed, share in enumerate((0.02, 0.05, 0.11))]
+    study = study_of(tmp_path, {"A": wrong(0.1, 9), "B": seeds})
+    scores = [sk.matthews_corrcoef(ROWS["true_kpc"], rows["kpc"]) for rows in seeds]
+    row = row_of(study.seeds, cohort="h", tier="B")
+    assert row[["n_seeds", "mcc_mean", "mcc_sd"]].tolist() == pytest.approx(
+        [3, np.mean(scores), np.std(scores, ddof=1)]
+    )
+    assert row_of(study.run("B", "h").metrics)["mcc"] == pytest.approx(scores[0])
+    curve = row_of(study.scaling, cohort="h", tier="B")
+    assert curve["mcc_low"] < curve["mcc_min"] == pytest.approx(min(scores))
+    assert row_of(study.comparisons)["verdict"] == "no difference found"
+    assert "trained once" not in study.sentence("seeds")
+    assert "Satterthwaite" in methods(study)
+
+
+def test_the_long_tail(tmp_path):
+    # ST1 to ST50 are common in training, ST51 to ST100 rare, and the rest unseen.
+    lineages = [*np.repeat(np.arange(1, 51), 19), *range(51, 101)]
+    training = TRAINING.assign(ST=[f"ST{number}" for number in lineages])
+    study = study_of(tmp_path, {"A": wrong(0.2, among=NUMBER > 50), "B": ROWS}, training=training)
+    groups = {"unseen": NUMBER > 100, "rare": NUMBER.between(51, 100), "common": NUMBER <= 50}
+    for group, keep in groups.items():
+        before = sk.matthews_corrcoef(ROWS["true_kpc"][keep], wrong(0.2, among=NUMBER > 50)["kpc"][keep])
+        assert row_of(study.long_tail, group=group)[["n", "mcc_diff"]].tolist() == pytest.approx(
+            [keep.sum(), 1 - before]
+        )
+    assert row_of(study.long_tail, group="rare")["vs_common_low"] > 0
+    assert "kpc on unseen lineages" in study.sentence("long_tail")
+
+
+def test_a_caller_meets_the_largest_tier_and_changes_no_other_pair(tmp_path):
+    tiers, rival = {"A": wrong(0.2), "B": wrong(0.1)}, {"rival": ROWS.assign(kpc=0)}
+    patchy = {"patchy": ROWS.assign(kpc=ROWS["kpc"].where(ROWS.index % 2 == 0, -1))}
+    two, three = study_of(tmp_path / "a", tiers, rival), study_of(tmp_path / "b", tiers, rival | patchy)
+    pd.testing.assert_frame_equal(three.comparisons[:2], two.comparisons)
+    assert three.comparisons[["tier_a", "tier_b", "verdict"]].to_numpy().tolist() == [
+        ["A", "B", "better"],
+        ["B", "rival", "trade-off"],
+        ["B", "patchy", "better"],
+    ]
+    assert (three.lead.cohort.spec.tier, three.lead.cohort.standing) == ("B", "held out")
+    assert three.tiers["tier"].tolist() == three.scaling["tier"].unique().tolist() == ["A", "B"]
+    assert three.findings.empty
+
+
+def test_agreement(tmp_path):
+    tier, rival = wrong(0.1, 1), wrong(0.2, 2)
+    table = study_of(tmp_path, {"A": tier}, {"rival": rival}).agreement
+    labels = {"truth": ROWS["true_kpc"], "A": tier["kpc"], "rival": rival["kpc"]}
+    assert len(table) == 3
+    for row in table.itertuples():
+        a, b = labels[row.source_a], labels[row.source_b]
+        assert (row.agreement, row.kappa) == pytest.approx((sk.accuracy_score(a, b), sk.cohen_kappa_score(a, b)))
+
+
+def test_one_tier_claims_nothing_about_size(tmp_path):
+    study = build(tmp_path, files_of(ROWS))
+    assert study.plateau.empty and study.long_tail.empty and study.comparisons.empty and study.agreement.empty
+    assert "cannot be said" in study.sentence("plateau")
+    assert not any(word in methods(study) for word in ("plateau", "paired", "two-phase", "simulated"))
