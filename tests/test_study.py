@@ -23,9 +23,9 @@ def test_no_edit_reaches_a_cache(tmp_path):
     for owner in (study.run(), study):
         for name in [*tables_of(type(owner)), "records"]:
             table = getattr(owner, name)
-            table.sort_index(ascending=False, inplace=True)
-            table.iloc[:, -1] = table.iloc[::-1, -1].to_numpy()
-            table.drop(columns=table.columns[0], inplace=True)
+            for column in range(table.shape[1]):
+                table.iloc[:, column] = table.iloc[::-1, column].to_numpy()
+            del table[table.columns[0]]
     afresh = evalkit.load_study(tmp_path / "study.yaml").run()
     for name, expected in before.items():
         pd.testing.assert_frame_equal(getattr(afresh, name), expected)

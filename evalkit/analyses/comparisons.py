@@ -29,7 +29,7 @@ COMPARISON_COLUMNS = " ".join(
         "gene tier_a tier_b n n_lost mcc_a mcc_b mcc_diff mcc_diff_low mcc_diff_high verdict",
         *(f"{error}_fixed {error}_introduced {error}_p {error}_p_holm" for error in ERRORS),
         *(f"{rate}_a {rate}_b {rate}_diff {rate}_diff_low {rate}_diff_high" for rate in ("fnr", "fpr")),
-        "call_rate_a call_rate_b mcc_diff_p fnr_diff_p fpr_diff_p n_seeds_a n_seeds_b note",
+        "call_rate_a call_rate_b mcc_diff_p fnr_diff_p fpr_diff_p n_seeds_a n_seeds_b more_errors note",
     ]
 )
 
@@ -102,33 +102,35 @@ def compare_pair(pair: Pair) -> dict[str, Any]:
     for error, (truth_class, _) in ERRORS.items():
         change = metrics.error_change(cells, truth_class=truth_class)._asdict()
         row |= {f"{error}_{name}": np.nan if pair.presence_only else value for name, value in change.items()}
-    verdict = _verdict(shared, found)
-    return row | {"verdict": verdict, "note": _note(shared, found, verdict)}
+    more_errors = _more_errors(shared)
+    verdict = _verdict(shared, found, more_errors)
+    return row | {"verdict": verdict, "more_errors": more_errors, "note": _note(shared, found, verdict)}
 
 
-def _verdict(shared: Pair, found: dict[str, PairedDifference]) -> str:
+def _verdict(shared: Pair, found: dict[str, PairedDifference], more_errors: str) -> str:
     if len(shared.truth) and (shared.a[:, None] == shared.b).all():
         return IDENTICAL
     mcc, fnr, fpr = found["mcc"], found["fnr"], found["fpr"]
     better = mcc.low > 0 or fnr.high < 0 or fpr.high < 0
     worse = mcc.high < 0 or fnr.low > 0 or fpr.low > 0
     # Errors confined to one lineage leave a clustered interval wide, but must not be summed up as "better".
-    if better and (worse or _more_errors_here(shared)):
+    if better and (worse or more_errors):
         return TRADE_OFF
     if better or worse:
         return BETTER if better else WORSE
     return UNDEFINED if np.isnan(mcc.low) else NO_DIFFERENCE
 
 
-def _more_errors_here(shared: Pair) -> bool:
-    """Whether every seed of B makes more of one kind of error than every seed of A, on these very samples."""
-    for truth_class, _ in ERRORS.values():
+def _more_errors(shared: Pair) -> str:
+    """The kinds of error of which every seed of B makes more than every seed of A, on these very samples."""
+    kinds = []
+    for error, (truth_class, _) in ERRORS.items():
         members = shared.keeping(shared.truth == truth_class)
         seed_pairs = product(members.a != truth_class, members.b != truth_class)
         p_values = [metrics.regression_p(np.sum(b & ~a), np.sum(a & ~b)) for a, b in seed_pairs]
-        if max(p_values) <= SIGNIFICANCE / 2:
-            return True
-    return False
+        if max(p_values) <= SIGNIFICANCE / 2 and not shared.presence_only:
+            kinds.append(error.replace("_", " "))
+    return listing(kinds)
 
 
 def _note(shared: Pair, found: dict[str, PairedDifference], verdict: str) -> str:
@@ -172,12 +174,18 @@ def pair_sentence(table: pd.DataFrame) -> str:
     """What one pair of runs shows."""
     b = table["tier_b"].iloc[0]
     phrases = {
-        BETTER: f"{b} is better for {{genes}}.",
-        WORSE: f"{b} is worse for {{genes}}.",
+        BETTER: f"For {{genes}}, {b} is better.",
+        WORSE: f"For {{genes}}, {b} is worse.",
         TRADE_OFF: "For {genes}, it is a trade-off: one kind of error rises while another score improves.",
         NO_DIFFERENCE: "No difference was found for {genes}.",
         IDENTICAL: "The calls of {genes} are identical on the samples that both call.",
         NOT_COMPARABLE: "The two are not comparable for {genes}: more than training size changed.",
         UNDEFINED: "No difference can be estimated for {genes}.",
     }
-    return joined(by_verdict(table, phrases), call_rate_sentence(table))
+    local = table[(table["verdict"] == NO_DIFFERENCE) & (table["more_errors"] != "")]
+    more = listing(f"more {row.more_errors} for {row.gene}" for row in local.itertuples())
+    return joined(
+        by_verdict(table[~table.index.isin(local.index)], phrases),
+        f"On these samples {b} has {more}, but that is not shown to hold for new lineages." if more else "",
+        call_rate_sentence(table),
+    )

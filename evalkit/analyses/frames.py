@@ -134,7 +134,7 @@ def ranked_samples(data: GeneData) -> np.ndarray:
 def folds_of(cohort: Cohort, usable: np.ndarray) -> np.ndarray:
     clusters = cohort.clusters[usable]
     require(len(np.unique(clusters)) >= metrics.N_FOLDS, f"cross-fitting needs {metrics.N_FOLDS} lineages")
-    return metrics.lineage_folds(clusters, seed=cohort.spec.settings.seed)
+    return metrics.lineage_folds(cohort.samples["lineage"][usable], seed=cohort.spec.settings.seed)
 
 
 def fold_note(cohort: Cohort) -> dict[str, str]:

@@ -144,6 +144,7 @@ _COMPARISONS = {
     "false_calls_introduced": ("False calls introduced", "Normal samples that B called an event and A did not."),
     "false_calls_p": ("p, false calls", "The test of false calls fixed against introduced, clustered by lineage."),
     "false_calls_p_holm": ("p (Holm), false calls", "That p-value, adjusted across the genes."),
+    "more_errors": ("More errors here", "The kind of error of which B makes significantly more on these samples."),
     "n_seeds": ("Seeds", "The number of times that the model was trained."),
     "fixed": ("Fixed", "Samples that A got wrong or did not call, and B got right."),
     "introduced": ("Introduced", "Samples that A got right, and B got wrong or did not call."),
@@ -156,7 +157,7 @@ _COMPARISONS = {
     "margin": ("Margin", "The gain in MCC, or in call rate, that is too small to matter."),
     "plateau_tier": ("Flat from", "The smallest tier from which no gain reaches the margin."),
     "next_doubling_at_most": ("Next doubling adds at most", "A bound on the next gain in MCC, if returns diminish."),
-    "any_step_worse": ("A step was worse", "Whether some larger tier was significantly worse than the one before."),
+    "any_step_worse": ("A step was worse", "Whether a larger tier scored worse, or its call rate fell by the margin."),
     "joins_previous": ("Comparable with the previous", "Whether only training size changed since the previous tier."),
     "vs_common": ("Gain beyond common lineages", "The group's gain in MCC, minus that of the common lineages."),
 }

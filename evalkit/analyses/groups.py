@@ -48,14 +48,13 @@ def group_sentence(table: pd.DataFrame) -> str:
     if low.mcc == high.mcc:
         return f"MCC is the same in all groups that have {MIN_QUOTED_EVENTS} true events or more."
     ends = [
-        f"{with_interval(row.mcc, row.mcc_low, row.mcc_high)} for {row.group} "
-        f"({counted(row.tp + row.fn, 'true event')})"
+        f"{row.group}, {with_interval(row.mcc, row.mcc_low, row.mcc_high)} from {counted(row.tp + row.fn, 'event')}"
         for row in (low, high)
     ]
     return joined(
-        f"MCC differs most for {low.gene}, from {ends[0]} to {ends[1]}.",
+        f"MCC differs most for {low.gene}: {ends[0]}; {ends[1]}.",
         "These intervals overlap." if low.mcc_high >= high.mcc_low else "",
-        "It is the widest of several gaps, and was not tested." if len(by_gene) > 1 or len(rows) > 2 else "",
+        "This is the widest of several gaps, and was not tested." if len(by_gene) > 1 or len(rows) > 2 else "",
     )
 
 

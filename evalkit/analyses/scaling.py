@@ -111,10 +111,11 @@ def plateau(lineups: list[Lineup], margin: float, compared: pd.DataFrame) -> Row
     for lineup in (lineup for lineup in lineups if lineup.shows_scaling):
         gains = gain_to_come([lineup], margin)
         own = compared[(compared["cohort"] == lineup.cohort) & (compared["kind"] == "tier")]
+        worse = own["regressed"].eq(True) | (own["call_rate_a"] - own["call_rate_b"] >= margin)
         scores = {tier.name: dict(_seed_scores(tier)) for tier in (lineup.tiers[0], lineup.tiers[-1])}
         for gene, gene_gains in gains.groupby("gene", observed=True):
             row = {"cohort": lineup.cohort, "gene": gene, "margin": margin}
-            row["any_step_worse"] = bool(own.loc[own["gene"] == gene, "regressed"].any())
+            row["any_step_worse"] = bool(worse[own["gene"] == gene].any())
             for end, by_gene in zip(("smallest", "largest"), scores.values(), strict=True):
                 for score in ("mcc", "call_rate"):
                     row[f"{score}_{end}"] = by_gene[gene][score].mean(skipna=False) if gene in by_gene else np.nan
@@ -125,7 +126,7 @@ def plateau(lineups: list[Lineup], margin: float, compared: pd.DataFrame) -> Row
 def _plateau(tiers: list[Model], gains: pd.DataFrame, mcc_largest: float, margin: float) -> dict[str, Any]:
     gains = gains.set_index("tier").reindex([tier.name for tier in tiers[:-1]])
     last_step = gains.iloc[-1]
-    if last_step["verdict"] == NOT_COMPARABLE or np.isnan(last_step["mcc_diff_high"]):
+    if last_step["verdict"] == NOT_COMPARABLE:
         return {"verdict": metrics.UNRESOLVED, "note": last_step["note"]}
     # A tier that is not comparable cannot be shown to be flat.
     highs = gains["mcc_diff_high"].mask(gains["verdict"] == NOT_COMPARABLE)
@@ -170,7 +171,8 @@ def _plateau_sentence(cohort: str, table: pd.DataFrame) -> str:
     untested = unresolved["next_doubling_at_most"].isna()
     named = listing(f"{row.gene} (from {row.plateau_tier})" for row in flat.itertuples())
     sentences = [
-        f"On holdout {cohort}, more training data adds less than {margin:g} to the MCC and the call rate of {named}."
+        f"On holdout {cohort}, going on to the largest tier adds less than {margin:g} to the MCC and the call rate "
+        f"of {named}: a plateau."
         if len(flat)
         else f"On holdout {cohort}, no gene is shown to have reached a plateau, at a margin of {margin:g} in MCC."
     ]
@@ -178,7 +180,10 @@ def _plateau_sentence(cohort: str, table: pd.DataFrame) -> str:
         (improving, "The last step in size still improves {}."),
         (unresolved.loc[~untested, "gene"], "For {}, the holdout is too small to tell a plateau from a gain."),
         (unresolved.loc[untested, "gene"], "The last step cannot be judged for {}."),
-        (table.loc[table["any_step_worse"], "gene"], "For {}, a larger tier was worse than a smaller one."),
+        (
+            table.loc[table["any_step_worse"], "gene"],
+            "For {}, a larger tier scored worse, or called fewer samples, than a smaller one.",
+        ),
     ):
         sentences.append(sentence.format(listing(genes)) if len(genes) else "")
     ends = table.rename(columns={"call_rate_smallest": "call_rate_a", "call_rate_largest": "call_rate_b"})

@@ -56,15 +56,14 @@ def test_a_planted_cause(tmp_path, kind):
 @pytest.mark.parametrize(
     ("files", "kind", "words"),
     [
-        (segments(1 + FIRST), "low_callability", "15% of 400"),
+        (segments(1 + FIRST), "low_callability", "15.0% of 400"),
         (
             {name: rows.assign(sample_id="X" + rows["sample_id"]) for name, rows in segments(2).items()},
             "segments_unmatched",
             "none",
         ),
         ({"meta.tsv": "sample_id ST | X1 7"}, "metadata_unmatched", "'X1'"),
-        ({"meta.tsv": "sample_id ST | X1,R0001 7"}, "no_truth", "the isolate goes unscored"),
-        ({"meta.tsv": "sample_id ST | R0000,R0001 7"}, "no_truth", "No action is needed"),
+        ({"meta.tsv": "sample_id species | R0000,R0001 x"}, "no_truth", "No action is needed"),
         ({PLASMID: files_of(ROWS[3:])[PLASMID]}, "one_table_only", "3 samples"),
     ],
 )

@@ -20,16 +20,16 @@ def wrong(share, seed=0, among=True):
     return ROWS.assign(kpc=ROWS["kpc"].where(~flipped, 1 - ROWS["kpc"]))
 
 
-def study_of(folder, tiers, callers=None, training=TRAINING, **keys):
+def study_of(folder, tiers, callers=None, training=TRAINING, rows=ROWS, **keys):
     """`tiers` and `callers` give each model's held-out calls: a table, or a list of them for seeds."""
-    files = {name: table for name, table in files_of(pd.concat([ROWS, training])).items() if "/" not in name}
+    files = {name: table for name, table in files_of(pd.concat([rows, training])).items() if "/" not in name}
     files |= call_files(training, "own") | {"training.tsv": training[["sample_id"]]}
     held_out = {}
     for name, seeds in (tiers | (callers or {})).items():
         seeds = seeds if isinstance(seeds, list) else [seeds]
         held_out[name] = [f"{name}_{number}" for number in range(len(seeds))]
-        for path, rows in zip(held_out[name], seeds, strict=True):
-            files |= call_files(rows, path)
+        for path, calls in zip(held_out[name], seeds, strict=True):
+            files |= call_files(calls, path)
     models = {name: {"calls": "own", "training": "training.tsv", "size": 1000 * 2**i} for i, name in enumerate(tiers)}
     rivals = {name: {"calls": "own", "trained": False} for name in callers or {}}
     return build(folder, files, {"kpc": KPC}, tiers=models, callers=rivals, holdouts={"h": {"calls": held_out}}, **keys)
@@ -67,6 +67,19 @@ def test_a_gain_in_call_rate_is_a_gain(tmp_path):
     assert row_of(study.plateau)["verdict"] == "still improving"
     assert "call rate rises from 0.430 to 1.000 for kpc" in study.sentence("plateau")
     assert "identical on the samples that both call" in study.sentence("comparisons")
+
+
+def test_a_gain_in_call_rate_shows_even_where_the_truth_gives_no_mcc(tmp_path):
+    normal = ROWS.assign(true_kpc=0, kpc=ROWS.index % 2)
+    patchy = normal.assign(kpc=normal["kpc"].where(ROWS.index < N / 2, -1))
+    study = study_of(tmp_path, {"A": patchy, "B": normal}, rows=normal)
+    assert row_of(study.plateau)["verdict"] == "still improving"
+
+
+def test_a_fall_in_call_rate_is_a_worse_step(tmp_path):
+    study = study_of(tmp_path, {"A": ROWS, "B": ROWS.assign(kpc=ROWS["kpc"].where(ROWS.index < N / 2, -1))})
+    assert row_of(study.plateau)["any_step_worse"]
+    assert "call_rate_falls" in findings_of(study)
 
 
 def test_a_worse_step_is_reported(tmp_path):

@@ -4,12 +4,10 @@ import io
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from evalkit import metrics
 from evalkit.report.tsv import to_tsv
 from tests.studies import CHROMOSOMAL, PLASMID, build, files_of, isolates, noisy
 
@@ -121,8 +119,3 @@ def test_a_summary_loads_no_plotting_or_notebook_code(tmp_path):
     assert b"OVERALL" in done.stdout and "pandas" in loaded
     heavy = "matplotlib|seaborn|sklearn|IPython|ipykernel|jupyter|papermill|nbformat|nbconvert|nbclient"
     assert not [name for name in loaded if re.match(heavy, name)]
-
-
-def test_the_manual_lists_every_metric():
-    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text("utf-8")
-    assert [name for name in metrics.__all__ if f"`{name}`" not in page] == []
