@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -340,7 +340,7 @@ class Run:
         return display.paragraph(describe(self.cohort)) + table + display.findings_html(self.findings)
 
 
-Compared = Run | pd.DataFrame | Sequence[Run | pd.DataFrame]
+Compared: TypeAlias = Run | pd.DataFrame | Sequence[Run | pd.DataFrame]
 
 
 def compare(a: Compared, b: Compared) -> pd.DataFrame:

@@ -23,8 +23,8 @@ def test_no_edit_reaches_a_cache(tmp_path):
     for owner in (study.run(), study):
         for name in [*tables_of(type(owner)), "records"]:
             table = getattr(owner, name)
-            for column in range(table.shape[1]):
-                table.iloc[:, column] = table.iloc[::-1, column].to_numpy()
+            for column in range(table.shape[1] if len(table) else 0):
+                table.iloc[0, column] = table.iloc[-1, column]
             del table[table.columns[0]]
     afresh = evalkit.load_study(tmp_path / "study.yaml").run()
     for name, expected in before.items():

@@ -112,7 +112,8 @@ def _significantly_worse(table: pd.DataFrame) -> np.ndarray:
     losses = {"mcc": -table["mcc_diff"]} | {rate: table[f"{rate}_diff"] for _, rate in ERRORS.values()}
     p_values = np.array([table[f"{score}_diff_p"] for score in losses], dtype=float)
     adjusted = metrics.holm(p_values.ravel()).reshape(p_values.shape)
-    return ((adjusted <= SIGNIFICANCE) & (np.array(list(losses.values())) > 0)).any(axis=0)
+    worse = (adjusted <= SIGNIFICANCE) & (np.array(list(losses.values())) > 0)
+    return worse.sum(axis=0) > 0
 
 
 def tiers_sentence(table: pd.DataFrame) -> str:
@@ -143,7 +144,7 @@ def callers_sentence(table: pd.DataFrame) -> str:
 
 @has_columns("cohort gene source_a source_b n agreement kappa")
 def agreement(lineups: list[Lineup]) -> Rows:
-    """How far the largest tier, the other callers and the truth agree, on the samples with truth that both of two call."""
+    """How far the largest tier, the other callers and the truth agree, on the samples that a pair can score."""
     rows = []
     for lineup in _with_callers(lineups):
         models = [lineup.tiers[-1], *lineup.callers]

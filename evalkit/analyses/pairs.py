@@ -76,8 +76,8 @@ def pairs(seeds_a: Sequence[Calls], seeds_b: Sequence[Calls]) -> list[Pair]:
             continue
         truth_a, truth_b = (spread(run, g, np.where(g.excluded, np.nan, g.truth)) for run, g in ((0, a), (first_b, b)))
         _require_same_truth(runs[0], runs[first_b], a, b, sample_ids[truth_a + truth_b == 1])
-        seeds = [genes.get(name) for genes in by_gene]
-        calls = np.array([spread(run, g, g.call) if g else truth_a * np.nan for run, g in enumerate(seeds)])
+        in_each_run = [genes.get(name) for genes in by_gene]
+        calls = np.array([spread(run, g, g.call) if g else truth_a * np.nan for run, g in enumerate(in_each_run)])
         # Codes from two runs cannot be mixed, so they come from the one that has more samples typed.
         typed_by = [spread(run, g, runs[run].lineages[g.rows], -1) for run, g in ((0, a), (first_b, b))]
         pair = Pair(

@@ -155,7 +155,7 @@ def _limits(gene: GeneCalls, groups: np.ndarray, calls: Calls, columns: dict, le
         labels = (gene.truth[usable], gene.call[usable], clusters_of(lineages[usable]), groups[usable])
         kinds["_st"] = metrics.lineage_intervals_by(*labels, n_groups=len(large), seed=calls.seed)
 
-    limits = {}
+    limits: dict[str, np.ndarray] = {}
     for kind, by_score in kinds.items():
         for name, (low, high) in by_score.items():
             limits |= {f"{name}_low{kind}": low, f"{name}_high{kind}": high}
