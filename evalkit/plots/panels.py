@@ -57,6 +57,18 @@ def short_names(names: Iterable[object], most: int = 24) -> list[str]:
     return [label.replace("$", r"\$") for label in labels]
 
 
+class FewTicks(MaxNLocator):
+    """Evenly spaced ticks, without the two beyond the limits that matplotlib makes and never draws."""
+
+    def __init__(self, most: int) -> None:
+        super().__init__(most, steps=[1, 2, 5, 10])
+
+    def tick_values(self, vmin: float, vmax: float) -> list[float]:
+        low, high = sorted((vmin, vmax))
+        slack = 1e-9 * (high - low)
+        return [tick for tick in super().tick_values(low, high) if low - slack <= tick <= high + slack]
+
+
 class RoundTicks(Locator):
     """The roundest values that fit on a log or asinh axis, whatever its limits."""
 
@@ -77,7 +89,7 @@ class RoundTicks(Locator):
         for value, place in zip(values, places, strict=True):
             if all(abs(place - taken) >= room for taken in ticks.values()):
                 ticks[value] = place
-        return sorted(ticks) if len(ticks) >= 3 else list(MaxNLocator(6, steps=[1, 2, 5]).tick_values(low, high))
+        return sorted(ticks) if len(ticks) >= 3 else FewTicks(max(3, self.most // 2 + 1)).tick_values(low, high)
 
 
 def round_ticks(axis: Axis, most: int = 6) -> None:
@@ -119,7 +131,7 @@ def signal_scale(
 
 
 def few_ticks(axis: Axis, most: int = 4) -> None:
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(FewTicks(most))
     axis.set_major_formatter("{x:z,.10g}")
 
 

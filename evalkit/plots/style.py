@@ -11,6 +11,7 @@ import matplotlib as mpl
 import numpy as np
 import seaborn as sns
 from matplotlib import font_manager, pyplot
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -181,8 +182,17 @@ def _as_pdf(figure: Figure, whole_page: bool) -> bytes:
     return content.getvalue()
 
 
+def visible_texts(artist: Artist) -> Iterator[Text]:
+    """Every text that is drawn. `findobj` would make the ticks of hidden axes just to look at them."""
+    if artist.get_visible():
+        if isinstance(artist, Text):
+            yield artist
+        for child in artist.get_children():
+            yield from visible_texts(child)
+
+
 def _font_note(figure: Figure) -> str:
-    unusual = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
+    unusual = [text for text in visible_texts(figure) if not text.get_text().isascii()]
     names = dict.fromkeys(f"“{text.get_text()}”" for text in unusual if not _can_draw(text))
     return f"The figure's font lacks characters of {listing(names)}, and shows boxes for them." if names else ""
 
