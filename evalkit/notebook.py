@@ -73,7 +73,7 @@ class Report:
     def not_shown(self, reason: str) -> None:
         """Say that something is left out, and give the `reason`."""
         # Once in a cell is enough.
-        key = (getattr(get_ipython(), "execution_count", 0), reason)
+        key = (_cell_number(), reason)
         if key not in self._said:
             self._said.add(key)
             self._paragraph(f"Not shown: {reason}.", "absent")
@@ -228,8 +228,12 @@ class Report:
         return {"kind": kind, "caption": display.marked_up(caption, self._italic), "scope": self._scope}
 
     def _explain_absence(self, table: pd.DataFrame, otherwise: str) -> None:
-        reason = display.notes(table) or otherwise or "there is nothing to show"
-        self.not_shown(reason if self._run.cohort.genes else "the panel has no gene on this side")
+        reason = display.notes(table) or otherwise
+        if not self._run.cohort.genes:
+            reason = "the panel has no gene on this side"
+        # A reason that the cell has given already says more than this.
+        if reason or not any(cell == _cell_number() for cell, _ in self._said):
+            self.not_shown(reason or "there is nothing to show")
 
     def _file(self, folder: str, name: str, extension: str) -> str:
         stem = f"{self._prefix}_{name}" if self._prefix else name
@@ -283,13 +287,18 @@ class StudyReport(Report):
         """Show the methods paragraph, and save it as `methods.txt`."""
         text = methods(self._study)
         self._write({"methods.txt": text + "\n"})
-        self._paragraph(text, "methods")
+        for paragraph in text.split("\n\n"):
+            self._paragraph(paragraph, "methods")
 
     def save_manuscript(self) -> None:
         """Save `manuscript.docx`, with the methods and the main tables, and `supplementary_tables.xlsx`."""
         if self._folder:
             self._write({"manuscript.docx": manuscript.to_docx(self._study, methods(self._study))})
             self._write({"supplementary_tables.xlsx": manuscript.to_workbook(manuscript.workbook_sheets(self._study))})
+
+
+def _cell_number() -> int:
+    return getattr(get_ipython(), "execution_count", 0)
 
 
 def _has_result(table: pd.DataFrame) -> bool:

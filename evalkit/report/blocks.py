@@ -4,7 +4,7 @@ import base64
 import html
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,6 +62,55 @@ def numbered(blocks: Iterable[Block], prefix: str = "") -> list[Block]:
         else block
         for block in blocks
     ]
+
+
+def under(blocks: Sequence[Block], level: int) -> list[Block]:
+    """The blocks, with their top headings at the given level."""
+    top = min((block.level for block in blocks if block.level), default=level)
+    return [replace(block, level=min(6, block.level + level - top)) if block.level else block for block in blocks]
+
+
+def section(blocks: Sequence[Block], title: str, *, keep_prose: bool = True) -> list[Block]:
+    """Blocks under one main heading, which is the `title` unless they open with a heading above all others.
+
+    A question with nothing under it is left out. Without `keep_prose`, so is one that has prose and no result.
+    """
+    if all(block.kind == "heading" for block in blocks):
+        return []
+    first, *rest = blocks
+    if first.level and all(block.level > first.level for block in rest if block.level):
+        top = replace(first, level=2)
+    else:
+        top, rest = heading(title, 2), list(blocks)
+    if reason := _reason_unanswered([top, *rest]):
+        return [top, Block("absent", reason)]
+
+    introduction: list[Block] = []
+    questions: list[list[Block]] = []
+    for block in under(rest, 3):
+        if block.level == 3:
+            questions.append([])
+        (questions[-1] if questions else introduction).append(block)
+    no_answer = {"heading"} if keep_prose else {"heading", "prose"}
+    questions = [question for question in questions if any(block.kind not in no_answer for block in question)]
+    return [top, *introduction, *_with_unanswered_folded(questions)]
+
+
+def _with_unanswered_folded(questions: list[list[Block]]) -> Iterator[Block]:
+    """Successive questions that go unanswered for one reason become one short entry."""
+    for reason, group in itertools.groupby(questions, _reason_unanswered):
+        if reason:
+            titles = " ".join(question[0].content for question in group)
+            yield Block("absent", f'<div class="unanswered"><b>Unanswered: {titles}</b>{reason}</div>')
+        else:
+            yield from itertools.chain(*group)
+
+
+def _reason_unanswered(question: list[Block]) -> str:
+    results = [block for block in question if block.kind not in ("heading", "prose")]
+    if all(block.kind == "absent" for block in results):
+        return "".join(dict.fromkeys(block.content for block in results))
+    return ""
 
 
 def blocks_of(notebook: Any) -> list[Block]:

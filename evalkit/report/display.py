@@ -22,11 +22,14 @@ from evalkit.wording import (
 )
 
 # Counts are floats in a table where some gene has none.
-COUNTS = re.compile(r"^(n|tp|fp|fn|tn|errors|truth|call|n_.*|called_.*)$|(events?|only|fixed|introduced)$")
+COUNTS = re.compile(
+    r"^(n|tp|fp|fn|tn|errors|events|truth|call|n_.*|called_.*|(true|measured|both)_event)$|(only|fixed|introduced)$"
+)
 P_VALUES = re.compile(r"^[pq]$|_p(_holm)?$")
-NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<−-]?\d[\d,.%–− ()toe+-]*")
+NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<−-]?\d[\d,.%–−\s()toe+-]*")
 # In characters: what fits across A4 at the size of printed tables, and the space between two columns.
 PAGE_WIDTH, CELL_PADDING = 128, 2
+LONGEST_LABEL = 20
 
 
 def heading(column: str) -> str:
@@ -151,8 +154,8 @@ def notes(table: pd.DataFrame) -> str:
     if "note" not in list(table.columns) or "sample_id" in table:
         return ""
     table = table.assign(note=table["note"].fillna("").astype("str")).reset_index(drop=True)
-    if {"gene", "tier"} <= set(table):
-        table = table.assign(note=_with_tiers(table))
+    if "gene" in table:
+        table = table.assign(note=_with_extent(table))
     noted = table[table["note"] != ""].drop_duplicates([c for c in ("gene", "note") if c in table])
     parts = []
     for note, rows in noted.groupby("note", sort=False):
@@ -167,12 +170,14 @@ def gene_notes(table: pd.DataFrame) -> str:
     return f"{text[0].upper()}{text[1:]}." if text else ""
 
 
-def _with_tiers(table: pd.DataFrame) -> pd.Series:
-    """A note that holds for a gene in only some tiers names them."""
-    notes = table["note"].astype(object)
-    for (_, note), rows in table[notes != ""].groupby(["gene", "note"], observed=True):
-        if rows["tier"].nunique() < table["tier"].nunique():
-            notes = notes.mask(table.index.isin(rows.index), f"{note} at {listing(rows['tier'].unique())}")
+def _with_extent(table: pd.DataFrame) -> pd.Series:
+    """A note that holds for only some of a gene's rows says so, and names their tiers if it can."""
+    notes, n_rows = table["note"].copy(), table["gene"].value_counts()
+    for (gene, note), rows in table[notes != ""].groupby(["gene", "note"], observed=True):
+        if "tier" in table and rows["tier"].nunique() < table["tier"].nunique():
+            notes[rows.index] = f"{note} at {listing(rows['tier'].unique())}"
+        elif len(rows) < n_rows[gene]:
+            notes[rows.index] = f"{note} (in some cases)"
     return notes
 
 
@@ -226,7 +231,7 @@ def marked_up(text: str, italic: Sequence[str] = ()) -> str:
 
     def escape(part: str) -> str:
         # In JupyterLab, MathJax would read text between two dollar signs as a formula.
-        return html.escape(part).replace("$", "<span>$</span>").replace("n = ", "n&nbsp;=&nbsp;")
+        return html.escape(part).replace("$", "<span>$</span>")
 
     return with_italics(text, italic, escape, "<i>", "</i>")
 
@@ -236,23 +241,29 @@ def paragraph(text: str, italic: Sequence[str] = (), style: str = "") -> str:
     return f'<p class="{style}">{marked_up(text, italic)}</p>'
 
 
+def _can_wrap(cells: set[str]) -> bool:
+    """Long text can go on to the next line, but a label or a number with its interval cannot."""
+    return max(map(len, cells), default=0) > LONGEST_LABEL and not is_numeric(cells)
+
+
 def column_widths(shown: pd.DataFrame) -> list[int]:
     """The least width of each column of a `readable` table, in characters."""
     widths = []
     for heading, (_, column) in zip(flat_headings(shown), shown.items(), strict=True):
         cells = set(column.tolist())
-        # Words can go on to the next line, but a number with its interval cannot.
-        unbroken = cells if is_numeric(cells) else " ".join(cells).split()
-        widths.append(max(map(len, [*heading.split(), *unbroken]), default=0) + CELL_PADDING)
+        unbroken = " ".join(cells).split() if _can_wrap(cells) else "\n".join(cells).split("\n")
+        widths.append(max(map(len, [*heading.split(), *unbroken])) + CELL_PADDING)
     return widths
 
 
 def page_wide_parts(shown: pd.DataFrame) -> list[pd.DataFrame]:
-    """A `readable` table in parts that each fit the width of a printed page, and repeat its row labels."""
-    widths = column_widths(shown)
-    if sum(widths) <= PAGE_WIDTH:
-        return [shown]
-    numeric = [is_numeric(cells) for _, cells in shown.items()]
+    """A wide `readable` table, fitted to a printed page.
+
+    Each interval goes below its estimate. If that is not enough, the table is cut into parts that repeat its labels.
+    """
+    stacked = shown.replace(r"(?<=\d) \((?=[\d−])", "\n(", regex=True)
+    widths = column_widths(stacked)
+    numeric = [is_numeric(set(cells)) for _, cells in stacked.items()]
     n_labels = numeric.index(True) if any(numeric) else 1
     labels = list(range(min(max(n_labels, 1), 3)))
     parts = [list(labels)]
@@ -260,26 +271,33 @@ def page_wide_parts(shown: pd.DataFrame) -> list[pd.DataFrame]:
         if parts[-1] != labels and sum(widths[other] for other in [*parts[-1], column]) > PAGE_WIDTH:
             parts.append(list(labels))
         parts[-1].append(column)
-    return [shown.iloc[:, part] for part in parts]
+    return [stacked.iloc[:, part] for part in parts]
 
 
 def to_html(shown: pd.DataFrame, italic: Sequence[str] = ()) -> str:
-    """A `readable` table as HTML. One that is too wide to print is followed by its parts, hidden on screen."""
-    whole, parts = _table_html(shown, italic), page_wide_parts(shown)
-    if len(parts) == 1:
+    """A `readable` table as HTML. One that is too wide to print is followed by a form for print, hidden on screen."""
+    whole = _table_html(shown, italic)
+    if sum(column_widths(shown)) <= PAGE_WIDTH:
         return whole
-    return f'{whole}<div class="panels" hidden>{"".join(_table_html(part, italic) for part in parts)}</div>'
+    parts = "".join(_table_html(part, italic) for part in page_wide_parts(shown))
+    return f'{whole}<div class="panels" hidden>{parts}</div>'
 
 
 def _table_html(shown: pd.DataFrame, italic: Sequence[str]) -> str:
-    # Long tables repeat their cells.
-    markup = functools.cache(lambda text: marked_up(text, italic))
+    @functools.cache  # long tables repeat their cells
+    def markup(text: str) -> str:
+        return "<br>".join(marked_up(line, italic) for line in text.split("\n"))
+
     columns = [cells.tolist() for _, cells in shown.items()]
-    styles = ["" if is_numeric(set(cells)) else ' style="text-align:left"' for cells in columns]
+    looks = []
+    for cells in map(set, columns):
+        # JupyterLab has no style sheet of ours, and aligns every cell to the right.
+        look = "" if is_numeric(cells) else ' style="text-align:left"'
+        looks.append(look + ' class="long"' if _can_wrap(cells) else look)
 
     def row(tag: str, cells: Iterable[str]) -> str:
-        pairs = zip(cells, styles, strict=True)
-        return "<tr>" + "".join(f"<{tag}{style}>{markup(cell)}</{tag}>" for cell, style in pairs) + "</tr>"
+        pairs = zip(cells, looks, strict=True)
+        return "<tr>" + "".join(f"<{tag}{look}>{markup(cell)}</{tag}>" for cell, look in pairs) + "</tr>"
 
     head = ""
     for level in range(shown.columns.nlevels - 1):
@@ -288,7 +306,8 @@ def _table_html(shown: pd.DataFrame, italic: Sequence[str]) -> str:
         head += f"<tr>{''.join(spans)}</tr>"
     head += row("th", shown.columns.get_level_values(-1))
     body = "\n".join(row("td", cells) for cells in zip(*columns, strict=True))
-    return f"<table><thead>{head}</thead><tbody>\n{body}\n</tbody></table>"
+    size = ' class="wide"' if sum(column_widths(shown)) > 0.75 * PAGE_WIDTH else ""
+    return f"<table{size}><thead>{head}</thead><tbody>\n{body}\n</tbody></table>"
 
 
 def finding_html(severity: str, text: str, where: str = "", italic: Sequence[str] = ()) -> str:

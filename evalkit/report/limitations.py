@@ -20,28 +20,31 @@ class Limitation:
     finding: Finding
     runs: list[RunName] = field(default_factory=list)
     similar_runs: list[RunName] = field(default_factory=list)
+    further_genes: list[str] = field(default_factory=list)
 
 
 class Limitations:
     """`main` has each kind of finding as the most important run has it. `variants` has the other runs' versions.
 
-    Another run's version is among the main ones too, if it concerns a further gene or is more serious.
+    Another run's version is among the main ones too, if it is more serious or concerns quite other genes.
     """
 
     def __init__(self, study: Study) -> None:
         self._models = {cohort: list(runs) for cohort, runs in study.runs.items()}
+        self._n_runs = sum(map(len, self._models.values()))
+        self._callers = study.callers
         self._lead = (study.lead.cohort.spec.tier, study.lead.cohort.spec.cohort)
         self.main = [Limitation(finding) for finding in _findings(study.findings)]
         self.variants: list[Limitation] = []
-        for name in self._by_importance(study):
+        for name in self._by_importance():
             self._add(name, _findings(study.runs[name[1]][name[0]].findings))
         for found in (self.main, self.variants):
             found.sort(key=lambda limitation: SEVERITIES.index(limitation.finding.severity))
 
-    def _by_importance(self, study: Study) -> list[RunName]:
+    def _by_importance(self) -> list[RunName]:
         """The leading run, the other tiers from the largest with holdouts first, and then the other callers."""
         names = [(model, cohort) for cohort, models in self._models.items() for model in reversed(models)]
-        return sorted(names, key=lambda name: (name != self._lead, name[0] in study.spec.file.callers))
+        return sorted(names, key=lambda name: (name != self._lead, name[0] in self._callers))
 
     def _add(self, run: RunName, findings: list[Finding]) -> None:
         earlier = list(self.main)
@@ -52,30 +55,37 @@ class Limitations:
                 same = Limitation(finding)
                 (self.variants if covering else self.main).append(same)
             same.runs.append(run)
-            if same not in self.main:
+            if covering and same not in self.main:
+                named = {gene for known in covering for gene in _genes(known.finding) + known.further_genes}
+                covering[0].further_genes += [gene for gene in _genes(finding) if gene not in named]
                 for known in covering:
                     known.similar_runs.append(run)
 
     def name_runs(self, runs: list[RunName]) -> str:
         """Such as "5K and 10K on holdout phase1; every run in-sample"."""
-        if len(self._models) > 1 and len(set(runs)) == sum(map(len, self._models.values())):
+        if len(self._models) > 1 and len(set(runs)) == self._n_runs:
             return "every run"
         parts = []
         for cohort, models in self._models.items():
             named = [model for model in models if (model, cohort) in runs]
+            tiers = [model for model in models if model not in self._callers]
+            if len(tiers) > 2 and set(tiers) <= set(named):
+                named = ["every tier", *(model for model in named if model in self._callers)]
             if named:
-                who = "every run" if len(named) == len(models) > 2 else listing(named, most=20)
-                parts.append(f"{who} in-sample" if cohort == ALL else f"{who} on holdout {cohort}")
+                parts.append(listing(named, most=20) + (" in-sample" if cohort == ALL else f" on holdout {cohort}"))
         return "; ".join(parts)
 
     def where(self, limitation: Limitation) -> str:
         """Which runs a limitation is about. Nothing needs saying of the whole study, or of its only run."""
-        if not limitation.runs or sum(map(len, self._models.values())) == 1:
+        if not limitation.runs or self._n_runs == 1:
             return ""
-        text = f"Found in {self.name_runs(limitation.runs)}."
-        if similar := [run for run in limitation.similar_runs if run not in limitation.runs]:
-            text += f" Similar in {self.name_runs(similar)}."
-        return text
+        found = f"Found in {self.name_runs(limitation.runs)}."
+        similar = [run for run in limitation.similar_runs if run not in limitation.runs]
+        if not similar:
+            return found
+        others = "every other run" if len({*similar, *limitation.runs}) == self._n_runs else self.name_runs(similar)
+        further = f", there also for {listing(limitation.further_genes, 12)}" if limitation.further_genes else ""
+        return f"{found} Similar in {others}{further}."
 
     def variants_table(self, column: str) -> pd.DataFrame:
         """The variants as rows, with their `fact` or their whole `text`."""
@@ -87,19 +97,17 @@ def _findings(table: pd.DataFrame) -> list[Finding]:
     return [Finding(*row) for row in table[list(Finding._fields)].itertuples(index=False)]
 
 
-def _genes(finding: Finding) -> set[str]:
-    return set(finding.genes.split(", ")) - {""}
+def _genes(finding: Finding) -> list[str]:
+    return finding.genes.split(", ") if finding.genes else []
 
 
 def _covering(finding: Finding, known: list[Limitation]) -> list[Limitation]:
-    """The known limitations that say as much as this finding does, of all its genes. Empty if it adds something."""
-    genes, rank = _genes(finding), SEVERITIES.index(finding.severity)
-    alike = [
+    """The known limitations of this finding's kind that are at least as serious, and share a gene with it."""
+    genes, rank = set(_genes(finding)), SEVERITIES.index(finding.severity)
+    return [
         other
         for other in known
         if other.finding.kind == finding.kind
         and SEVERITIES.index(other.finding.severity) <= rank
-        and (not genes or genes & _genes(other.finding))
+        and (not genes or genes.intersection(_genes(other.finding)))
     ]
-    covered = {gene for other in alike for gene in _genes(other.finding)}
-    return alike if genes <= covered else []

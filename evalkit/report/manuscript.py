@@ -61,8 +61,8 @@ def explain_events(run: Run) -> str:
 def headline_caption(run: Run) -> str:
     """The caption of `display.headline`, for a reader who has seen nothing else."""
     caption = (
-        "The calls against the truth from assemblies. Evaluated samples have both, and the call rate is the share "
-        "of samples with truth that have a call."
+        "The calls against the truth from assemblies. Evaluated samples have both, true events include any without "
+        "a call, and the call rate is the share of samples with truth that have a call."
     )
     if run.metrics["mcc_low_st"].notna().any():
         caption += (
@@ -167,7 +167,8 @@ def to_docx(study: Study, methods: str) -> bytes:
 
     document.add_heading(_printable(study.spec.file.title), 1)
     document.add_heading("Methods", 2)
-    _add_text(document.add_paragraph(), methods, italic)
+    for text in methods.split("\n\n"):
+        _add_text(document.add_paragraph(), text, italic)
     page = document.add_section()
     page.orientation, page.page_width, page.page_height = WD_ORIENT.LANDSCAPE, Mm(297), Mm(210)
     document.add_heading("Tables", 2)

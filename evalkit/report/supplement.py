@@ -1,9 +1,8 @@
 """The supplement: the whole study in one file, for a reviewer who has no other."""
 
 import html
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, exclusi
 from evalkit.bundled import NOTEBOOKS
 from evalkit.inputs.study_file import ALL
 from evalkit.report import display, manuscript
-from evalkit.report.blocks import Block, blocks_of, heading, numbered
+from evalkit.report.blocks import Block, blocks_of, heading, numbered, section, under
 from evalkit.report.limitations import Limitations
 from evalkit.report.methods import methods
 from evalkit.report.pages import index_page, render
@@ -30,6 +29,7 @@ PAGE_KINDS = {"code", "printed", "context", "findings", "methods"}
 FIRST_NOTEBOOK = "01_ground_truth"
 # Tags that move a cell out of its notebook's section.
 MOVING_TAGS = {"summary", "methods", "verification"}
+GENES_ON_FIRST_SCREEN = 12
 # A browser grows slow with a longer table.
 MOST_ROWS = 20_000
 # Each is defined below the first paragraph, table or figure that uses it.
@@ -39,9 +39,6 @@ TERMS = {
     "FPR": "false-positive rate, the share of samples without the event that were called one",
     "PPV": "positive predictive value, the share of called events that are true",
     "CI": "confidence interval",
-    "tier": "a model trained on one size of training set",
-    "holdout": "samples that were kept out of training",
-    "in-sample": "scored on the samples that the model was trained on",
     "N/A": "undefined on these samples",
     "ST": "sequence type",
     "TP": "true positive",
@@ -95,7 +92,7 @@ class Supplement:
             *self._limitations(),
             *self._methods(),
             *self._sections(built_in=True),
-            *_section(self._tagged("verification"), "Verification by measured copy numbers"),
+            *section(self._tagged("verification"), "Verification by measured copy numbers"),
             *self._sections(built_in=False),
             *self._other_runs(),
         ]
@@ -122,24 +119,34 @@ class Supplement:
         return [block for _, blocks in self.notebooks for block in blocks if tag in block.tags]
 
     def _first_screen(self) -> Iterator[Block]:
-        cohort = self.lead.cohort
-        spec = cohort.spec
+        yield self._say(self._scope())
+        results = [self._table(manuscript.headline_caption(self.lead), display.headline(self.lead.metrics))]
+        if len(self.study.spec.file.tiers) > 1:
+            # Below the table of a large panel, the answer would be off the first screen.
+            results.insert(0 if len(self.lead.cohort.genes) > GENES_ON_FIRST_SCREEN else 1, self._scaling_answer())
+        yield from results
+        yield from under(self._tagged("summary"), 3)
+
+    def _scope(self) -> str:
+        cohort, spec = self.lead.cohort, self.lead.cohort.spec
         samples = f"holdout {spec.cohort}" if spec.held_out else "its own samples"
         n_seeds = len(self.study.spec.seeds(spec.tier, spec.cohort))
         sentences = [
-            f"Unless stated otherwise, results are for the model {spec.tier} on {samples} "
+            f"Unless stated otherwise, results are for tier {spec.tier} on {samples} "
             f"({cohort.standing}, n = {len(cohort):,}).",
-            f"It is the first of {n_seeds} trainings from different random seeds." if n_seeds > 1 else "",
-            manuscript.explain_events(self.lead),
-            exclusions(cohort),
+            "A tier is the model trained on one size of training set, a holdout is a set of samples kept out of "
+            "training, and in-sample scores are on the training samples themselves.",
         ]
-        yield self._say(" ".join(sentences))
-        yield self._table(manuscript.headline_caption(self.lead), display.headline(self.lead.metrics))
-        if len(self.study.spec.file.tiers) > 1:
-            answer = f"{self.study.sentence('comparisons')} {self.study.sentence('plateau')}"
-            # Both may tell of the same change in call rate.
-            yield Block("answer", display.marked_up(". ".join(dict.fromkeys(answer.split(". "))), self.italic))
-        yield from _under(self._tagged("summary"), 3)
+        if n_seeds > 1:
+            sentences.append(f"Scores are of the first of {n_seeds} random seeds; tiers are compared by their mean.")
+        return " ".join([*sentences, manuscript.explain_events(self.lead), exclusions(cohort)])
+
+    def _scaling_answer(self) -> Block:
+        gains, plateau = self.study.sentence("comparisons"), self.study.sentence("plateau")
+        # Both may tell of the same change in call rate.
+        plateau = ". ".join(sentence for sentence in plateau.split(". ") if sentence not in gains)
+        paragraphs = [display.marked_up(text, self.italic) for text in (gains, plateau) if text]
+        return Block("answer", "</p><p>".join(paragraphs))
 
     def _limitations(self) -> Iterator[Block]:
         yield heading("Limitations", 2)
@@ -154,7 +161,7 @@ class Supplement:
 
     def _methods(self) -> Iterator[Block]:
         yield heading("Methods", 2)
-        yield self._say(methods(self.study))
+        yield from map(self._say, methods(self.study).split("\n\n"))
         yield self._say("A score that is not exactly 0 or 1 is shown as 0.001 or 0.999, and never rounded to 0 or 1.")
         yield from (block for block in self._tagged("methods") if block.kind != "heading")
 
@@ -162,7 +169,8 @@ class Supplement:
         for job, blocks in self.notebooks:
             if _has_built_in_name(job) == built_in:
                 staying = [block for block in blocks if not block.tags & MOVING_TAGS]
-                yield from _section(staying, job.notebook.name.replace("_", " "))
+                title = job.notebook.name.replace("_", " ")
+                yield from section(staying, title, keep_prose=not job.notebook.is_unedited)
 
     def _other_runs(self) -> Iterator[Block]:
         """The in-sample runs of a full supplement, and what an edited first notebook tags for every run."""
@@ -181,6 +189,7 @@ class Supplement:
 
     def _appendix(self) -> Iterator[Block]:
         yield heading("Appendix", 2)
+        yield Block("prose", '<p class="print-only">These tables unfold in the HTML version of this supplement.</p>')
         for title, caption, shown in self._appendix_tables():
             if len(shown):
                 yield Block("fold", html.escape(f"{title} ({len(shown):,} rows)"))
@@ -242,45 +251,6 @@ def _for_reviewers(job: "Job") -> list[Block]:
         for block in blocks_of(job.executed())
         if block.kind not in PAGE_KINDS and not block.tags & page_tags
     ]
-
-
-def _under(blocks: Sequence[Block], level: int) -> list[Block]:
-    """The blocks, with their top headings at the given level."""
-    top = min((block.level for block in blocks if block.level), default=level)
-    return [replace(block, level=min(6, block.level + level - top)) if block.level else block for block in blocks]
-
-
-def _section(blocks: Sequence[Block], title: str) -> list[Block]:
-    """Blocks under one main heading, which is the `title` unless they open with a heading above all others."""
-    if all(block.kind == "heading" for block in blocks):
-        return []
-    first, *rest = blocks
-    if first.level and all(block.level > first.level for block in rest if block.level):
-        return [replace(first, level=2), *_answered(_under(rest, 3))]
-    return [heading(title, 2), *_answered(_under(blocks, 3))]
-
-
-def _answered(blocks: Sequence[Block]) -> Iterator[Block]:
-    """Without empty headings, and with the questions that go unanswered for one reason in one short entry."""
-    questions: list[list[Block]] = []
-    for block in blocks:
-        if block.level == 3 or not questions:
-            questions.append([])
-        questions[-1].append(block)
-    questions = [question for question in questions if any(block.kind != "heading" for block in question)]
-    for reason, group in itertools.groupby(questions, _reason_unanswered):
-        if reason:
-            titles = " ".join(question[0].content for question in group)
-            yield Block("absent", f'<div class="unanswered"><b>Unanswered: {titles}</b>{reason}</div>')
-        else:
-            yield from itertools.chain(*group)
-
-
-def _reason_unanswered(question: list[Block]) -> str:
-    results = [block for block in question[1:] if block.kind != "prose"]
-    if question[0].kind == "heading" and results and all(block.kind == "absent" for block in results):
-        return "".join(dict.fromkeys(block.content for block in results))
-    return ""
 
 
 def _with_terms(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -8,10 +8,11 @@ from evalkit.wording import number
 def test_a_note_names_the_tiers_that_it_holds_for():
     table = pd.DataFrame({"gene": list("aabb"), "tier": ["5K", "10K"] * 2, "note": ["idle", "", "bare", "bare"]})
     assert display.notes(table) == "for a, idle at 5K; for b, bare"
+    assert display.notes(table.drop(columns="tier")) == "for a, idle (in some cases); for b, bare"
 
 
 def test_a_column_of_perfect_scores_keeps_its_decimals_and_counts_get_none():
-    shown = display.readable(pd.DataFrame({"mcc": [1.0, 1.0], "fp": [0.0, None], "tn": [1200.0, 1.0]}))
+    shown = display.readable(pd.DataFrame({"call_rate_event": [1.0, 1.0], "fp": [0.0, None], "tn": [1200.0, 1.0]}))
     assert shown.to_numpy().tolist() == [["1.000", "0", "1,200"], ["1.000", "N/A", "1"]]
 
 
