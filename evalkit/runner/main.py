@@ -125,16 +125,25 @@ def _lock(plan: Plan, name: str, held: contextlib.ExitStack) -> None:
         held.enter_context(lock.acquire())
 
 
+def _longest_first(plan: Plan, jobs: list[Job]) -> list[Job]:
+    """So that no core is left waiting at the end. Figures for print take longest, and then the most code."""
+    order = sorted(jobs, key=lambda job: (plan.in_supplement(job), len("".join(job.notebook.code))), reverse=True)
+    # The tables of the whole study are computed before its notebooks start, and a run's can be busy meanwhile.
+    of_runs = [job for job in order if job.run]
+    return of_runs[:1] + [job for job in order if not job.run] + of_runs[1:]
+
+
 def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
     from tqdm import tqdm
 
     from evalkit.runner import worker
 
     def work_for(job: Job) -> Callable[[], None]:
+        if forks():
+            prepare.compute_shared_tables(plan, job)
         return functools.partial(worker.execute, job, scratch, plan.in_supplement(job))
 
-    # The longest first, so that no core is left waiting for one long notebook at the end.
-    order = sorted(stale, key=lambda job: (plan.in_supplement(job), len(job.notebook.code)), reverse=True)
+    order = _longest_first(plan, stale)
     pending = list(stale)
     # The bar's own thread would not survive a fork.
     tqdm.monitor_interval = 0
@@ -143,6 +152,10 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
             publish.clear_staging(job)
             stack.callback(publish.clear_staging, job)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-")))
+        if forks():
+            from evalkit.runner.shell import create_shell
+
+            create_shell(scratch)
         finished = stack.enter_context(in_processes(order, work_for, at_once))
         for job, exit_code in tqdm(finished, total=len(order), unit="notebook", desc="Running"):
             plan.require_unchanged()

@@ -1,5 +1,6 @@
 """What is done once, before any notebook starts. A forked notebook inherits all of it."""
 
+import contextlib
 import gc
 import os
 import sys
@@ -10,6 +11,8 @@ from evalkit.runner.plan import Job, Plan
 
 def check_inputs(plan: Plan, jobs: list[Job], *, warm_up: bool) -> None:
     """Read all that the jobs will read. With `warm_up`, load the notebooks' libraries meanwhile."""
+    # Python's default has it search for garbage far more often than this work needs.
+    gc.set_threshold(50_000)
     from evalkit.inputs.load import check_runs
     from evalkit.inputs.samples import read_list
 
@@ -27,12 +30,9 @@ def check_inputs(plan: Plan, jobs: list[Job], *, warm_up: bool) -> None:
         reading = thread.submit(read)
         _warm_up()
         reading.result()
-    # Children then neither scan nor copy the memory that they inherit.
-    gc.freeze()
 
 
 def _warm_up() -> None:
-    gc.set_threshold(50_000)
     os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
     # Where JupyterLab is installed, jsonschema would spend a second on this grammar, which no notebook's schema uses.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
@@ -56,3 +56,19 @@ def _warm_up() -> None:
     style.warm_up()
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("# x"), nbformat.v4.new_code_cell()])
     notebook_page(notebook, "", [], [])
+
+
+def compute_shared_tables(plan: Plan, job: Job) -> None:
+    """Tables that several notebooks, or a notebook and the supplement, would each compute. evalkit remembers them."""
+    from evalkit.study import Study
+
+    # A table that fails does so again in its notebook, which names the cell and keeps a log.
+    with contextlib.suppress(Exception):
+        study = Study(plan.study)
+        if job.run:
+            run = study.run(job.run.tier, job.run.cohort)
+            _ = run.findings, run.by_st, run.cohort.metadata
+        else:
+            _ = study.metrics, study.findings
+    # Children then neither scan nor copy the memory that they inherit.
+    gc.freeze()

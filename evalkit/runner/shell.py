@@ -11,6 +11,7 @@ import json
 import platform
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,19 @@ class Printed(io.TextIOBase):
         return self._descriptor
 
 
+def create_shell(profile: Path) -> None:
+    """Before forking: the shell that each notebook gets a copy of. Nothing ever runs in this one.
+
+    `profile` is an empty folder, so that nobody's IPython start-up files alter the results.
+    """
+    config = Config({"HistoryManager": {"enabled": False}})
+    shell = Shell.instance(
+        config=config, ipython_dir=str(profile), display_pub_class=Displays, displayhook_class=Results
+    )
+    shell.outputs = []
+    shell.enable_matplotlib("inline")
+
+
 class InThisProcess(Engine):
     @classmethod
     def execute_managed_notebook(
@@ -127,10 +141,7 @@ class InThisProcess(Engine):
         # A forked child would otherwise repeat its siblings' unseeded random numbers.
         np.random.seed()
         sys.path.insert(0, "")
-        config = Config({"HistoryManager": {"enabled": False}})
-        shell = Shell.instance(config=config, display_pub_class=Displays, displayhook_class=Results)
-        shell.outputs = []
-        shell.enable_matplotlib("inline")
+        shell = Shell.instance()
         nb_man.nb.metadata.language_info = {"name": "python", "version": platform.python_version()}
         stdout: Any = Printed(shell, "stdout", 1)
         stderr: Any = Printed(shell, "stderr", 2)

@@ -67,8 +67,6 @@ def execute(job: Job, scratch: Path, in_supplement: bool) -> None:
 def _papermill(job: Job, scratch: Path, on_cell_start: Any) -> Any:
     source = scratch / job.notebook.path.name
     source.write_bytes(job.notebook.content)
-    # An empty profile, so that nobody's IPython start-up files alter the results.
-    os.environ["IPYTHONDIR"] = str(scratch)
     if forks():
         from evalkit.runner.shell import ENGINE
 
@@ -98,6 +96,8 @@ def _stock_kernel(scratch: Path) -> Config:
     spec.parent.mkdir(parents=True)
     spec.write_text(json.dumps({"argv": command, "display_name": "Python 3", "language": "python"}), "utf-8")
     os.environ["JUPYTER_PATH"] = str(scratch)
+    # An empty profile, so that nobody's IPython start-up files alter the results.
+    os.environ["IPYTHONDIR"] = str(scratch)
     manager = {"connection_file": str(scratch / "connection.json")}
     # Sockets in a private folder cannot collide as ports can, nor be reached by other users.
     if sys.platform != "win32" and len(os.fsencode(scratch)) < LONGEST_SOCKET_PATH:
