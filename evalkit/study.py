@@ -9,7 +9,7 @@ import pandas as pd
 from evalkit.analyses import glossary, lineup, scaling, tiers
 from evalkit.analyses.frames import COLUMNS_OF, has_columns, joined
 from evalkit.analyses.labels import SIMULATED
-from evalkit.analyses.lineup import Lineup, Model
+from evalkit.analyses.lineup import Lineup, Model, lineup_of
 from evalkit.analyses.records import RECORD_COLUMNS, TRAILING_COLUMNS
 from evalkit.analyses.scores import METRIC_COLUMNS
 from evalkit.analyses.tables import TableAttribute as Table
@@ -77,15 +77,13 @@ class _Reading:
 
     @cached_property
     def lineups(self) -> list[Lineup]:
-        result = []
-        for cohort in [*self.spec.file.holdouts, ALL]:
-            models = [
-                Model(name, self.sizes.get(name, float("nan")), load_seeds(self.spec.seeds(name, cohort)))
-                for name in self.models_on(cohort)
-            ]
-            own_tiers = [model for model in models if model.name in self.sizes]
-            result.append(Lineup(cohort, own_tiers, models[len(own_tiers) :], held_out=cohort != ALL))
-        return result
+        return [
+            lineup_of(cohort, tuple(self._model(name, cohort) for name in self.models_on(cohort)))
+            for cohort in [*self.spec.file.holdouts, ALL]
+        ]
+
+    def _model(self, name: str, cohort: str) -> Model:
+        return Model(name, self.sizes.get(name), tuple(load_seeds(self.spec.seeds(name, cohort))))
 
 
 def _stamps(spec: StudySpec) -> dict[Path, tuple | None]:

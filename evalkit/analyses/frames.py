@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -144,8 +145,11 @@ def fold_note(cohort: Cohort) -> dict[str, str]:
 
 def extreme(table: pd.DataFrame, column: str, *, largest: bool = False) -> Any:
     """The row with the least or the largest value, or None."""
-    rows = table.dropna(subset=column).sort_values(column, ascending=not largest, kind="stable")
-    return next(rows.itertuples(), None)
+    values = table[column].to_numpy(dtype=float)
+    if np.isnan(values).all():
+        return None
+    position = np.nanargmax(values) if largest else np.nanargmin(values)
+    return SimpleNamespace(**table.iloc[position])
 
 
 def range_sentence(table: pd.DataFrame, column: str, subject: str, show: Callable[[float], str] = number) -> str:

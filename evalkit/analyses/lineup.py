@@ -1,7 +1,7 @@
 """The tiers and other callers of one cohort, and the pairs among them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -13,24 +13,31 @@ from evalkit.analyses.comparisons import COMPARISON_COLUMNS, ERRORS, NOT_COMPARA
 from evalkit.analyses.frames import Rows, extreme, has_columns, joined, panel_of, stacked
 from evalkit.analyses.pairs import Pair, pairs
 from evalkit.analyses.records import Calls, calls_of_cohort
+from evalkit.analyses.scores import score_calls
 from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.study_file import ALL
 from evalkit.metrics.arrays import ratio
 from evalkit.wording import listing, number, with_interval
 
 TRUTH = "truth"
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Model:
     """A tier or a caller on one cohort, with a `Cohort` for each seed. A caller has no size."""
 
     name: str
-    size: float
-    seeds: list[Cohort]
+    size: int | None
+    seeds: tuple[Cohort, ...]
 
     @cached_property
     def calls(self) -> list[Calls]:
         return [calls_of_cohort(seed) for seed in self.seeds]
+
+    @cached_property
+    def scores(self) -> dict[str, pd.DataFrame]:
+        """For each gene, the headline with a row for each seed."""
+        return dict(list(pd.concat([score_calls(calls) for calls in self.calls]).groupby("gene", observed=True)))
 
 
 @dataclass(eq=False)
@@ -60,6 +67,13 @@ class Lineup:
                 table = comparisons.with_holm(table)
             self._compared[a.name, b.name] = table
         return self._compared[a.name, b.name]
+
+
+@lru_cache(maxsize=8)
+def lineup_of(cohort: str, models: tuple[Model, ...]) -> Lineup:
+    """Studies that read the same files get the same lineup, so that each pair is compared once."""
+    tiers, callers = [m for m in models if m.size is not None], [m for m in models if m.size is None]
+    return Lineup(cohort, tiers, callers, held_out=cohort != ALL)
 
 
 def why_not_comparable(a: Model, b: Model, gene: str) -> str:

@@ -12,7 +12,6 @@ from evalkit.analyses.frames import Rows, extreme, has_columns, joined, stacked
 from evalkit.analyses.groups import untyped_training_note, why_training_lineages_unknown
 from evalkit.analyses.lineup import Lineup, Model, genes_of, why_not_comparable
 from evalkit.analyses.pairs import Pair, pairs
-from evalkit.analyses.scores import score_calls
 from evalkit.metrics import PairedDifference
 from evalkit.wording import counted, listing, number, with_interval
 
@@ -23,11 +22,6 @@ NO_SCALING = (
     "Whether more data helps cannot be said: that takes two tiers scored on one holdout, and in-sample scores "
     "support no claim about training size."
 )
-
-
-def _seed_scores(model: Model) -> list[tuple[str, pd.DataFrame]]:
-    """For each gene, a table with a row for each seed."""
-    return list(pd.concat([score_calls(calls) for calls in model.calls]).groupby("gene", observed=True))
 
 
 @has_columns(
@@ -41,7 +35,7 @@ def curves(lineups: list[Lineup]) -> Rows:
     for lineup in lineups:
         for previous, tier in zip([None, *lineup.tiers], lineup.tiers, strict=False):
             about = {"cohort": lineup.cohort, "tier": tier.name, "size": tier.size, "standing": tier.seeds[0].standing}
-            for gene, scores in _seed_scores(tier):
+            for gene, scores in tier.scores.items():
                 row = about | {"gene": gene, "n_seeds": len(scores), "note": scores["note"].iloc[0]}
                 row["call_rate"] = scores["call_rate"].mean()
                 row["joins_previous"] = previous is not None and not why_not_comparable(previous, tier, gene)
@@ -67,7 +61,7 @@ def seeds(lineups: list[Lineup]) -> Rows:
     rows = []
     for lineup in lineups:
         for model in lineup.tiers + lineup.callers:
-            for gene, scores in _seed_scores(model):
+            for gene, scores in model.scores.items():
                 row = {"cohort": lineup.cohort, "tier": model.name, "gene": gene, "n_seeds": len(scores)}
                 for score in ("mcc", "fnr"):
                     row[f"{score}_mean"] = scores[score].mean(skipna=False)
@@ -112,11 +106,10 @@ def plateau(lineups: list[Lineup], margin: float, compared: pd.DataFrame) -> Row
         gains = gain_to_come([lineup], margin)
         own = compared[(compared["cohort"] == lineup.cohort) & (compared["kind"] == "tier")]
         worse = own["regressed"].eq(True) | (own["call_rate_a"] - own["call_rate_b"] >= margin)
-        scores = {tier.name: dict(_seed_scores(tier)) for tier in (lineup.tiers[0], lineup.tiers[-1])}
         for gene, gene_gains in gains.groupby("gene", observed=True):
             row = {"cohort": lineup.cohort, "gene": gene, "margin": margin}
             row["any_step_worse"] = bool(worse[own["gene"] == gene].any())
-            for end, by_gene in zip(("smallest", "largest"), scores.values(), strict=True):
+            for end, by_gene in (("smallest", lineup.tiers[0].scores), ("largest", lineup.tiers[-1].scores)):
                 for score in ("mcc", "call_rate"):
                     row[f"{score}_{end}"] = by_gene[gene][score].mean(skipna=False) if gene in by_gene else np.nan
             rows.append(row | _plateau(lineup.tiers, gene_gains, row["mcc_largest"], margin))
@@ -137,7 +130,7 @@ def _plateau(tiers: list[Model], gains: pd.DataFrame, mcc_largest: float, margin
     # Each tier's call rate is measured against the largest tier's on the samples that both hold.
     call_rates = [*(gains["call_rate_a"] - gains["call_rate_b"]), 0.0]
     found = metrics.plateau(
-        [tier.size for tier in tiers], to_largest, call_rates, mcc_largest=mcc_largest, margin=margin
+        [tier.size or 0 for tier in tiers], to_largest, call_rates, mcc_largest=mcc_largest, margin=margin
     )
     return {
         "verdict": found.verdict,
