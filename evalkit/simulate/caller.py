@@ -15,12 +15,30 @@ SHARED_LUCK = 0.85
 Calls = dict[str, pd.DataFrame]
 
 
-def model_calls(
-    population: Population, runs: pd.Series, size: float, rng: np.random.Generator, error_scale: float = 1
-) -> Calls:
+def model_calls(population: Population, runs: pd.Series, size: float, rng: np.random.Generator) -> Calls:
     """The calls and signals for some runs, from a model trained on `size` samples."""
+    rates = RECIPE["chromosomal_call_rate"]
+    call_rate = float(np.interp(size, list(rates), list(rates.values())))
+    return _calls(population, runs, _error_scale(size), call_rate, rng)
+
+
+def retrained_calls(population: Population, first: Calls, size: float, rng: np.random.Generator) -> Calls:
+    """The calls of another seed of the model that made `first`. A failed call lies in the sample, so it fails again."""
+    error_scale = _error_scale(size) * rng.lognormal(0, RECIPE["seeds"]["spread"])
+    calls = _calls(population, first["chromosomal"]["sample_id"], error_scale, call_rate=1, rng=rng)
+    calls["chromosomal"] = calls["chromosomal"].mask(first["chromosomal"] == -1, -1)
+    return calls
+
+
+def _error_scale(size: float) -> float:
+    """By how much the recipe's error rates are multiplied: they fall as a power of the training size."""
+    return (size / REFERENCE_SIZE) ** -0.35
+
+
+def _calls(
+    population: Population, runs: pd.Series, error_scale: float, call_rate: float, rng: np.random.Generator
+) -> Calls:
     rows = runs.index.to_numpy()
-    error_scale *= (size / REFERENCE_SIZE) ** -0.35
     calls: dict[str, dict[str, np.ndarray]] = {side: {} for side in SIDES}
     signals: dict[str, dict[str, np.ndarray]] = {side: {} for side in SIDES}
     for gene, carriage in population.genes.items():
@@ -31,7 +49,8 @@ def model_calls(
         for index, allele in enumerate(recipe["alleles"]):
             threshold = gene.threshold_of(allele) or 1
             if gene.mode == "amp":
-                call, signal = _amplification(carriage, rows, called, threshold, size, rng)
+                call, signal = _amplification(carriage, rows, called, threshold, rng)
+                call[rng.random(len(rows)) > call_rate] = -1
             else:
                 call, signal = _presence(carriage, rows, called, threshold, index, rng)
             calls[gene.side][allele] = call.astype(int)
@@ -71,18 +90,14 @@ def _above_threshold(carriage: Carriage, rows: np.ndarray, threshold: float, rng
 
 
 def _amplification(
-    carriage: Carriage, rows: np.ndarray, called: np.ndarray, threshold: float, size: float, rng: np.random.Generator
+    carriage: Carriage, rows: np.ndarray, called: np.ndarray, threshold: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The call and signal of a chromosomal gene. A failed call is -1."""
+    """The call and signal of a chromosomal gene."""
     depth = carriage.depth[rows]
     # A segmentation can miss an amplification whose depth is there.
     weak = np.where(carriage.event[rows], depth * 0.8, np.minimum(depth, threshold * 0.98))
     signal = np.where(called, _above_threshold(carriage, rows, threshold, rng), weak)
-    call = np.where(called, np.maximum(2, np.round(signal)), 1)
-    rates = RECIPE["chromosomal_call_rate"]
-    call_rate = np.interp(size, list(rates), list(rates.values()))
-    call[rng.random(len(rows)) > call_rate] = -1
-    return call, signal
+    return np.where(called, np.maximum(2, np.round(signal)), 1), signal
 
 
 def _presence(

@@ -13,7 +13,7 @@ from evalkit.inputs.files import CALL_FILES
 from evalkit.inputs.panel import DEFAULT_PANEL, panel_path, read_panel
 from evalkit.output import OutputFolder
 from evalkit.report.tsv import to_tsv
-from evalkit.simulate.caller import Calls, model_calls, rival_calls, signal_column, simulate_segments
+from evalkit.simulate.caller import Calls, model_calls, retrained_calls, rival_calls, signal_column, simulate_segments
 from evalkit.simulate.population import RECIPE, simulate_metadata, simulate_population
 
 DEMO_TIERS = [5000, 10000, 20000, 40000]
@@ -95,8 +95,7 @@ class Simulation:
             self.calls[folder] = model_calls(self.population, runs, skill, rng)
             self.segments[folder] = _parquet(simulate_segments(self.calls[folder]["chromosomal"], rng))
         for folder in other_seeds:
-            error_scale = seeds_rng.lognormal(0, RECIPE["seeds"]["spread"])
-            self.calls[folder] = model_calls(self.population, self.holdout_runs, skill, seeds_rng, error_scale)
+            self.calls[folder] = retrained_calls(self.population, self.calls[first_seed], skill, seeds_rng)
 
     def _add_rival(self, rng: np.random.Generator) -> None:
         own, held_out = _rival_folders()
