@@ -127,12 +127,18 @@ def signal_scale(
     else:
         ax.set_yscale("asinh", linear_width=linear_below)
     round_ticks(ax.xaxis if axis == "x" else ax.yaxis, ticks)
-    ax.autoscale(None, axis=axis)  # what is already drawn needs its margins on the new scale
+    # What is already drawn needs its margins on the new scale.
+    if ax.has_data():
+        ax.autoscale_view()
 
 
 def few_ticks(axis: Axis, most: int = 4) -> None:
     axis.set_major_locator(FewTicks(most))
     axis.set_major_formatter("{x:z,.10g}")
+
+
+def percent_ticks(axis: Axis) -> None:
+    axis.set_major_formatter(lambda share, _: f"{100 * share:z.10g}%")
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from evalkit.analyses.comparisons import NOT_COMPARABLE
 from evalkit.plots import panels
@@ -164,5 +163,5 @@ def prevalence(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure | None:
     panels.name_rows(ax, panels.short_names(table["gene"]), italic=True)
     ax.set(xlabel="Samples with a true event", xlim=(0, min(1, 1.3 * rows["prevalence_high"].max())))
     panels.few_ticks(ax.xaxis, 5)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    panels.percent_ticks(ax.xaxis)
     return figure

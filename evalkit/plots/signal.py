@@ -213,7 +213,7 @@ def ppv_by_prevalence(table: pd.DataFrame) -> Figure | None:
         ax.plot(expected["prevalence"], expected["ppv"], color=BLUE)
         ax.plot(observed["prevalence"], observed["ppv"], color=BLUE, **DOT)
     panels.round_ticks(first.xaxis, 3)
-    first.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.10g}%")
+    panels.percent_ticks(first.xaxis)
     _unit_y(first)
     keys = [panels.key("expected", color=BLUE), Patch(label="95% band", color=PALE)]
     panels.legend(figure, [*keys, panels.key("this cohort", color=BLUE, **DOT)])

@@ -113,7 +113,7 @@ def render(drawing: Figure | Axes | Any, *, stamp: str = "", pdf: bool = False, 
     """Draw a Figure, an Axes or a seaborn grid, with nothing cropped.
 
     `stamp` is a few words for the corner, which stay with a figure that is copied without its caption.
-    `print_png` asks for a second PNG at 300 dpi.
+    `print_png` asks for a second PNG at 300 dpi, and for TrueType fonts in the PDF.
     """
     figure = drawing.figure.figure  # an Axes may lie in a subfigure, and a Figure is its own `figure`
     # A figure made with pyplot would otherwise show again at the end of its cell.
@@ -127,7 +127,7 @@ def render(drawing: Figure | Axes | Any, *, stamp: str = "", pdf: bool = False, 
         return Pictures(
             png=_as_png(shown, DPI),
             print_png=_as_png(image, 2 * DPI) if print_png else None,
-            pdf=_as_pdf(figure, whole_page) if pdf else None,
+            pdf=_as_pdf(figure, whole_page, true_type=print_png) if pdf else None,
             width=shown.width / DPI,
             note=_font_note(figure),
         )
@@ -173,26 +173,29 @@ def _as_png(image: Image.Image, dpi: int) -> bytes:
     return content.getvalue()
 
 
-def _as_pdf(figure: Figure, whole_page: bool) -> bytes:
+def _as_pdf(figure: Figure, whole_page: bool, *, true_type: bool) -> bytes:
+    """Some publishers ask for TrueType fonts, but embedding them takes twice as long as drawing the figure."""
     content = io.BytesIO()
     engine = figure.get_layout_engine()
     figure.set_layout_engine(None)  # the PNG's layout stands
-    figure.savefig(content, format="pdf", bbox_inches=None if whole_page else "tight", metadata={"CreationDate": None})
+    with mpl.rc_context({"pdf.fonttype": 42 if true_type else 3}):
+        page = None if whole_page else "tight"
+        Figure.savefig(figure, content, format="pdf", bbox_inches=page, metadata={"CreationDate": None})
     figure.set_layout_engine(engine)
     return content.getvalue()
 
 
-def visible_texts(artist: Artist) -> Iterator[Text]:
+def _visible_texts(artist: Artist) -> Iterator[Text]:
     """Every text that is drawn. `findobj` would make the ticks of hidden axes just to look at them."""
     if artist.get_visible():
         if isinstance(artist, Text):
             yield artist
         for child in artist.get_children():
-            yield from visible_texts(child)
+            yield from _visible_texts(child)
 
 
 def _font_note(figure: Figure) -> str:
-    unusual = [text for text in visible_texts(figure) if not text.get_text().isascii()]
+    unusual = [text for text in _visible_texts(figure) if not text.get_text().isascii()]
     names = dict.fromkeys(f"“{text.get_text()}”" for text in unusual if not _can_draw(text))
     return f"The figure's font lacks characters of {listing(names)}, and shows boxes for them." if names else ""
 
