@@ -259,7 +259,7 @@ def _segments(cohort: Cohort) -> Iterator[Finding]:
         yield Finding("warning", "segments_unmatched", "", fact, "Check the identifiers in the segments file.")
     if summary["callability"] < LOW_CALLABILITY:
         share = f"{percent(summary['callability'])} of {summary['n']:,} samples"
-        fact = f"Only {share} have a segment whose copy number is not 1."
+        fact = f"Only {share} have a segment whose copy number is not 1, so the segmentation may overlook changes."
         yield Finding(
             "warning", "low_callability", "", fact, "Check that the segmentation has not collapsed to one state."
         )

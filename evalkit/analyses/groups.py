@@ -15,7 +15,6 @@ from evalkit.wording import counted, percent, with_interval
 LARGEST_STS = 20
 NO_ST = "no sample has an ST"
 CLONE_COLUMNS = "gene st error errors n rate errors_elsewhere n_elsewhere rate_elsewhere odds_ratio p q flagged"
-NO_INTERVALS = np.inf
 # A group with fewer true events than this is too small to be quoted as the weakest.
 MIN_QUOTED_EVENTS = 10
 
@@ -28,10 +27,14 @@ def by_column(cohort: Cohort, name: str, *, intervals_from: float = 0) -> pd.Dat
     return score_calls(calls_of_cohort(cohort), [column], intervals_from=intervals_from)
 
 
-def by_known(cohort: Cohort, name: str, *, intervals_from: float = 0) -> pd.DataFrame:
-    """`by_column`, without the samples that have no value."""
-    table = by_column(cohort, name, intervals_from=intervals_from)
-    return table[table.iloc[:, 1].notna()]
+def known(table: pd.DataFrame) -> pd.DataFrame:
+    """A table by group, without the samples that have no value."""
+    return table[table.iloc[:, 1].notna()].reset_index(drop=True)
+
+
+def counts_by(cohort: Cohort, column: str) -> pd.DataFrame:
+    """`by_column` without the intervals, which take most of its time."""
+    return by_column(cohort, column, intervals_from=np.inf)
 
 
 def group_sentence(table: pd.DataFrame) -> str:
@@ -47,12 +50,13 @@ def group_sentence(table: pd.DataFrame) -> str:
     low, high = extreme(rows, "mcc"), extreme(rows, "mcc", largest=True)
     if low.mcc == high.mcc:
         return f"MCC is the same in all groups that have {MIN_QUOTED_EVENTS} true events or more."
+    lead = "MCC" if column == "subset" else f"By {'ST' if column == 'st' else column}, MCC"
     ends = [
-        f"{row.group}, {with_interval(row.mcc, row.mcc_low, row.mcc_high)} from {counted(row.tp + row.fn, 'event')}"
+        f"{row.group}, {with_interval(row.mcc, row.mcc_low, row.mcc_high)} from {counted(row.tp + row.fn, 'evaluated event')}"
         for row in (low, high)
     ]
     return joined(
-        f"MCC differs most for {low.gene}: {ends[0]}; {ends[1]}.",
+        f"{lead} differs most for {low.gene}: {ends[0]}; {ends[1]}.",
         "These intervals overlap." if low.mcc_high >= high.mcc_low else "",
         "This is the widest of several gaps, and was not tested." if len(by_gene) > 1 or len(rows) > 2 else "",
     )
@@ -61,7 +65,7 @@ def group_sentence(table: pd.DataFrame) -> str:
 @has_columns("gene species", COUNT_COLUMNS, LIMIT_COLUMNS)
 def by_species(cohort: Cohort) -> pd.DataFrame:
     """Every gene and species, with intervals: `by_species.tsv`."""
-    return by_known(cohort, "species")
+    return known(by_column(cohort, "species"))
 
 
 @has_columns(CLONE_COLUMNS)
@@ -69,7 +73,7 @@ def clone_tests(cohort: Cohort, of_both_sides: pd.DataFrame | None) -> pd.DataFr
     """Each gene, ST and kind of error with enough samples to test, by q. One side keeps the whole run's q."""
     if of_both_sides is not None:
         return of_both_sides[of_both_sides["gene"].isin([data.name for data in cohort.genes])]
-    table = by_column(cohort, "st", intervals_from=NO_INTERVALS)
+    table = counts_by(cohort, "st")
     table = table[table["gene"].isin([data.name for data in cohort.genes if not data.presence_only])]
     parts = []
     for error, wrong, right in (("miss", "fn", "tp"), ("false call", "fp", "tn")):
@@ -105,7 +109,7 @@ def flagged(tests: pd.DataFrame) -> pd.DataFrame:
 @has_columns("gene st", COUNT_COLUMNS, LIMIT_COLUMNS, "flagged status")
 def by_st(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
     """Every gene and ST, with intervals from `min_group_n` up: `by_st.tsv`."""
-    table = by_known(cohort, "st", intervals_from=cohort.spec.settings.min_group_n).reset_index(drop=True)
+    table = known(by_column(cohort, "st", intervals_from=cohort.spec.settings.min_group_n))
     flags = tests.groupby(["gene", "st"], observed=True)["flagged"].any().reset_index()
     found = table[["gene", "st"]].astype({"st": "str"}).merge(flags.astype({"st": "str"}), how="left")["flagged"]
     status = found.map({True: "flagged", False: "not flagged"}).astype("str").fillna("too few")

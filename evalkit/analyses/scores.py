@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import extreme, has_columns, joined, range_sentence, stacked
+from evalkit.analyses.frames import extreme, has_columns, joined, range_sentence
 from evalkit.analyses.records import (
     Calls,
     GeneCalls,
@@ -15,6 +15,7 @@ from evalkit.analyses.records import (
     calls_of_records,
     require_each_sample_once,
     states,
+    text_at,
 )
 from evalkit.analyses.subgroups import as_groups, find_column, group_codes
 from evalkit.errors import InputError, quoted, suggestion
@@ -95,21 +96,33 @@ def _each_value_once(table: pd.DataFrame, column: str) -> np.ndarray | slice:
 def score_calls(calls: Calls, by: Sequence[pd.Series] = (), *, intervals_from: float = 0) -> pd.DataFrame:
     """A row for each gene and group. `by` runs along `calls.rows`; groups under `intervals_from` get no limits."""
     codes, names = group_codes(list(by)) if by else (np.zeros(len(calls.rows), dtype=np.intp), pd.DataFrame(index=[0]))
-    parts = []
-    for gene in calls.genes:
-        groups = codes[gene.rows]
-        columns = _counts_and_scores(gene, groups, len(names))
-        if np.any(columns["n_eval"] >= intervals_from):
-            columns |= _limits(gene, groups, calls, columns, intervals_from)
-        columns["note"] = _why_undefined(gene, columns)
-        if gene.presence_only:
-            columns |= {name: np.nan for name in columns if name.startswith(SCORES)}
-        # A grouping such as `side` is one of the columns already.
-        own = pd.DataFrame({"gene": gene.gene, "side": gene.side, "mode": gene.mode, **columns})
-        part = pd.concat([names, own.drop(columns=names.columns, errors="ignore")], axis=1)
-        parts.append(part[(columns["n"] + columns["n_excluded"] > 0) | (not by)])
-    wanted = dict.fromkeys(["gene", *names.columns, *METRIC_COLUMNS.split()])
-    return stacked(parts, calls.gene_order).reindex(columns=list(wanted)).astype({"note": "str"})
+    parts = [_score_gene(gene, codes[gene.rows], len(names), calls, intervals_from) for gene in calls.genes]
+    gene_of_row = np.repeat(np.arange(len(parts)), len(names))
+    columns = {
+        "gene": pd.Categorical([gene.gene for gene in calls.genes], calls.gene_order).take(gene_of_row),
+        **{name: values.array.take(np.tile(names.index, len(parts))) for name, values in names.items()},
+        "side": text_at((gene.side for gene in calls.genes), gene_of_row),
+        "mode": text_at((gene.mode for gene in calls.genes), gene_of_row),
+    }
+    undefined = np.full(len(names), np.nan)
+    for name in METRIC_COLUMNS.split():
+        if name not in columns:
+            columns[name] = np.concatenate([part.get(name, undefined) for part in parts]) if parts else []
+    table = pd.DataFrame(columns).astype({"note": "str"})
+    return table[table["n"] + table["n_excluded"] > 0].reset_index(drop=True) if by else table
+
+
+def _score_gene(gene: GeneCalls, groups: np.ndarray, n_groups: int, calls: Calls, least: float) -> dict[str, Any]:
+    """One gene's columns, as arrays with an entry for each group. A column that is undefined throughout is left out."""
+    columns = _counts_and_scores(gene, groups, n_groups)
+    if np.any(columns["n_eval"] >= least):
+        columns |= _limits(gene, groups, calls, columns, least)
+    columns["note"] = _why_undefined(gene, columns)
+    if gene.unavailable:
+        del columns["fnr_no_call_as_miss"]
+    if gene.presence_only:
+        return {name: values for name, values in columns.items() if not name.startswith(SCORES)}
+    return columns
 
 
 def count_columns(counts: Counts) -> dict[str, Any]:
@@ -135,7 +148,7 @@ def _counts_and_scores(gene: GeneCalls, groups: np.ndarray, n_groups: int) -> di
         "n_truth": n_truth,
         "n_events": n_events,
         "n_no_call": n_no_call,
-        "fnr_no_call_as_miss": np.nan if gene.unavailable else ratio(n_events - counts.tp, n_events),
+        "fnr_no_call_as_miss": ratio(n_events - counts.tp, n_events),
         "call_rate_event": ratio(counts.tp + counts.fn, n_events),
         "call_rate_normal": ratio(counts.fp + counts.tn, n_normals),
         "n_excluded": np.bincount(groups[gene.excluded], minlength=n_groups),
@@ -193,7 +206,7 @@ def headline_sentence(table: pd.DataFrame) -> str:
     misses = ""
     if worst is not None and worst.fn:
         lead = "At worst, for" if table["fnr"].count() > 1 else "For"
-        events = counted(worst.tp + worst.fn, "true event")
+        events = counted(worst.tp + worst.fn, "evaluated event")
         misses = f"{lead} {worst.gene}, the calls miss {worst.fn:,} of {events} ({percent(worst.fnr)})."
     elif worst is not None:
         misses = "No true event is missed among the samples that were called."
@@ -220,7 +233,8 @@ def missingness_sentence(table: pd.DataFrame) -> str:
         return ""
     if not worst.n_no_call:
         return "Every sample with truth has a call, so the model adds no missingness."
-    text = f"No-calls are commonest for {worst.gene}: {worst.n_no_call:,} of {worst.n_truth:,} samples with truth."
+    lead = "At worst, for" if len(table) > 1 else "For"
+    text = f"{lead} {worst.gene}, {worst.n_no_call:,} of {worst.n_truth:,} samples with truth have no call."
     if worst.fnr_no_call_as_miss > worst.fnr:
         text += f" With no-calls as misses, its FNR is {number(worst.fnr_no_call_as_miss)}, not {number(worst.fnr)}."
     return text

@@ -50,10 +50,12 @@ def tiers(spec: StudySpec, sizes: dict[str, int]) -> Rows:
 
 @has_columns(*FINDING_COLUMNS)
 def study_findings(lineups: list[Lineup], sizes: pd.DataFrame, comparisons: pd.DataFrame) -> pd.DataFrame:
-    """The findings that compare tiers, most serious first."""
+    """The findings about the study as a whole, most serious first."""
     in_sample = [tier.seeds[0] for lineup in lineups if not lineup.held_out for tier in lineup.tiers]
     between_tiers = comparisons[comparisons["kind"] == "tier"]
-    return as_table([*_comparability(in_sample, between_tiers), *_setbacks(between_tiers), *_nesting(sizes)])
+    return as_table(
+        [*_comparability(in_sample, between_tiers), *_setbacks(between_tiers), *_nesting(sizes), *_reach(lineups)]
+    )
 
 
 def _uneven_members(in_sample: list[Cohort], gene: str) -> str:
@@ -124,3 +126,18 @@ def _nesting(sizes: pd.DataFrame) -> Iterator[Finding]:
     if len(sizes) > 1 and len(unlisted):
         fact = f"Nesting was not checked for {listing(unlisted)}, for want of a training list."
         yield Finding("note", "nesting_unchecked", "", fact, "Give each tier one.")
+
+
+def _reach(lineups: list[Lineup]) -> Iterator[Finding]:
+    """What the study as a whole cannot speak to."""
+    if not any(lineup.held_out for lineup in lineups):
+        fact = (
+            "The study has no holdout, so nothing here shows how the calls do on isolates that the model has not seen."
+        )
+        yield Finding("warning", "no_holdout", "", fact, "Add a holdout, with each tier's training list.")
+    if not any(tier.seeds[0].has_st for lineup in lineups for tier in lineup.tiers):
+        fact = (
+            "No sample has an ST, so every interval takes the samples as independent, and is too narrow for isolates "
+            "of new lineages."
+        )
+        yield Finding("warning", "no_st", "", fact, "Give metadata with an ST column.")

@@ -1,4 +1,4 @@
-"""A methods paragraph that states what really ran."""
+"""The manuscript's methods, stating what really ran."""
 
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,12 @@ EVENTS = {"amp": "two or more copies", "presence": "one or more copies", "del": 
 
 
 def methods(study: "Study") -> str:
-    """The paragraph for a study. It names only what was done."""
+    """The methods of a study, in a few paragraphs. They name only what was done."""
+    topics = [_data(study), _scores(study), _comparisons(study), _beyond_the_calls(study.lead.cohort)]
+    return "\n\n".join(" ".join(filter(None, sentences)) for sentences in topics if sentences)
+
+
+def _data(study: "Study") -> list[str]:
     lead, runs, tiers = study.lead.cohort, study.runs, study.tiers["tier"].tolist()
     parts = ["All data are simulated."] if lead.simulated else []
     others = f" and of {counted(len(study.callers), 'other caller')} ({listing(study.callers, 20)})"
@@ -35,10 +40,18 @@ def methods(study: "Study") -> str:
     if any(run.cohort.standing == "in-sample" for run in runs[ALL].values()):
         parts.append("Scores on the samples that a model was trained on are marked in-sample.")
     bridged = lead.reference.bridge.isolate_of(lead.samples["sample_id"]).notna().any()
-    parts += [
-        f"Samples were joined on run accession{', each BioSample counting once, by its first run' if bridged else ''}.",
+    counting = ", each BioSample counting once, by its first called run" if bridged else ""
+    return [
+        *parts,
+        f"Samples were joined on run accession{counting}.",
         "Missing truth and no-calls were left out and counted, never taken as negative.",
         "A gene family was positive if any member was.",
+    ]
+
+
+def _scores(study: "Study") -> list[str]:
+    lead = study.lead.cohort
+    parts = [
         "We report the Matthews correlation coefficient (MCC), false-negative and false-positive rates and positive "
         f"predictive value, with 95% Wilson intervals for rates, and for MCC the percentiles of {DRAWS:,} draws from "
         f"a Dirichlet posterior with Jeffreys' prior (seed {lead.spec.settings.seed}).",
@@ -53,7 +66,11 @@ def methods(study: "Study") -> str:
             f"Fisher exact tests, and flagged at a Benjamini-Hochberg false-discovery rate of {FALSE_DISCOVERY} and an "
             f"odds ratio of {MIN_ODDS_RATIO} or more."
         )
-    parts += _comparisons(study)
+    return parts
+
+
+def _beyond_the_calls(lead: Cohort) -> list[str]:
+    parts = []
     if any(data.member_signals for data in lead.genes):
         parts.append(
             f"Analyses of the depth signal were exploratory, were cross-fitted over {N_FOLDS} folds of "
@@ -67,7 +84,7 @@ def methods(study: "Study") -> str:
             f"outcome against the assembly by its size, with limits from {DRAWS:,} beta-binomial draws. For the "
             f"measured isolates we also report errors in copies and {100 * level:g}% split conformal intervals."
         )
-    return " ".join(filter(None, parts))
+    return parts
 
 
 def _comparisons(study: "Study") -> list[str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from evalkit.analyses.groups import NO_INTERVALS, by_known
+from evalkit.analyses.groups import counts_by, known
 from evalkit.analyses.labels import SIMULATED, exclusions
 from evalkit.analyses.scores import SCORES
 from evalkit.analyses.signal import PERCENTILE_COLUMNS
@@ -27,7 +27,7 @@ of the cohort that has truth and no call. N/A is undefined."""
 
 def evaluation_text(run: "Run") -> str:
     cohort, headline, signals = run.cohort, run.metrics, run.signal_percentiles
-    by_species, by_st = (by_known(cohort, column, intervals_from=NO_INTERVALS) for column in ("species", "st"))
+    by_species, by_st = (known(counts_by(cohort, column)) for column in ("species", "st"))
     blocks = [
         _preamble(cohort),
         _findings(run.findings),
@@ -108,8 +108,9 @@ def _signals(title: str, split: str, by: str, cohort: Cohort, signals: pd.DataFr
 
 
 def _groups(title: str, heading: str, table: pd.DataFrame, least: int) -> Iterator[list[str]]:
+    table = table[["gene", "mcc", "fnr", "ppv", "n_eval"]].assign(group=table.iloc[:, 1])
     for gene, rows in table.groupby("gene"):
-        shown = rows[rows["n_eval"] >= least].rename(columns={table.columns[1]: "group"})
+        shown = rows[rows["n_eval"] >= least]
         lines = [f"{_line(row.group):<32} {_three_scores(row)} {row.n_eval:>8}" for row in shown.itertuples()]
         header = f"{heading:<32}   MCC   FNR   PPV   n_eval"
         yield [f"{title} — {gene}", RULE, header, RULE, *(lines or [f"(none has n_eval of {least} or more)"])]
