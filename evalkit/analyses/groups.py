@@ -52,7 +52,8 @@ def group_sentence(table: pd.DataFrame) -> str:
         return f"MCC is the same in all groups that have {MIN_QUOTED_EVENTS} true events or more."
     lead = "MCC" if column == "subset" else f"By {'ST' if column == 'st' else column}, MCC"
     ends = [
-        f"{row.group}, {with_interval(row.mcc, row.mcc_low, row.mcc_high)} from {counted(row.tp + row.fn, 'evaluated event')}"
+        f"{row.group}, {with_interval(row.mcc, row.mcc_low, row.mcc_high)} "
+        f"from {counted(row.tp + row.fn, 'evaluated event')}"
         for row in (low, high)
     ]
     return joined(
