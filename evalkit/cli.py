@@ -104,7 +104,7 @@ def run(study: Path, out: Path | None, **options: Any) -> None:
 @click.option("--out", type=PATH, callback=_unpublished, help="Also write evaluation.txt and the core tables here.")
 def summary(config: Path | None, out: Path | None, **options: Any) -> None:
     """Print evaluation.txt for one run, from a CNVRock CONFIG or from options, which override it."""
-    from evalkit.inputs.cnvrock import one_tier_study
+    from evalkit.inputs.read import one_tier_study
     from evalkit.study import Study
 
     spec = one_tier_study(config, **options)
@@ -146,24 +146,16 @@ def compare(a: Path, b: Path, fail_on: tuple[str, ...], out: Path | None, **opti
 @samples_option
 @panel_option
 @fragments_option
-def convert(paths: tuple[Path, ...], samples: Path | None, panel: str | None, fragments: Any) -> None:
-    """Print AMRFinderPlus or Kleborate output as a table of counts, unknown being empty."""
-    from evalkit.inputs.genotypes import COUNTS, read_genotypes
-    from evalkit.inputs.panel import DEFAULT_PANEL, panel_path, read_panel
+@names_option
+def convert(paths: tuple[Path, ...], **options: Any) -> None:
+    """Print AMRFinderPlus, Kleborate or hAMRonization output as a table of counts, unknown being empty."""
+    from evalkit.inputs import genotypes
     from evalkit.report.tsv import to_tsv
 
-    genes = read_panel(panel_path(panel or DEFAULT_PANEL, Path.cwd()))
-    genotypes, names = read_genotypes(paths, genes, samples, fragments), [gene.name for gene in genes]
-    if not genotypes.genes:
-        expected = "AMRFinderPlus or Kleborate output" if genotypes.kind == COUNTS else "all of Kleborate's columns"
-        raise InputError(paths[0], f"no gene of the panel can be counted; expected {expected}")
-    if lacking := [name for name in names if name not in genotypes.genes]:
-        click.echo(f"Warning: the file lacks the columns needed to count {', '.join(lacking)}.", err=True)
-    for caution in genotypes.cautions.values():
-        click.echo(f"Warning: {caution}", err=True)
-    if panel and (unmatched := [name for name in genotypes.genes if genotypes.rows[name].eq(0).all()]):
-        click.echo(f"Warning: no hit matches {', '.join(unmatched)}. Check the panel's symbols.", err=True)
-    click.echo(to_tsv(genotypes.rows.reindex(columns=["sample_id", *names])).encode(), nl=False)
+    table, warnings = genotypes.convert(paths, **options)
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    click.echo(to_tsv(table).encode(), nl=False)
 
 
 def _sizes(ctx: click.Context, parameter: click.Parameter, text: Any) -> list[int]:

@@ -12,9 +12,9 @@ from evalkit.analyses.pairs import pairs, require_shared_samples
 from evalkit.analyses.records import calls_of_cohort
 from evalkit.analyses.subgroups import as_groups, sample_column
 from evalkit.errors import InputError
-from evalkit.inputs.cnvrock import one_tier_study
 from evalkit.inputs.files import files_of, sha256
 from evalkit.inputs.load import load_cohort
+from evalkit.inputs.read import one_tier_study
 from evalkit.inputs.study_file import RunSpec
 from evalkit.report.comparison import comparison_text
 

@@ -26,12 +26,13 @@ from evalkit.analyses.comparisons import compare_calls
 from evalkit.analyses.labels import describe
 from evalkit.analyses.pairs import require_shared_samples
 from evalkit.analyses.records import Calls, calls_of_cohort, calls_of_records, records, require_each_sample_once
-from evalkit.analyses.subgroups import find_column, has_value, sample_column
+from evalkit.analyses.subgroups import sample_column
 from evalkit.analyses.tables import TableAttribute as Table
 from evalkit.analyses.tables import sentence_of
 from evalkit.errors import InputError, examples, quoted
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.joins import is_among
+from evalkit.inputs.names import is_among
+from evalkit.inputs.samples import find_column, has_value
 from evalkit.output import OutputFolder, safe_name
 from evalkit.report import display
 from evalkit.report.summary import evaluation_text

@@ -11,4 +11,6 @@ tiers:
   40K: {calls: results/40k, training: subset_40k.tsv}
 holdouts:
   phase1:
+    truth: {amrfinder: amrfinder_gt_training.tsv}
+    metadata: kpsc_sample_metadata.tsv
     calls: {5K: results/phase1_5k, 10K: results/phase1_10k, 20K: results/phase1_20k, 40K: results/phase1_40k}

@@ -7,9 +7,8 @@ import pytest
 import yaml
 
 import evalkit
-from evalkit.inputs.cnvrock import Config
 from evalkit.inputs.panel import GeneEntry, panel_path, read_panel
-from evalkit.inputs.read import read_study
+from evalkit.inputs.read import Config, read_study
 from evalkit.inputs.study_file import Holdout, StudyFile, Tier, Truth
 
 ROOT = Path(__file__).parents[1]

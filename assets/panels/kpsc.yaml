@@ -5,32 +5,25 @@ genes:
     mode: amp
     truth_from: kleborate
     threshold: 1.75
-    kleborate_columns:
-      [Bla_chr, Bla_acquired, Bla_inhR_acquired, Bla_ESBL_acquired, Bla_ESBL_inhR_acquired, Bla_Carb_acquired]
+    # AMRFinderPlus gives the symbol blaSHV to hits that could as well be LEN or OKP.
+    except_hits: [blaSHV-LEN, SHV/LEN, LEN/OKP]
   blaKPC:
     side: plasmid
     mode: presence
-    call_columns: [blaKPC, blaKPC-*]
     threshold: 0.20
-    kleborate_columns: [Bla_Carb_acquired]
   blaCTX-M:
     side: plasmid
     mode: presence
-    call_columns: [blaCTX-M, blaCTX-M-*]
     threshold: 0.20
     member_thresholds: {blaCTX-M-15: 0.50, blaCTX-M-14: 1.00}
-    kleborate_columns: [Bla_ESBL_acquired]
   blaNDM:
     side: plasmid
     mode: presence
-    call_columns: [blaNDM, blaNDM-*]
     threshold: 0.20
-    kleborate_columns: [Bla_Carb_acquired]
   qnrB1:
     side: plasmid
     mode: presence
     truth_columns: [qnrB1, qnrB]
-    call_columns: [qnrB*]
     threshold: 0.20
     symbols: [qnrB]
     kleborate_columns: [Flq_acquired]
@@ -38,11 +31,9 @@ genes:
     side: plasmid
     mode: presence
     truth_columns: [blaOXA-48, blaOXA-48-like]
-    call_columns: [blaOXA-48, blaOXA-48-like, blaOXA-181, blaOXA-232]
     threshold: 0.20
     nodes: [blaOXA-48_fam]
     name_contains: [OXA-48 family]
-    kleborate_columns: [Bla_Carb_acquired]
     # The family's alleles in NCBI's database 2024-07-22.1.
     symbols: [
       blaOXA-48, blaOXA-54, blaOXA-162, blaOXA-163, blaOXA-181, blaOXA-199, blaOXA-204, blaOXA-232,

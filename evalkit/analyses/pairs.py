@@ -9,7 +9,7 @@ import pandas as pd
 from evalkit.analyses.records import Calls, GeneCalls
 from evalkit.analyses.scores import MIN_TYPED, clusters_of
 from evalkit.errors import InputError, examples
-from evalkit.inputs.joins import is_among
+from evalkit.inputs.names import is_among
 
 
 class Pair(NamedTuple):

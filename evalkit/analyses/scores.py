@@ -17,10 +17,11 @@ from evalkit.analyses.records import (
     states,
     text_at,
 )
-from evalkit.analyses.subgroups import as_groups, find_column, group_codes
+from evalkit.analyses.subgroups import as_groups, group_codes
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY
+from evalkit.inputs.samples import find_column
 from evalkit.metrics import Counts
 from evalkit.metrics.arrays import ratio
 from evalkit.wording import counted, listing, number, percent

@@ -1,25 +1,16 @@
 """Choosing and grouping samples by a column: the one mechanism behind `where`, `by` and `exclude`."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.samples import binomial, sequence_type
+from evalkit.inputs.samples import TYPING, find_column, has_value
 from evalkit.wording import listing
 
-TYPING = ("species", "st", "lineage")
 MOST_NUMERIC_GROUPS = 12
-
-
-def find_column(name: object, columns: Iterable[object]) -> Any:
-    """The column of that name, whatever its case, or None."""
-    alike = [column for column in columns if str(column).casefold() == str(name).casefold()]
-    return name if name in alike else next(iter(alike), None)
 
 
 def sample_column(cohort: Cohort, name: str) -> pd.Series:
@@ -30,19 +21,6 @@ def sample_column(cohort: Cohort, name: str) -> pd.Series:
         return cohort.metadata[found]
     hint = suggestion(name, [*TYPING, *cohort.metadata.columns])
     raise InputError("the metadata", f"no column {quoted(name)}; {hint}")
-
-
-def has_value(column: pd.Series, value: object) -> np.ndarray:
-    """Which samples have a value, however it is spelt: 258 is ST258, 2013 is "2013", and case is ignored."""
-    if value is None:
-        return column.isna().to_numpy()
-    if pd.api.types.is_numeric_dtype(column):
-        return (column.astype(float) == pd.to_numeric(str(value), errors="coerce")).to_numpy()
-    text: str | None = str(value).strip()
-    if column.name in TYPING:
-        text = binomial(str(text)) if column.name == "species" else sequence_type(str(text))
-    spellings = [name for name in column.dropna().unique() if text and str(name).casefold() == text.casefold()]
-    return column.isin(spellings).to_numpy()
 
 
 def _exclusions(cohort: Cohort, gene: str) -> list[tuple[str, tuple[str, ...]]]:

@@ -11,7 +11,7 @@ from evalkit.analyses.scores import COUNT_COLUMNS, count_columns
 from evalkit.analyses.signal import signal_grid
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
-from evalkit.inputs.joins import positions
+from evalkit.inputs.names import positions
 from evalkit.wording import listing, percent
 
 

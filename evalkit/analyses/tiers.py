@@ -11,9 +11,8 @@ from evalkit.analyses.frames import Rows, has_columns
 from evalkit.analyses.lineup import Lineup
 from evalkit.finding import FINDING_COLUMNS, Finding, about_genes, as_table
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.holdout import training_runs
-from evalkit.inputs.joins import is_among
-from evalkit.inputs.reference import load_reference
+from evalkit.inputs.load import load_cohort
+from evalkit.inputs.names import is_among
 from evalkit.inputs.samples import read_list
 from evalkit.inputs.study_file import StudySpec
 from evalkit.wording import counted, listing
@@ -36,10 +35,8 @@ def _n_training(spec: StudySpec, tier: str) -> int | None:
 @has_columns("tier size n_training n_not_in_next")
 def tiers(spec: StudySpec, sizes: dict[str, int]) -> Rows:
     """The tiers, smallest first. `n_not_in_next` is 0 where the next training list holds all of this one."""
-    lists = {}
-    for name in sizes:
-        if path := spec.file.tiers[name].training:
-            lists[name] = training_runs(path, load_reference(spec.run(name).sources).bridge)
+    listed = [name for name in sizes if spec.file.tiers[name].training]
+    lists = {name: load_cohort(spec.run(name)).training_isolates() for name in listed}
     strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(lists)}
     return [
         {"tier": name, "size": size, "n_training": float(_n_training(spec, name) or np.nan)}

@@ -10,7 +10,6 @@ from evalkit.analyses.verification import OUTCOMES
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY, GeneData, is_event
 from evalkit.inputs.panel import SIDES
-from evalkit.inputs.reference import SOURCE_NAMES
 from evalkit.metrics.counts import cell_index
 from evalkit.wording import counted, listing, percent
 
@@ -103,7 +102,7 @@ def sources(cohort: Cohort) -> pd.DataFrame:
     reference, genes = cohort.reference, [data for data in cohort.genes if data.has_truth_column]
     rows = [
         {
-            "source": SOURCE_NAMES[source],
+            "source": reference.tool_of(source),
             "file": file.path.name,
             "format": file.kind,
             "n_keys": len(file.rows),
@@ -129,7 +128,7 @@ def prevalence(cohort: Cohort, data: GeneData) -> Rows:
     """How many samples with truth have an event."""
     n, events = np.sum(~np.isnan(data.truth)), np.sum(data.truth == 1)
     require(n, "no sample has truth for it")
-    row = {"mode": data.gene.mode, "source": SOURCE_NAMES[data.source], "n_truth": n}
+    row = {"mode": data.gene.mode, "source": cohort.reference.tool_of(data.source), "n_truth": n}
     if data.presence_only:
         return [row | {"note": PRESENCE_ONLY}]
     low, high = metrics.wilson(events, n)

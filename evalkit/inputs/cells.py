@@ -12,6 +12,9 @@ from evalkit.inputs.table import Table
 
 MISSING = ["", "na", "n/a", "nan", "<na>", "#n/a", "null", "none", "not tested"]
 NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
+# What a laboratory or a public archive writes for a value that it does not have.
+PLACEHOLDER = r"[-.?]|unknown|missing.*|not[ _].*"
+PRESENCE_WORDS = {"true": "1", "false": "0", "positive": "1", "negative": "0", "present": "1", "absent": "0"}
 GROUPED_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 
 
@@ -25,11 +28,12 @@ def refuse(table: Table, cells: pd.Series, wrong: pd.Series | np.ndarray, cause:
 
 def known(cells: pd.Series) -> pd.Series:
     """The text, with NaN for each way of writing a missing value."""
-    return cells.mask(cells.str.lower().isin(MISSING))
+    missing = cells.str.lower().isin(MISSING)
+    return cells.mask(missing) if missing.any() else cells
 
 
 def identifiers(table: Table, cells: pd.Series) -> pd.Series:
-    refuse(table, cells, cells.str.strip(", ") == "", "is no sample identifier, but the row has other values")
+    refuse(table, cells, cells.str.strip(",; ") == "", "is no sample identifier, but the row has other values")
     refuse(table, cells, cells.str.contains(r"[\x00-\x1f]"), "holds a tab, a line break or a control character")
     totals = cells.str.lower().isin(["total", "totals", "grand total", "sum"])
     refuse(table, cells, totals, "looks like a row of totals, not a sample; remove the row")
@@ -61,12 +65,32 @@ def _with_points(table: Table, text: pd.Series) -> pd.Series:
     return text.str.replace(",", ".").str.removeprefix("+")
 
 
-def counts(table: Table, cells: pd.Series) -> pd.Series:
-    """Whole numbers of copies, as floats with NaN where missing."""
-    values = numbers(table, cells)
+def counts(table: Table, cells: pd.Series, *, presence: bool = False) -> pd.Series:
+    """Whole numbers of copies, as floats with NaN where missing. For `presence`, a word such as TRUE will do."""
+    # A column of counts has few distinct cells, so each is read once, at its first line.
+    codes, _ = pd.factorize(cells, use_na_sentinel=False)
+    distinct = cells.iloc[first_appearances(codes)]
+    if not pd.api.types.is_numeric_dtype(distinct):
+        digits = distinct.str.lower().map(PRESENCE_WORDS).astype("str")
+        if not presence:
+            refuse(table, distinct, digits.notna(), "is not a number; a word will do only for `mode: presence`")
+        distinct = digits.fillna(distinct)
+    values = numbers(table, distinct)
     wrong = (values < 0) | (values % 1 > 0)
-    refuse(table, cells, wrong, "is not a whole number of copies (0 and up, or -1 for none made)")
-    return values
+    refuse(table, distinct, wrong, "is not a whole number of copies (0 and up, or -1 for none made)")
+    return pd.Series(values.to_numpy()[codes], index=cells.index, name=cells.name)
+
+
+def first_appearances(codes: np.ndarray) -> np.ndarray:
+    """Where each code first stands, given codes that were handed out in order of appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1) > 0)
+
+
+def look_like_counts(cells: pd.Series) -> bool:
+    """Whether most of the filled cells could be copies of a gene, as those of a year or a country could not."""
+    filled = known(cells).dropna().str.lower()
+    plausible = filled.str.fullmatch(r"(-1|1?\d)([.,]0+)?") | filled.isin(list(PRESENCE_WORDS))
+    return bool(plausible.sum() > len(filled) / 2)
 
 
 def positions(table: Table, cells: pd.Series) -> pd.Series:
@@ -81,7 +105,11 @@ def collapse(rows: pd.DataFrame, key: str, path: Path, indexed_by: str = "lines"
     repeated = rows[key].duplicated(keep=False)
     if not repeated.any():
         return rows
-    distinct = rows[repeated].drop_duplicates()
+    # How a run was listed, and which allele was named, are no disagreement.
+    compared = [
+        name for name in rows if name != "first_listed" and not isinstance(rows[name].dtype, pd.CategoricalDtype)
+    ]
+    distinct = rows.loc[repeated, compared].drop_duplicates()
     clashing = distinct[key][distinct[key].duplicated()]
     if len(clashing):
         pair = distinct[distinct[key] == clashing.iloc[0]].iloc[:2]

@@ -1,5 +1,8 @@
 """The cohort: every sample of one run, with everything known about it."""
 
+# `Guarded()` is a descriptor, and no shared default.
+# ruff: noqa: RUF009
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -9,16 +12,18 @@ import pandas as pd
 
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.finding import Finding
+from evalkit.inputs.files import Guarded, cached_array
 from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData
-from evalkit.inputs.joins import rows_for
 from evalkit.inputs.panel import Panel
-from evalkit.inputs.reference import Reference
+from evalkit.inputs.reference import Reference, with_lineages
 from evalkit.inputs.study_file import RunSpec
 
 
 def lineage_codes(samples: pd.DataFrame) -> np.ndarray:
     """A code for each sample's lineage. An untyped sample is a lineage of its own."""
-    return pd.factorize(samples["lineage"].fillna("sample " + samples["sample_id"]))[0]
+    codes, typed = pd.factorize(samples["lineage"])
+    codes[codes < 0] = len(typed) + np.arange(np.sum(codes < 0))
+    return pd.factorize(codes)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +31,26 @@ class Cohort:
     """`samples` and each gene's arrays run in the same order, sorted by `sample_id`.
 
     Its columns are `sample_id species st lineage later_run has_truth`, `in_<side>` for each call table,
-    `seen` where a holdout's tier has a training list, and `transitions callable` where there are segments.
+    `seen n_in_training` where a holdout's tier has a training list, and `transitions callable` where there are segments.
     """
 
     spec: RunSpec
-    reference: Reference
-    samples: pd.DataFrame
+    reference: Guarded[Reference] = Guarded()
+    samples: Guarded[pd.DataFrame] = Guarded()
     genes: tuple[GeneData, ...]
+    # This run's genes of both sides, with the thresholds that the caller used.
+    panel: Panel
+    # What became of every column of the calls and the truth: `file kind column gene fate`.
+    columns: Guarded[pd.DataFrame] = Guarded()
+    # "held out", "in-sample", or whatever else the evidence shows.
+    standing: str
+    # What a reader should know about the inputs.
+    findings: tuple[Finding, ...]
     simulated: bool
-    # What the readers found doubtful, by kind of finding.
-    cautions: dict[str, str]
+    # The model's own training list, where the cohort is no holdout.
+    training: Guarded[pd.DataFrame | None] = Guarded()
     # For a holdout: why it could not be checked against some tiers, and the share of its tier's training with an ST.
-    unverified_tiers: dict[str, str]
+    unverified_tiers: Guarded[dict[str, str]] = Guarded()
     training_typed: float
     dropped_as_leaked: tuple[str, ...] = ()
     # How this differs from the run as the study defines it, such as "ST258 only".
@@ -46,7 +59,7 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.samples)
 
-    @cached_property
+    @cached_array
     def clusters(self) -> np.ndarray:
         return lineage_codes(self.samples)
 
@@ -54,38 +67,32 @@ class Cohort:
     def has_st(self) -> bool:
         return bool(self.samples["st"].notna().any())
 
-    @property
-    def panel(self) -> Panel:
-        return self.spec.sources.panel
+    @cached_property
+    def _metadata(self) -> pd.DataFrame:
+        return self.reference.metadata_of(self.samples["sample_id"])
 
     @property
-    def standing(self) -> str:
-        if not self.spec.held_out:
-            return "in-sample"
-        return "held out, independence not verified" if self.unverified_tiers else "held out"
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return tuple(Finding("warning", kind, "", text) for kind, text in self.cautions.items())
-
-    @property
-    def columns(self) -> pd.DataFrame:
-        rows = [(self.spec.calls.name, "calls", m, data.name, "scored") for data in self.genes for m in data.members]
-        return pd.DataFrame(rows, columns=["file", "kind", "column", "gene", "fate"])
+    def metadata(self) -> pd.DataFrame:
+        """Every other column of the metadata, in the order of `samples`. Numeric ones are numbers."""
+        return self._metadata.copy(deep=False)
 
     @property
     def lineage_in_training(self) -> np.ndarray | None:
+        """For a holdout whose model has a training list, how many training isolates share each sample's lineage."""
         return self.samples["n_in_training"].to_numpy() if "n_in_training" in self.samples else None
 
-    @cached_property
-    def metadata(self) -> pd.DataFrame:
-        found = pd.DataFrame(index=self.samples.index)
-        for path in self.spec.sources.metadata:
-            rows = pd.read_csv(path, sep=None, engine="python").drop_duplicates()
-            rows = rows_for(self.samples["sample_id"], rows.rename(columns={rows.columns[0]: "sample_id"}))
-            others = [name for name in rows if name.lower() not in ("sample_id", "species", "st") and name not in found]
-            found = found.join(rows[others])
-        return found
+    def training_isolates(self) -> pd.Series:
+        """A name for each isolate on the model's training list: its BioSample, or else its run."""
+        listed, bridge = self.training, self.reference.bridge
+        if listed is None:
+            return pd.Series([], dtype="str")
+        runs = bridge.as_runs(listed["first_listed"].fillna(listed["sample_id"]))
+        return bridge.isolate_of(runs).fillna(runs).drop_duplicates()
+
+    def training_lineages(self, genus: str) -> pd.Series:
+        """The lineage of each training isolate, or NaN, as a cohort whose main genus is `genus` would name it."""
+        runs = self.reference.bridge.as_runs(self.training_isolates())
+        return with_lineages(self.reference.typing_of(runs), genus)["lineage"]
 
     def gene(self, name: str) -> GeneData:
         by_name = {data.name: data for data in self.genes}
@@ -112,11 +119,9 @@ class Cohort:
             raise InputError(self.spec.calls, f"{name} has no signal to put a threshold on")
         if not isinstance(threshold, Real) or not np.isfinite(threshold):
             raise InputError(name, f"the threshold must be a finite number, not {threshold!r}")
-        # The signal now makes the calls, so a gap in the caller's own no longer matters.
         changed = replace(
             data,
             gene=data.gene.model_copy(update={"call_threshold": float(threshold)}),
-            ignored_members=tuple(member for member in data.ignored_members if member not in data.member_signals),
             unavailable="" if data.has_truth_column else NO_TRUTH_COLUMN,
         )
         return replace(

@@ -1,19 +1,23 @@
-"""Input files as bytes: which files a path stands for, their digests, and their text encoding."""
+"""Input files as bytes: which files a path stands for, their digests and encoding, and the cache of what was read."""
 
 import dataclasses
 import functools
+import gzip
 import hashlib
 import math
+import re
+import zlib
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import IO, Any, Generic, ParamSpec, TypeVar
 
 import charset_normalizer
 from pydantic import BaseModel
 
 from evalkit.errors import InputError, examples
-from evalkit.inputs.limits import MAX_FILE_BYTES
 
+MAX_FILE_BYTES = 50 * 10**9
 TABLE_SUFFIXES = {".tsv", ".csv", ".txt", ".tab", ".out", ".gz", ".parquet", ".xlsx"}
 CALL_FILES = {
     "chromosomal": "gene_calls.tsv",
@@ -21,6 +25,10 @@ CALL_FILES = {
     "segments": "segments.parquet",
     "simulated": "SIMULATED.txt",
 }
+# A heading that every genotyper's results have.
+RESULTS_HEADING = re.compile(
+    rb"((gene|element)[ _]symbol|bla_chr|_acquired) *[\t,;|\"]|(_acquired|bla_chr)[\r\n]", re.I
+)
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,19 +41,64 @@ def bare_name(path: Path) -> str:
     return path.name
 
 
-def tables_in(path: Path) -> list[Path]:
-    """The file itself, or the tables in a folder."""
+def open_bytes(path: Path) -> IO[bytes]:
+    """The file's content, unzipped where it is gzipped."""
+    with path.open("rb") as stream:
+        zipped = stream.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if zipped else path.open("rb")  # type: ignore[return-value]
+
+
+def encoding_of(content: bytes, path: Path) -> str:
+    """The first of `ENCODINGS` that fits. Tables are too unlike prose for the library's own ranking to hold."""
+    matches = charset_normalizer.from_bytes(content, steps=1, threshold=math.inf, cp_isolation=ENCODINGS)
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None:
+        raise InputError(path, "this is not UTF-8, UTF-16 or Windows text")
+    return "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files in a folder, and in its folders one level down."""
+    paths = (inner for path in _visible(folder) for inner in (_visible(path) if path.is_dir() else [path]))
+    return [path for path in paths if path.is_file()]
+
+
+def first_bytes(file: Path) -> bytes | None:
+    """Enough of a file to hold its header, or None if it is damaged."""
+    try:
+        with open_bytes(file) as stream:
+            # Without its zero bytes, a heading in UTF-16 reads as it does in the other encodings.
+            return stream.read(1 << 13).replace(b"\0", b"")
+    except (OSError, EOFError, zlib.error):
+        return None
+
+
+def _holds_results(file: Path) -> bool:
+    start = first_bytes(file)
+    # A damaged file may be results, and its reader says what is wrong with it.
+    return start is None or file.suffix.lower() in (".parquet", ".xlsx") or bool(RESULTS_HEADING.search(start))
+
+
+def result_files(path: Path) -> list[Path]:
+    """The file itself; or the files of a folder that hold a genotyper's results, or were left empty by one."""
     if not path.exists():
         raise InputError(path, "no such file or folder")
     if not path.is_dir():
         return [path]
-    visible = (file for file in path.iterdir() if not file.name.startswith((".", "~$")))
-    return sorted(file for file in visible if file.suffix.lower() in TABLE_SUFFIXES and not file.is_dir())
+    files = files_in(path)
+    results = {file for file in files if file.stat().st_size and _holds_results(file)}
+    suffixes = {file.suffix for file in results}
+    return [file for file in files if file in results or (file.suffix in suffixes and not file.stat().st_size)]
 
 
 def call_files(path: Path) -> dict[str, Path]:
     """Those of `CALL_FILES` that a calls folder holds, in any table format."""
-    found, tables = {}, tables_in(path) if path.is_dir() else []
+    tables = [file for file in _visible(path) if file.suffix.lower() in TABLE_SUFFIXES] if path.is_dir() else []
+    found = {}
     for role, usual in CALL_FILES.items():
         matches = [file for file in tables if bare_name(file).lower() == Path(usual).stem.lower()]
         matches = [file for file in matches if file.name == usual] or matches
@@ -72,7 +125,7 @@ def files_of(value: Any) -> list[Path]:
     # Every run names the same truth, which may be a folder of thousands of files.
     for path in dict.fromkeys(_paths_in(value)):
         named = call_files(path)
-        files += named.values() if named.keys() & {"chromosomal", "plasmid"} else tables_in(path)
+        files += named.values() if named.keys() & {"chromosomal", "plasmid"} else result_files(path)
     return list(dict.fromkeys(files))
 
 
@@ -88,26 +141,68 @@ def sha256(path: Path) -> str:
         raise InputError(path, f"cannot be read: {error.strerror}") from None
 
 
+def detached(value: Any) -> Any:
+    """A copy through which the original cannot be changed. It shares the data: pandas copies on writing."""
+    if isinstance(value, dict):
+        return {key: detached(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(detached, value))
+    # One that is compared by identity must stay itself, and guards its own fields.
+    if dataclasses.is_dataclass(value) and not isinstance(value, type) and type(value).__eq__ is not object.__eq__:
+        fields = {field.name: detached(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return dataclasses.replace(value, **fields)
+    # Arrays and frames are known by their methods, so that planning a study need not import pandas.
+    if hasattr(value, "setflags"):
+        value.setflags(write=False)
+        return value.view()
+    if hasattr(value, "iloc"):
+        return value.copy(deep=False)
+    return value.copy() if hasattr(value, "categories") else value
+
+
+class Guarded(Generic[T]):
+    """A field of a shared dataclass, which hands out its value `detached`."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, instance: object, value: T) -> None:
+        vars(instance)[self.name] = value
+
+    def __get__(self, instance: object, owner: type) -> T:
+        if instance is None:
+            # This tells the dataclass that the field has no default.
+            raise AttributeError(self.name)
+        return detached(vars(instance)[self.name])
+
+
+def cached_array(compute: Callable[[Any], T]) -> functools.cached_property[T]:
+    """A cached property whose array is read-only."""
+    return functools.cached_property(functools.wraps(compute)(lambda self: detached(compute(self))))
+
+
+# The digests of each path's files, for as long as the outermost cached reader runs.
+_digests: ContextVar[dict[Path, tuple] | None] = ContextVar("digests", default=None)
+
+
 def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
     """Reuse a result for as long as the files among its arguments keep their content.
 
-    Sizes and times are not trusted. The result is shared, so callers must not change it.
+    Sizes and times are not trusted. No edit of a result reaches the cache.
     """
-
-    remembered: Callable[..., T] = functools.lru_cache(32)(lambda digests, *args, **kwargs: read(*args, **kwargs))
+    remembered: Callable[..., T] = functools.lru_cache(256)(lambda digests, *args, **kwargs: read(*args, **kwargs))
 
     @functools.wraps(read)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        files = files_of((*args, *kwargs.values()))
-        return remembered(tuple((file, sha256(file)) for file in files), *args, **kwargs)
+        outer = _digests.get()
+        digests = {} if outer is None else outer
+        token = _digests.set(digests)
+        try:
+            paths = dict.fromkeys(_paths_in((*args, *kwargs.values())))
+            for path in (path for path in paths if path not in digests):
+                digests[path] = tuple((file, sha256(file)) for file in files_of(path))
+            return detached(remembered(tuple(digests[path] for path in paths), *args, **kwargs))
+        finally:
+            _digests.reset(token)
 
     return checked
-
-
-def encoding_of(content: bytes, path: Path) -> str:
-    """The first of `ENCODINGS` that fits. Tables are too unlike prose for the library's own ranking to hold."""
-    matches = charset_normalizer.from_bytes(content, steps=1, threshold=math.inf, cp_isolation=ENCODINGS)
-    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None:
-        raise InputError(path, "this is not UTF-8, UTF-16 or Windows text")
-    return "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding

@@ -1,11 +1,16 @@
-"""One gene across a cohort: its truth, its family's call, and its signal."""
+"""One gene across a cohort: its truth, its family's call and its signal, and the rules by which copies count."""
 
+# `Guarded()` is a descriptor, and no shared default.
+# ruff: noqa: RUF009
+
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from evalkit.inputs.panel import Gene
+from evalkit.inputs.files import Guarded, cached_array
+from evalkit.inputs.panel import Fragments, Gene
 
 NO_TRUTH_COLUMN = "the truth has no column for it"
 PRESENCE_ONLY = "the truth records only presence"
@@ -22,10 +27,43 @@ def copies_from_signal(gene: Gene, signal: np.ndarray, threshold: float) -> np.n
     return np.where(np.isnan(signal), np.nan, gene.event_copies - gene.direction * ~reached)
 
 
+def copies_from_hits(gene: Gene, whole: np.ndarray, fragmented: np.ndarray, fragments: Fragments) -> np.ndarray:
+    """Whole copies at distinct loci. With none but a fragment, the convention decides: by default, unknown."""
+    fragment_only = {"unknown": np.nan, "present": 1.0, "absent": 0.0}[gene.fragments or fragments]
+    return np.where((whole == 0) & fragmented, fragment_only, whole)
+
+
+def alleles_column(gene: Gene) -> str:
+    """Where a table of counts keeps the names of a gene's alleles."""
+    return f"alleles of {gene.name}"
+
+
+def joined_names(n: int, parts: Iterable[tuple[np.ndarray, list[str]]]) -> pd.Categorical:
+    """For each of `n` samples, its names from every part, with commas between.
+
+    A part is a code for each sample, and the name that each code stands for. Text is joined once for each
+    distinct combination, not once for each sample.
+    """
+    codes, texts = np.zeros(n, dtype=np.int64), [""]
+    for part, names in parts:
+        if any(names):
+            codes, combinations = pd.factorize(codes * len(names) + part)
+            pairs = (divmod(combination, len(names)) for combination in combinations)
+            texts = [", ".join(filter(None, (texts[before], names[added]))) for before, added in pairs]
+    return pd.Categorical(pd.array(texts, dtype="str"))[codes]
+
+
+def positive_members(n: int, members: dict[str, np.ndarray]) -> pd.Categorical:
+    """For each sample, the members of which it has a copy."""
+    return joined_names(n, ((copies > 0, ["", member]) for member, copies in members.items()))
+
+
 def family_copies(gene: Gene, members: list[np.ndarray], n: int) -> np.ndarray:
     """Positive if any member is, negative if all are, and otherwise missing."""
     if not members:
         return np.full(n, np.nan)
+    if len(members) == 1:
+        return members[0]
     strongest = (np.fmax if gene.direction > 0 else np.fmin).reduce(members)
     return np.where((is_event(gene, strongest) == 1) | ~np.isnan(members).any(axis=0), strongest, np.nan)
 
@@ -35,17 +73,20 @@ class GeneData:
     """Arrays with an entry for each sample of the cohort, NaN being missing."""
 
     gene: Gene
-    true_copies: np.ndarray
-    measured_copies: np.ndarray
-    member_calls: dict[str, np.ndarray]
-    member_signals: dict[str, np.ndarray]
+    true_copies: Guarded[np.ndarray] = Guarded()
+    measured_copies: Guarded[np.ndarray] = Guarded()
+    member_calls: Guarded[dict[str, np.ndarray]] = Guarded()
+    member_signals: Guarded[dict[str, np.ndarray]] = Guarded()
     # The count in each truth source that has the gene, whether or not it is the one scored against.
-    source_copies: dict[str, np.ndarray]
+    source_copies: Guarded[dict[str, np.ndarray]] = Guarded()
     source: str
     presence_only: bool
     ignored_members: tuple[str, ...]
     # Why the files cannot give this gene a score, or "".
     unavailable: str
+    # The names that the truth, and calls that are native output, give to each sample's copies.
+    truth_names: pd.Categorical | None = None
+    called_names: pd.Categorical | None = None
 
     @property
     def name(self) -> str:
@@ -55,25 +96,27 @@ class GeneData:
     def has_truth_column(self) -> bool:
         return self.source in self.source_copies
 
-    @cached_property
-    def called_copies(self) -> np.ndarray:
-        if self.gene.call_threshold is not None:
-            return self._copies_by_depth()
-        return family_copies(self.gene, list(self.member_calls.values()), len(self.true_copies))
-
-    def _copies_by_depth(self) -> np.ndarray:
-        members = [copies_from_signal(self.gene, self.member_signals[m], t) for m, t in self.thresholds.items()]
-        return family_copies(self.gene, members, len(self.true_copies))
-
     @property
     def members(self) -> list[str]:
         """The columns that decide the family's call."""
         return list(self.member_calls if self.gene.call_threshold is None else self.member_signals)
 
-    def member_call(self, member: str) -> np.ndarray:
+    def _member_copies(self, member: str) -> np.ndarray:
         if self.gene.call_threshold is None:
-            return is_event(self.gene, self.member_calls[member])
-        return is_event(self.gene, copies_from_signal(self.gene, self.member_signals[member], self.gene.call_threshold))
+            return self.member_calls[member]
+        copies = copies_from_signal(self.gene, self.member_signals[member], self.gene.call_threshold)
+        # The signal of a sample that the caller gave up on is erratic.
+        return np.where(np.isnan(self.member_calls.get(member, copies)), np.nan, copies)
+
+    def _family(self, members: Iterable[np.ndarray]) -> np.ndarray:
+        return family_copies(self.gene, list(members), len(self.true_copies))
+
+    @cached_array
+    def called_copies(self) -> np.ndarray:
+        return self._family(map(self._member_copies, self.members))
+
+    def member_call(self, member: str) -> np.ndarray:
+        return is_event(self.gene, self._member_copies(member))
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -81,35 +124,43 @@ class GeneData:
         stated = {member: self.gene.threshold_of(member) for member in self.member_signals}
         return {member: threshold for member, threshold in stated.items() if threshold is not None}
 
-    @cached_property
+    @cached_array
     def truth(self) -> np.ndarray:
         return is_event(self.gene, self.true_copies)
 
-    @cached_property
+    @cached_array
     def call(self) -> np.ndarray:
         return is_event(self.gene, self.called_copies)
 
-    @cached_property
+    @cached_array
     def depth_call(self) -> np.ndarray:
-        """What a plain cut-off at the operating thresholds would call."""
-        return is_event(self.gene, self._copies_by_depth())
+        """What a cut-off on the signal at the operating thresholds would call."""
+        members = (copies_from_signal(self.gene, self.member_signals[m], cut) for m, cut in self.thresholds.items())
+        return is_event(self.gene, self._family(members))
 
-    @cached_property
+    @cached_array
     def signal(self) -> np.ndarray:
         """The strongest of the members' signals: the highest, or for a deletion the lowest."""
         strongest = np.fmax if self.gene.direction > 0 else np.fmin
         return strongest.reduce([np.full(len(self.true_copies), np.nan), *self.member_signals.values()])
 
-    @cached_property
+    @cached_array
     def caller_call(self) -> np.ndarray:
         """The caller's own call, whatever threshold has been put on the signal."""
-        return is_event(self.gene, family_copies(self.gene, list(self.member_calls.values()), len(self.true_copies)))
+        return is_event(self.gene, self._family(self.member_calls.values()))
 
     def truth_alleles(self, keep: np.ndarray) -> np.ndarray:
-        return np.where(self.true_copies[keep] > 0, self.name, "")
+        """The alleles that the truth names for the samples at a mask or at indices, separated by commas."""
+        if self.truth_names is None:
+            return np.full(len(self.true_copies[keep]), "", dtype=object)
+        return self.truth_names[keep].to_numpy(dtype=object, na_value="")
 
     def called_alleles(self, keep: np.ndarray) -> np.ndarray:
-        return np.where(self.called_copies[keep] > 0, self.name, "")
+        """The same for the calls."""
+        if self.called_names is not None:
+            return self.called_names[keep].to_numpy(dtype=object, na_value="")
+        members = {member: self._member_copies(member)[keep] for member in self.members}
+        return positive_members(len(self.true_copies[keep]), members).to_numpy(dtype=object)
 
     @property
     def score(self) -> np.ndarray:
@@ -120,7 +171,7 @@ class GeneData:
         changes = {}
         for field in fields(self):
             value = getattr(self, field.name)
-            if isinstance(value, np.ndarray):
+            if isinstance(value, np.ndarray | pd.Categorical):
                 changes[field.name] = value[keep]
             elif isinstance(value, dict):
                 changes[field.name] = {key: array[keep] for key, array in value.items()}

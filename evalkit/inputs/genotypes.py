@@ -1,116 +1,319 @@
 """Copies of each panel gene per sample, from a table of counts or from a genotyper's own output."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from evalkit.errors import InputError
+from evalkit.errors import InputError, examples
+from evalkit.finding import Finding
 from evalkit.inputs import cells
-from evalkit.inputs.amrfinder import SYMBOL_COLUMNS, AmrFinderCounter
-from evalkit.inputs.files import bare_name, cached_by_content, tables_in
-from evalkit.inputs.hitless import with_all_samples
-from evalkit.inputs.kleborate import FRAGMENT_COLUMN, KEYS, read_kleborate, whole_copy_columns
+from evalkit.inputs.files import bare_name, cached_by_content, files_in, result_files
+from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members
+from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
+from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns
+from evalkit.inputs.names import Matching, is_among, reconcile
 from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, read_panel
-from evalkit.inputs.samples import TYPING_COLUMNS, key_columns, keyed_rows, one_row_each, typing
-from evalkit.inputs.table import Table
+from evalkit.inputs.samples import KEYS, TYPING_COLUMNS, key_columns, keyed_rows, read_genotyped, typing
+from evalkit.inputs.table import Table, plain_name
 
-COUNTS, AMRFINDER, KLEBORATE = "table of counts", "AMRFinderPlus output", "Kleborate output"
+COUNTS, KLEBORATE = "table of counts", "Kleborate output"
+AMRFINDER, HAMRONIZED = HITS = ("AMRFinderPlus output", "hAMRonization output")
+NO_SAMPLE_LIST = Finding(
+    "serious",
+    "no_sample_list",
+    "",
+    "A concatenation of hits has no row for a sample without hits, so such samples count as missing, not negative.",
+    "List the samples that were run, with --samples or the key `samples`.",
+)
 
 
 @dataclass(frozen=True)
 class Genotypes:
-    """`rows` are `keyed_rows` with `species`, `st`, and a column for each of `genes`."""
+    """`rows` are `keyed_rows` with `species`, `st`, and the copies and alleles of each of `genes`."""
 
     path: Path
     kind: str
     rows: pd.DataFrame
-    genes: tuple[str, ...]
     header: tuple[str, ...]
-    # What the user should know of how these were counted, by kind of finding.
-    cautions: dict[str, str]
+    columns_read: frozenset[str]
+    # Every name that could be a gene's: the columns of a table of counts, or the symbols of hits.
+    names: tuple[str, ...]
+    genes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    # In a table of counts, the columns that make up each gene.
+    members: dict[str, list[str]] = field(default_factory=dict)
+    # The program behind hAMRonization output.
+    tool: str = ""
+    # Where fragments cannot be told from whole genes, two hits need not be two copies.
+    counts_copies: bool = True
 
 
 def open_genotypes(path: Path) -> Table:
+    refuse_other_tools(path)
     return Table(path, (*KEYS, *SYMBOL_COLUMNS))
 
 
 def kind_of(table: Table, panel: Panel) -> str:
     if table.has(*SYMBOL_COLUMNS):
-        return AMRFINDER
-    counted = any(table.has(gene.name, *gene.truth_columns) for gene in panel)
-    return KLEBORATE if whole_copy_columns(table.names) and not counted else COUNTS
+        return HAMRONIZED if is_hamronized(table) else AMRFINDER
+    if not whole_copy_columns(table.names):
+        return COUNTS
+    # Kleborate has columns named after genes too, but those of a panel were added to it by hand.
+    counted = any(table.has(gene.name, *gene.truth_columns) for gene in panel if not gene.discovered)
+    return COUNTS if counted else KLEBORATE
+
+
+def data_columns(table: Table) -> list[str]:
+    """The columns that say something of the samples, and do not name or type them."""
+    naming = {*KEYS, *map(plain_name, chain(*TYPING_COLUMNS.values())), ""}
+    return [column for column in table.header if plain_name(column) not in naming]
+
+
+def members_in(columns: list[str], panel: Panel) -> dict[str, list[str]]:
+    """The columns that belong to each gene that has any."""
+    members = {gene.name: list(filter(gene.takes, columns)) for gene in panel}
+    return {name: own for name, own in members.items() if own}
+
+
+def whole_copies(table: Table, text: pd.DataFrame, panel: Panel, members: dict[str, list[str]]) -> dict[str, pd.Series]:
+    """The members' columns as counts, for truth and calls alike."""
+    modes: dict[str, set[str]] = {}
+    for gene in panel:
+        for column in members.get(gene.name, ()):
+            modes.setdefault(column, set()).add(gene.mode)
+    copies = {column: cells.counts(table, text[column], presence=modes[column] == {"presence"}) for column in modes}
+    if not any(values.eq(0).any() for values in copies.values()) and any(v.hasnans for v in copies.values()):
+        _refuse_pivot_table(Table(table.path, KEYS))
+    return copies
+
+
+def _refuse_pivot_table(table: Table) -> None:
+    """A pivot of hits has a blank for each 0, and reading those as unknown would drop every negative."""
+    single = [column for column in data_columns(table) if table.names.count(plain_name(column)) == 1]
+    text = table.read(key_columns(table) | {column: (column,) for column in single})
+    text = text[[column for column in single if cells.look_like_counts(text[column])]]
+    # R writes its blanks as NA, which in a handful of rows is as likely to be meant.
+    blank = text.isin(["", "NA"] if len(text) >= 10 else [""]).to_numpy()
+    zeros = any(text[column].str.fullmatch(r"0([.,]0+)?|false|negative|absent", case=False).any() for column in text)
+    if blank.sum() > blank.size / 3 and not zeros:
+        raise InputError(
+            table.path,
+            f"no count is 0 and {blank.mean():.0%} of the cells are blank, as in a pivot table, where a blank means "
+            "absent. Write 0 for a gene that is absent, and -1 for one that is unknown",
+        )
+
+
+def _read_counts(table: Table, panel: Panel, key: str | None) -> Genotypes:
+    columns = data_columns(table)
+    members = members_in(columns, panel)
+    wanted = {column: (column,) for column in chain(*members.values())}
+    text = table.read(key_columns(table, key, FIRST_KEYS) | TYPING_COLUMNS | wanted, numeric=wanted)
+    copies, genes = whole_copies(table, text, panel, members), {}
+    for gene in (gene for gene in panel if gene.name in members):
+        # As in the calls, a member with no value in any row is set aside.
+        usable = {column: copies[column].to_numpy() for column in members[gene.name] if copies[column].notna().any()}
+        genes[gene.name] = family_copies(gene, list(usable.values()), len(text))
+        genes[alleles_column(gene)] = positive_members(len(text), usable)
+    rows = keyed_rows(
+        table, text[["sample_id", *text.columns.intersection(["biosample"])]].assign(**typing(text), **genes)
+    )
+    read = frozenset(table.columns_read)
+    return Genotypes(table.path, COUNTS, rows, tuple(table.header), read, tuple(columns), members=members)
+
+
+@cached_by_content
+def read_measured(path: Path, panel: Panel, key: str | None = None) -> pd.DataFrame:
+    """`keyed_rows` with real-valued copy numbers for the genes that were measured."""
+    table = Table(path, KEYS)
+    members = members_in(data_columns(table), panel)
+    if not members:
+        table.require(*(gene.name for gene in panel))
+    wanted = {column: (column,) for column in chain(*members.values())}
+    text = table.read(key_columns(table, key, FIRST_KEYS) | wanted, numeric=wanted)
+    values = {column: cells.numbers(table, text[column]) for column in wanted}
+    for column in wanted:
+        cells.refuse(table, text[column], values[column] < 0, "is a negative copy number")
+    strongest = {gene.name: np.fmax if gene.direction > 0 else np.fmin for gene in panel}
+    genes = {name: strongest[name].reduce([values[column] for column in own]) for name, own in members.items()}
+    return cells.collapse(keyed_rows(table, text.drop(columns=list(wanted)).assign(**genes)), "sample_id", path)
 
 
 @cached_by_content
 def read_genotypes(
-    paths: tuple[Path, ...], panel: Panel, samples: Path | None = None, fragments: Fragments = "unknown"
+    paths: tuple[Path, ...],
+    panel: Panel,
+    samples: Path | None = None,
+    fragments: Fragments = "unknown",
+    names: Matching = None,
+    key: str | None = None,
 ) -> Genotypes:
-    """Read files or folders of one kind. `samples` lists who was run, for concatenated AMRFinderPlus output."""
-    source = paths[0]
-    files = list(dict.fromkeys(file for path in paths for file in tables_in(path)))
+    """Read files or folders of one kind. `samples` lists who was run, for a concatenation of hits."""
+    source, owners = paths[0], _owners(paths)
     # A run that failed leaves an empty file, which makes a missing sample and not a negative one.
-    failed = {file for file in files if file not in paths and file.is_file() and file.stat().st_size == 0}
-    files = [file for file in files if file not in failed]
-    if not files:
-        raise InputError(source, "the folder holds no tables")
-    first = open_genotypes(files[0])
+    failed = {file for file in owners if file not in paths and file.stat().st_size == 0}
+    tables = _tables([file for file in owners if file not in failed], paths, panel)
+    first = next(tables, None)
+    if first is None:
+        for file in files_in(source)[:20]:
+            refuse_other_tools(file)
+        raise InputError(source, "the folder holds no output of AMRFinderPlus, Kleborate or hAMRonization")
     kind = kind_of(first, panel)
-    tables = chain([first], _same_kind(files[1:], kind, panel))
-    cautions: dict[str, str] = {}
-    if kind == AMRFINDER:
-        counter = AmrFinderCounter(panel)
-        counter.read(tables)
-        counts = cells.collapse(counter.counts(fragments), "sample_id", source, "files").set_index("sample_id")
-        rows, cautions = with_all_samples(counts, counter, samples, sorted(map(bare_name, failed)))
-        rows = keyed_rows(first, rows.rename_axis("sample_id").reset_index())
-        rows = rows.assign(**typing(rows))
-    elif kind == KLEBORATE:
-        rows = read_kleborate(tables, panel, fragments, source)
-        if not first.has(FRAGMENT_COLUMN):
-            cautions["no_fragments"] = (
-                f"{source.name} has no column {FRAGMENT_COLUMN}, so a gene that the assembly holds only in part "
-                "counts as absent, not unknown. Give Kleborate's whole output."
-            )
-    elif len(files) > 1:
-        cause = "this is not AMRFinderPlus or Kleborate output, which alone may come in several files"
-        raise InputError(first.path, cause)
+    if kind == COUNTS:
+        if len(owners) > 1:
+            raise InputError(first.path, "this is not a genotyper's output, which alone may come in several files")
+        found = _read_counts(first, panel, key)
     else:
-        rows = _read_counts(first, panel)
-    genes = tuple(gene.name for gene in panel if gene.name in rows)
-    rows = one_row_each(rows, source).rename_axis(None)
-    return Genotypes(source, kind, rows, genes, tuple(first.header), cautions)
+        if kind == KLEBORATE:
+            found = _read_kleborate(first, tables, panel, fragments, source, key)
+        else:
+            counter = HitCounter(panel, key)
+            for table in chain([first], tables):
+                counter.read(table, owners[table.path])
+            crashed = [owners[file] for file in sorted(failed) if not counter.is_named_as_side_file(file)]
+            found = _from_hits(first, counter, counter.counts(fragments), crashed, paths, samples, names)
+        found = _without_unmatched_genes(found, panel)
+    rows = cells.collapse(found.rows, "sample_id", source).rename_axis(None)
+    return replace(found, path=source, rows=rows, genes=tuple(gene.name for gene in panel if gene.name in rows))
 
 
-def _same_kind(files: list[Path], kind: str, panel: Panel) -> Iterator[Table]:
+def _owners(paths: tuple[Path, ...]) -> dict[Path, str]:
+    """Each file of results, and the sample that it stands for if its rows name none."""
+    files = list(dict.fromkeys(file for path in paths for file in result_files(path)))
+    stems = {}
+    for file in files:
+        # Any last word is the file's extension, but a number is part of its name.
+        has_own_extension = bare_name(file) == file.name and file.suffix[1:].isalpha()
+        stems[file] = file.stem if has_own_extension else bare_name(file)
+    times, owners = Counter(stems.values()), {}
+    for file, stem in stems.items():
+        folder = file.absolute().parent.name
+        in_own_folder = times[stem] > 1 or (file not in paths and file.parent not in paths)
+        # Pipelines call each sample's file the same, or something with no number, or after its folder.
+        is_generic = not re.search(r"\d", stem) or times[stem] == len(files) > 1
+        follows_folder = re.fullmatch(rf"{re.escape(folder)}[._-]\D*", stem)
+        owners[file] = folder if in_own_folder and (is_generic or follows_folder) else stem
+    return owners
+
+
+def _tables(files: list[Path], paths: tuple[Path, ...], panel: Panel) -> Iterator[Table]:
+    """The files as tables of one kind, without the hAMRonization copies that lie beside a tool's own output."""
+    kind, copies = None, []
     for table in map(open_genotypes, files):
-        if kind_of(table, panel) != kind:
+        own = kind_of(table, panel)
+        if table.path not in paths and own == COUNTS:
+            continue
+        if own == HAMRONIZED and len(files) > 1:
+            copies.append(table.path)
+            continue
+        if own != (kind := kind or own):
             raise InputError(table.path, f"the files before this one are {kind}, and this one is not")
         yield table
+    if kind is None:
+        yield from map(open_genotypes, copies)
 
 
-def _read_counts(table: Table, panel: Panel) -> pd.DataFrame:
-    # The gene's own name comes last, so that the output of `convert` serves any panel.
-    columns = {gene.name: (*gene.truth_columns, gene.name) for gene in panel}
-    rows = table.read(key_columns(table, KEYS) | TYPING_COLUMNS | columns, numeric=columns)
-    values = {name: cells.counts(table, rows[name]) for name in columns if name in rows}
-    return keyed_rows(table, rows.assign(**values, **typing(rows)))
+def _read_kleborate(
+    first: Table, others: Iterator[Table], panel: Panel, fragments: Fragments, source: Path, key: str | None
+) -> Genotypes:
+    rows, symbols, has_fragments = read_kleborate(chain([first], others), panel, fragments, source, key)
+    finding = Finding(
+        "warning",
+        "no_fragments",
+        "",
+        "Kleborate's output lacks its lists of partial hits, so a gene that an assembly holds only in part counts "
+        "as absent.",
+        f"Keep the columns {' and '.join(FRAGMENT_COLUMNS)} in {source.name}.",
+    )
+    findings = () if has_fragments or fragments == "absent" else (finding,)
+    header, read = tuple(first.header), frozenset(first.columns_read)
+    return Genotypes(source, KLEBORATE, rows, header, read, tuple(sorted(symbols)), findings=findings)
 
 
-@cached_by_content
-def read_measured(path: Path, panel: Panel) -> pd.DataFrame:
-    """`keyed_rows` with real-valued copy numbers for the genes that were measured."""
-    table = Table(path, KEYS)
-    columns = {gene.name: (gene.name, *gene.truth_columns) for gene in panel}
-    table.require(*dict.fromkeys(chain(*columns.values())))
-    rows = table.read(key_columns(table, KEYS) | columns, numeric=columns)
-    for name in rows.columns.intersection(columns):
-        values = cells.numbers(table, rows[name])
-        cells.refuse(table, rows[name], values < 0, "is a negative copy number")
-        rows[name] = values
-    return one_row_each(keyed_rows(table, rows), path)
+def _from_hits(
+    first: Table,
+    counter: HitCounter,
+    counts: pd.DataFrame,
+    crashed: list[str],
+    paths: tuple[Path, ...],
+    samples: Path | None,
+    names: Matching,
+) -> Genotypes:
+    """The counted hits, joined by the samples that have no row: negative if they were run, and otherwise unknown."""
+    source, genes = paths[0], [gene.name for gene in counter.panel]
+    if not counter.files:
+        raise InputError(source, "this is the report of `--mutation_all`; give AMRFinderPlus's main output")
+    hitless = {file.path: counter.owner_of(file.default_name) for file in counter.files if not file.samples}
+    negatives = pd.DataFrame({"sample_id": pd.array(list(hitless.values()), dtype="str")}, index=list(hitless))
+    counts = pd.concat([counts, negatives.assign(**dict.fromkeys(genes, 0.0))]) if hitless else counts
+    counts = cells.collapse(counts, "sample_id", source, "files")
+    failed = pd.DataFrame({"sample_id": pd.array(list(map(counter.owner_of, crashed)), dtype="str")})
+    rows = pd.concat([counts, failed]).drop_duplicates("sample_id", ignore_index=True)
+
+    findings = []
+    if samples is None:
+        findings += [NO_SAMPLE_LIST] if counter.concatenated else []
+    elif not any(samples.samefile(path) for path in paths):
+        listed, rows = reconcile([(samples, read_genotyped(samples)), (source, rows)], names)
+        absent = listed[~is_among(listed["sample_id"], rows["sample_id"])]
+        unlisted = rows.loc[~is_among(rows["sample_id"], listed["sample_id"]), "sample_id"]
+        if len(absent) == len(listed):
+            cause = f"none of its samples ({examples(listed['sample_id'])}) is among the hits' ({examples(unlisted)})"
+            raise InputError(samples, cause)
+        # Where each sample has a file of its own, one without a file was not run.
+        is_negative = counter.concatenated or len(counter.files) == 1
+        added = absent[["sample_id"]].assign(**dict.fromkeys(genes, 0.0 if is_negative else np.nan))
+        rows = pd.concat([rows, added], ignore_index=True)
+        did_fail = is_among(rows["sample_id"], listed.loc[~listed["passed"], "sample_id"])
+        rows.loc[did_fail, rows.columns.drop("sample_id")] = np.nan
+        if is_negative and len(unlisted) and absent["passed"].any():
+            findings.append(_unlisted_hits(samples, unlisted, absent.loc[absent["passed"], "sample_id"]))
+    if not counter.has_fragments:
+        fact = "The hits do not say which of them are partial, so a fragment of a gene counts as the gene."
+        advice = f"Where that matters, replace {source.name} by output that gives each hit's method or coverage."
+        findings.append(Finding("warning", "no_fragments", "", fact, advice))
+    alleles = {column: "category" for column in map(alleles_column, counter.panel) if column in rows}
+    return Genotypes(
+        source,
+        HAMRONIZED if is_hamronized(first) else AMRFINDER,
+        keyed_rows(first, rows.astype(alleles).assign(**typing(rows))),
+        tuple(first.header),
+        frozenset(first.columns_read),
+        tuple(sorted(counter.symbols)),
+        findings=tuple(findings),
+        tool=", ".join(counter.tools),
+        counts_copies=counter.has_fragments,
+    )
+
+
+def _unlisted_hits(samples: Path, unlisted: pd.Series, negative: pd.Series) -> Finding:
+    return Finding(
+        "warning",
+        "unlisted_hits",
+        "",
+        f"The list of genotyped samples lacks {len(unlisted):,} of those with hits, while {len(negative):,} on it "
+        "have no hit and count as negative.",
+        f"Check that those in {samples.name} ({examples(negative)}) are not the others ({examples(unlisted)}) "
+        "under other names.",
+    )
+
+
+def _without_unmatched_genes(found: Genotypes, panel: Panel) -> Genotypes:
+    """A gene of the user's that matches no hit may be misspelt, so it is unknown and not 0."""
+    own = (gene for gene in panel if not gene.familiar and gene.name in found.rows)
+    unmatched = [g for g in own if not found.rows[g.name].gt(0).any() and not any(map(g.takes, found.names))]
+    findings = found.findings
+    if named := ", ".join(gene.name for gene in unmatched if not gene.discovered):
+        fact = f"In the {found.kind}, no hit matches {named}, which therefore cannot be counted."
+        findings += (
+            Finding("warning", "no_hit_matches", named, fact, "Check the panel's symbols against the tool's."),
+        )
+    return replace(found, rows=found.rows.drop(columns=[gene.name for gene in unmatched]), findings=findings)
 
 
 def convert(
@@ -119,9 +322,16 @@ def convert(
     panel: str | None = None,
     samples: Path | None = None,
     fragments: Fragments = "unknown",
-    names: str | None = None,
+    names: Matching = None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """A table of counts, and the warnings that go with it."""
+    """Native output as `sample_id` and a column for each gene of a panel, and the warnings that go with it."""
     genes = read_panel(panel_path(panel or DEFAULT_PANEL, Path.cwd()))
-    found = read_genotypes(paths, genes, samples, fragments)
-    return found.rows.reindex(columns=["sample_id", *(gene.name for gene in genes)]), list(found.cautions.values())
+    found = read_genotypes(paths, genes, samples, fragments, names)
+    explained = [name for finding in found.findings for name in finding.genes.split(", ") if name]
+    if not found.genes and not explained:
+        expected = "a genotyper's output" if found.kind == COUNTS else "all of Kleborate's columns"
+        raise InputError(paths[0], f"no gene of the panel can be counted; expected {expected}")
+    warnings = [finding.text for finding in found.findings]
+    if lacking := [gene.name for gene in genes if gene.name not in (*found.genes, *explained)]:
+        warnings.insert(0, f"The file lacks the columns needed to count {', '.join(lacking)}.")
+    return found.rows.reindex(columns=["sample_id", *(gene.name for gene in genes)]), warnings

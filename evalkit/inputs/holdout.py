@@ -1,21 +1,19 @@
-"""Making sure that a holdout is really held out."""
+"""What a model has seen: whether a holdout is really held out, and whether any other cohort was trained on."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, examples, quoted
-from evalkit.inputs.bridge import Bridge
-from evalkit.inputs.identifiers import shapes
-from evalkit.inputs.joins import is_among
-from evalkit.inputs.reference import Reference
-from evalkit.inputs.samples import read_list
+from evalkit.finding import Finding
+from evalkit.inputs.names import BIOSAMPLE_ACCESSION, is_among, looks_like_any, shapes
+from evalkit.inputs.reference import Bridge, Reference
 from evalkit.inputs.study_file import RunSpec
+from evalkit.wording import counted, listing
 
-
-def training_runs(path: Path, bridge: Bridge) -> pd.Series:
-    return bridge.as_runs(read_list(path)["sample_id"]).drop_duplicates()
+# The rows of each training list by its tier, or None for a tier without one.
+Training = dict[str, pd.DataFrame | None]
 
 
 def _names(listed: pd.DataFrame, bridges: list[Bridge]) -> list[pd.Series]:
@@ -25,56 +23,64 @@ def _names(listed: pd.DataFrame, bridges: list[Bridge]) -> list[pd.Series]:
     return names + [listed[column] for column in ("biosample", "first_listed") if column in listed]
 
 
-def leaked(spec: RunSpec, listed: pd.DataFrame, bridges: list[Bridge]) -> np.ndarray:
-    """Which listed runs some tier trained on, themselves or through their BioSample.
+def shared_with(listed: pd.DataFrame, others: pd.DataFrame, bridges: list[Bridge], *, alike: bool) -> np.ndarray:
+    """Which listed runs are among the others, themselves or through their BioSample, or look `alike`."""
+    theirs = pd.concat(_names(others, bridges)).dropna()
+    ours = _names(listed, bridges)
+    found = (looks_like_any if alike else is_among)(pd.concat(ours), theirs)
+    return found.reshape(len(ours), len(listed)).any(axis=0)
 
-    Any is an error, unless the holdout says to drop them.
-    """
-    names, found = _names(listed, bridges), np.zeros(len(listed), dtype=bool)
-    for tier, path in spec.training:
-        if path is None:
+
+def leaked(spec: RunSpec, listed: pd.DataFrame, training: Training, bridges: list[Bridge]) -> np.ndarray:
+    """Which listed runs some tier trained on. Any is an error, unless the holdout says to drop them."""
+    found, paths = np.zeros(len(listed), dtype=bool), dict(spec.training)
+    for tier, trained in training.items():
+        if trained is None:
             continue
-        trained = pd.concat(_names(read_list(path), bridges)).dropna()
-        here = np.any([is_among(name, trained) for name in names], axis=0)
+        here = shared_with(listed, trained, bridges, alike=spec.settings.names != "exact")
         # Runs that share a line of the list are one isolate.
         here = listed.index.isin(listed.index[here])
         if here.any() and not spec.drop_leaked:
+            certain = shared_with(listed[here], trained, bridges, alike=False).any()
             raise InputError(
                 spec.samples or spec.calls,
                 f"holdout {quoted(spec.cohort)} is not held out: {here.sum():,} of its runs are on the training "
-                f"list of tier {quoted(tier)} ({path}) or share a BioSample with one that is: "
-                f"{examples(listed['sample_id'][here], 20)}. Remove them, or set `drop_leaked: true` on the holdout",
+                f"list of tier {quoted(tier)} ({paths[tier]}), share a BioSample with one that is, or look like "
+                f"one: {examples(listed['sample_id'][here], 20)}. Remove them, or set `drop_leaked: true` on the "
+                "holdout" + ("" if certain else ". If the look-alikes are other samples, set `names: exact`"),
             )
         found |= here
     return found
 
 
-def unverified_tiers(spec: RunSpec, listed: pd.DataFrame, references: list[Reference]) -> dict[str, str]:
-    """The tiers against whose training the holdout could not be checked, and why.
-
-    A list of file names, say, shares no name with any holdout, however much has leaked.
-    """
-    if not spec.training:
-        return {}
+def unverified_tiers(
+    spec: RunSpec, listed: pd.DataFrame, training: Training, references: list[Reference]
+) -> dict[str, str]:
+    """The tiers against whose training a leak could not have been seen, and why."""
+    if spec.role == "caller":
+        training = {name: rows for name, rows in training.items() if name == spec.tier}
     bridges = [reference.bridge for reference in references]
-    looks = shapes(pd.concat(_names(listed, bridges)).dropna()).drop_duplicates()
-    has_holdout = _in_truth(listed, references).any(axis=1)
-
-    def could_match(trained: pd.DataFrame) -> bool:
-        in_truth = _in_truth(trained, references)
-        known, shared_table = np.logical_or.reduce(in_truth), in_truth[has_holdout].any()
-        # Where one truth table names samples of both, only the names that it lacks are in doubt.
-        doubtful = ~known if shared_table else np.ones_like(known)
-        alike = np.any([is_among(shapes(names), looks) for names in _names(trained[doubtful], bridges)], axis=0)
-        return bool((shared_table or alike.any()) and (alike | known[doubtful]).all())
-
     reasons = {}
-    for tier, path in spec.training:
-        if path is None:
+    for tier, trained in training.items():
+        if trained is None:
             reasons[tier] = "there is no training list"
-        elif not could_match(read_list(path)):
+        elif not _could_match(listed, trained, references):
             reasons[tier] = "names on the training list are unlike the holdout's"
+        elif _hidden_by_biosamples(listed, trained, references, bridges):
+            reasons[tier] = "one list has BioSamples without a run, and the other runs without a BioSample"
     return reasons
+
+
+def _could_match(listed: pd.DataFrame, trained: pd.DataFrame, references: list[Reference]) -> bool:
+    """A list of file names, say, shares no name with any holdout, however much has leaked."""
+    bridges = [reference.bridge for reference in references]
+    in_truth = _in_truth(trained, references)
+    known, shared_table = in_truth.any(axis=0), in_truth[_in_truth(listed, references).any(axis=1)].any()
+    # Where one truth table names samples of both, only the names that it lacks are in doubt.
+    doubtful = ~known if shared_table else np.ones_like(known)
+    looks = shapes(pd.concat(_names(listed, bridges)).dropna()).drop_duplicates()
+    alike = np.any([is_among(shapes(names), looks) for names in _names(trained[doubtful], bridges)], axis=0)
+    return bool((shared_table or alike.any()) and (alike | known[doubtful]).all())
 
 
 def _in_truth(listed: pd.DataFrame, references: list[Reference]) -> np.ndarray:
@@ -86,7 +92,53 @@ def _in_truth(listed: pd.DataFrame, references: list[Reference]) -> np.ndarray:
     return np.array(found)
 
 
-def training_lineages(spec: RunSpec, reference: Reference) -> pd.Series | None:
-    """The lineage, or NaN, of each run that this tier trained on. None without its list."""
-    path = dict(spec.training).get(spec.tier)
-    return None if path is None else reference.typing_of(training_runs(path, reference.bridge))["lineage"]
+def _hidden_by_biosamples(
+    listed: pd.DataFrame, trained: pd.DataFrame, references: list[Reference], bridges: list[Bridge]
+) -> bool:
+    """Whether a BioSample without a run on one list could be a run without a BioSample on the other."""
+    stated = pd.concat(file.rows["biosample"].dropna() for each in references for file in each.files.values())
+
+    def loose_ends(rows: pd.DataFrame) -> tuple[bool, bool]:
+        names = rows["sample_id"]
+        is_tied = np.any([b.is_biosample(names) | b.isolate_of(names).notna().to_numpy() for b in bridges], axis=0)
+        if "biosample" in rows:
+            is_tied |= (rows["biosample"].notna() & (rows["biosample"] != names)).to_numpy()
+        names = names[~is_tied]
+        is_biosample = names.str.contains(BIOSAMPLE_ACCESSION).to_numpy() | is_among(names, stated)
+        return bool(is_biosample.any()), bool((~is_biosample).any())
+
+    (our_biosamples, our_runs), (their_biosamples, their_runs) = loose_ends(listed), loose_ends(trained)
+    return (their_biosamples and our_runs) or (our_biosamples and their_runs)
+
+
+def standing(spec: RunSpec, runs: pd.Series, trained: pd.DataFrame | None, bridge: Bridge, unverified: dict) -> str:
+    """How the cohort stands to the model's training, claiming no more than the evidence shows."""
+    if spec.held_out:
+        return "held out, independence not verified" if unverified else "held out"
+    if not spec.trained:
+        return "not trained"
+    if trained is None:
+        return "in-sample" if spec.facts.trains_on_calls else "training not known"
+    n = shared_with(runs.to_frame("sample_id"), trained, [bridge], alike=False).sum()
+    if n > len(runs) / 2:
+        return "in-sample"
+    return f"{n:,} of {len(runs):,} samples trained on" if n else "no sample known to be trained on"
+
+
+def holdout_findings(
+    unverified: dict[str, str], dropped: tuple[str, ...], overlaps: dict[str, int]
+) -> Iterator[Finding]:
+    if unverified:
+        tiers = {why: listing((t for t in unverified if unverified[t] == why), 12) for why in unverified.values()}
+        reasons = "; ".join(f"{why} for {names}" for why, names in tiers.items())
+        fact = f"The holdout's independence was not verified: {reasons}."
+        advice = (
+            "In a study file, give each tier a list of its run accessions, and metadata that ties runs to BioSamples."
+        )
+        yield Finding("warning", "independence_unverified", "", fact, advice)
+    if dropped:
+        fact = f"{counted(len(dropped), 'holdout run')} had leaked from training, and left every tier."
+        yield Finding("note", "leaked_dropped", "", fact, f"Report the smaller holdout, without {listing(dropped, 4)}.")
+    if shared := [f"{counted(n, 'sample')} with holdout {name}" for name, n in overlaps.items() if n]:
+        fact = f"This holdout shares {listing(shared)}, so their results are not independent."
+        yield Finding("warning", "holdouts_overlap", "", fact, "Do not count them as separate confirmations.")

@@ -8,19 +8,16 @@ import numpy as np
 import pandas as pd
 
 from evalkit.inputs.cells import known
-from evalkit.inputs.copies import copies
+from evalkit.inputs.gene_data import alleles_column, copies_from_hits, joined_names
 from evalkit.inputs.panel import Fragments, Gene, Panel
 from evalkit.inputs.samples import TYPING_COLUMNS, key_columns, keyed_rows, typing
 from evalkit.inputs.table import Table, plain_name
 
-KEYS = ("sample_id", "biosample", "strain", "accession")
-FRAGMENT_COLUMN = "truncated_resistance_hits"
-# Where a gene may stand, if its panel entry does not say.
-USUAL_COLUMNS = (
-    "Bla_chr",
-    *(f"{drug}_acquired" for drug in ("AGly", "Col", "Fcyn", "Flq", "Gly", "MLS", "Phe", "Rif", "Sul", "Tet")),
-    *(f"{drug}_acquired" for drug in ("Tgc", "Tmt", "Bla", "Bla_inhR", "Bla_ESBL", "Bla_ESBL_inhR", "Bla_Carb")),
-)
+FIRST_KEYS = ("sample_id", "biosample", "strain")
+TRUNCATED, SPURIOUS = FRAGMENT_COLUMNS = ("truncated_resistance_hits", "spurious_resistance_hits")
+# The alleles of one beta-lactamase family are spread over all of these, by what each confers.
+BLA_COLUMNS = ("Bla_chr", *(f"Bla_{kind}acquired" for kind in ("", "inhR_", "ESBL_", "ESBL_inhR_", "Carb_")))
+DRUG_CLASSES = ("AGly", "Col", "Fcyn", "Flq", "Gly", "MLS", "Phe", "Rif", "Sul", "Tet", "Tgc", "Tmt")
 # From version 3.2.0, a gene that acts on both of these classes is written under each.
 TWICE_WRITTEN = ("agly_acquired", "flq_acquired")
 MARKS = re.compile(r"(\.v\d+|[\^*?]|-\d+%|\s\+\S+)+$")
@@ -31,40 +28,55 @@ def whole_copy_columns(names: Iterable[str]) -> list[str]:
 
 
 def needed_columns(gene: Gene) -> tuple[str, ...]:
-    return gene.kleborate_columns or USUAL_COLUMNS
+    """The columns in which a copy of the gene could stand."""
+    stated = gene.kleborate_columns
+    if any(name.lower().startswith("bla") for name in (*stated, *gene.symbols)):
+        return tuple(dict.fromkeys((*stated, *BLA_COLUMNS)))
+    return stated or (*BLA_COLUMNS, *(f"{drug}_acquired" for drug in DRUG_CLASSES))
 
 
-def read_kleborate(tables: Iterable[Table], panel: Panel, fragments: Fragments, source: Path) -> pd.DataFrame:
-    """`keyed_rows` with `species`, `st`, and a column for each gene whose columns are all there."""
-    parts = []
+def read_kleborate(
+    tables: Iterable[Table], panel: Panel, fragments: Fragments, source: Path, key: str | None
+) -> tuple[pd.DataFrame, set[str], bool]:
+    """The counts, the symbols of all hits, and whether every file reports its fragments.
+
+    The counts are `keyed_rows` with `species`, `st`, and each gene whose columns are there. They are unknown
+    for the samples of a file that lacks one of those columns.
+    """
+    parts, has_fragments = [], True
     for table in tables:
-        hits = {name: [name] for name in [*whole_copy_columns(table.names), FRAGMENT_COLUMN]}
-        rows = keyed_rows(table, table.read(key_columns(table, KEYS) | TYPING_COLUMNS | hits))
+        hits = {name: (name,) for name in [*whole_copy_columns(table.names), *FRAGMENT_COLUMNS]}
+        rows = keyed_rows(table, table.read(key_columns(table, key, FIRST_KEYS) | TYPING_COLUMNS | hits))
         parts.append(rows if table.path == source else rows.rename(lambda line, t=table: f"{line} of {t.path.name}"))
+        has_fragments &= all(column in rows for column in FRAGMENT_COLUMNS)
     rows = pd.concat(parts)
-    hit_columns = [*whole_copy_columns(rows.columns), *([FRAGMENT_COLUMN] if FRAGMENT_COLUMN in rows else [])]
-    cells = {column: pd.factorize(known(rows[column])) for column in hit_columns}
-    symbols = {column: [_symbols(cell) for cell in distinct] for column, (_, distinct) in cells.items()}
-    every_symbol = {symbol for column in symbols.values() for cell in column for symbol in cell}
+    codes, symbols = {}, {}
+    for column in [*whole_copy_columns(rows.columns), *rows.columns.intersection(FRAGMENT_COLUMNS)]:
+        cell_codes, distinct = pd.factorize(known(rows[column]))
+        # Code 0 is an unknown cell.
+        codes[column], symbols[column] = cell_codes + 1, [[], *(_symbols(cell, column) for cell in distinct)]
+    every_symbol = {symbol for cells in symbols.values() for cell in cells for symbol in cell}
 
     counts = {}
     for gene in panel:
         needed = [plain_name(column) for column in needed_columns(gene)]
-        if not set(needed) <= set(cells):
+        if not set(needed) <= set(codes):
             continue
-        matching = {s for s in every_symbol if gene.matches_hit(s) or gene.matches_hit("bla" + s)}
-        found = {
-            column: np.array([*(sum(s in matching for s in cell) for cell in symbols[column]), 0])[codes]
-            for column, (codes, _) in cells.items()
-        }
+        own = set(filter(gene.takes, every_symbol))
+        named = {column: [[s for s in cell if s in own] for cell in cells] for column, cells in symbols.items()}
+        found = {column: np.array(list(map(len, cells)))[codes[column]] for column, cells in named.items()}
         none = np.zeros(len(rows))
-        fragmented = found.pop(FRAGMENT_COLUMN, none) > 0
+        fragmented = found.pop(TRUNCATED, none) + found.pop(SPURIOUS, none) > 0
+        alleles = ((codes[column], [", ".join(cell) for cell in named[column]]) for column in found)
+        counts[alleles_column(gene)] = joined_names(len(rows), alleles)
         whole = np.maximum(*(found.pop(column, none) for column in TWICE_WRITTEN)) + sum(found.values())
-        untested = np.any([cells[column][0] < 0 for column in needed], axis=0)
-        counts[gene.name] = np.where(untested, np.nan, copies(gene, whole, fragmented, fragments))
+        untested = np.any([codes[column] == 0 for column in needed], axis=0)
+        counts[gene.name] = np.where(untested, np.nan, copies_from_hits(gene, whole, fragmented, fragments))
     typed = {column: values.array for column, values in typing(rows).items()}
-    return rows[["sample_id", "biosample", "first_listed"]].assign(**typed, **counts)
+    return rows[["sample_id", "biosample", "first_listed"]].assign(**typed, **counts), every_symbol, has_fragments
 
 
-def _symbols(cell: str) -> list[str]:
-    return [MARKS.sub("", token.strip()) for token in cell.split(";")]
+def _symbols(cell: str, column: str) -> list[str]:
+    tokens = [token.strip() for token in cell.split(";")]
+    # A spurious hit with a question mark covers too little of its gene. Any other is too unlike it.
+    return [MARKS.sub("", token) for token in tokens if token not in ("", "-") and (column != SPURIOUS or "?" in token)]

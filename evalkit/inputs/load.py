@@ -1,98 +1,128 @@
-"""Reading one run's inputs into a cohort. Every check on the inputs happens here."""
+"""Reading one run's inputs into a cohort. Every check that spans several files happens here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, examples, quoted
-from evalkit.inputs.calls import CallTable, read_calls, with_family_map
+from evalkit.finding import Finding, about_genes
+from evalkit.inputs import checks, columns, holdout
+from evalkit.inputs.calls import CallTable
 from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.experiment import Experiment, names_listed_in, read_experiment
 from evalkit.inputs.files import CALL_FILES, cached_by_content, call_files
-from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData
-from evalkit.inputs.genotypes import AMRFINDER
-from evalkit.inputs.holdout import leaked, training_lineages, unverified_tiers
-from evalkit.inputs.joins import is_among, rows_for
-from evalkit.inputs.panel import Gene, Panel
-from evalkit.inputs.reference import Reference, load_reference
-from evalkit.inputs.samples import one_run_a_row, read_list
-from evalkit.inputs.segments import read_segments
+from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData, alleles_column
+from evalkit.inputs.genotypes import NO_SAMPLE_LIST
+from evalkit.inputs.names import is_among, rows_for
+from evalkit.inputs.panel import Gene
+from evalkit.inputs.reference import Reference, main_genus, with_lineages
 from evalkit.inputs.study_file import RunSpec, StudySpec
 
 
 @cached_by_content
 def load_cohort(spec: RunSpec) -> Cohort:
-    reference = load_reference(spec.sources)
-    training_reference = load_reference(spec.in_sample.sources) if spec.in_sample else reference
-    references = [reference] if training_reference is reference else [reference, training_reference]
-    bridge, panel = reference.bridge, with_family_map(spec.sources.panel, spec.family_map)
-    tables = _call_tables(spec, panel, reference)
-    call_rows = {side: bridge.keyed_by_run(table.rows, table.path) for side, table in tables.items()}
-    called = pd.concat([rows["sample_id"] for rows in call_rows.values()]).drop_duplicates()
+    experiment = read_experiment(spec)
+    reference, bridge, listed = experiment.reference, experiment.reference.bridge, experiment.listed
+    checks.require_columns(spec, experiment)
+    if spec.has_sole_sources:
+        checks.require_excluded_values(spec, [reference])
+    call_rows = {side: bridge.keyed_by_run(table.rows, table.path) for side, table in experiment.calls.items()}
 
-    if spec.samples:
-        listed = read_list(spec.samples)
-        runs = bridge.as_runs(listed["sample_id"])
-    else:
-        # A row of calls for several runs is one sample, but any of those runs may have leaked.
-        keys = pd.concat([table.rows[["sample_id"]] for table in tables.values()])
-        listed = one_run_a_row(keys.drop_duplicates(ignore_index=True))
-        runs = bridge.as_runs(listed["first_listed"].fillna(listed["sample_id"]))
-    dropped = runs[leaked(spec, listed, [each.bridge for each in references])].drop_duplicates()
+    # A holdout with its own truth or metadata is also checked through the study's.
+    references = [reference]
+    if spec.in_sample and spec.in_sample.sources != spec.sources and any(path for _, path in spec.training):
+        references.append(load_cohort(spec.in_sample).reference)
+    bridges = [each.bridge for each in references]
+    runs = bridge.as_runs(listed["sample_id"] if spec.samples else listed["first_listed"].fillna(listed["sample_id"]))
+    dropped = runs[holdout.leaked(spec, listed, experiment.training, bridges)].drop_duplicates()
     runs = runs[~is_among(runs, dropped)].drop_duplicates().sort_values(ignore_index=True)
-    _require_common_samples(spec, runs, called, reference, dropped)
 
     calls = {side: rows_for(runs, rows) for side, rows in call_rows.items()}
     truth = {source: rows_for(runs, rows) for source, rows in reference.counts.items()}
     measured = pd.DataFrame() if reference.measured is None else rows_for(runs, reference.measured)
-    genes = tuple(
-        _gene_data(gene, reference, truth, measured, tables.get(gene.side), calls.get(gene.side)) for gene in panel
-    )
-    _require_common_gene(spec, genes, tables, reference)
+    is_called = np.any([rows["sample_id"].notna() for rows in calls.values()], axis=0)
+    checks.require_common_samples(spec, experiment, runs, is_called, truth, dropped)
+    checks.require_lists_of_samples(spec, experiment, runs, is_called, truth)
 
-    samples = reference.typing_of(runs).assign(
+    genes, cutoffs = [], {}
+    for gene in experiment.panel:
+        table = experiment.calls.get(gene.side)
+        gene, cutoffs[gene.name] = columns.with_callers_thresholds(gene, table, spec.facts)
+        genes.append(_gene_data(gene, reference, truth, measured, table, calls.get(gene.side)))
+    checks.require_common_gene(spec, genes, experiment)
+
+    typed = reference.typing_of(runs)
+    genus = main_genus(typed["species"])
+    samples = with_lineages(typed, genus).assign(
         sample_id=runs,
         later_run=bridge.counted_run(runs) != runs,
         has_truth=np.any([~np.isnan(data.true_copies) for data in genes], axis=0),
         **{f"in_{side}": rows["sample_id"].notna() for side, rows in calls.items()},
     )
-    if (trained := training_lineages(spec, training_reference)) is not None:
-        samples["seen"] = is_among(samples["lineage"], trained)
-        sharing = samples["lineage"].map(trained.value_counts()).fillna(0).astype(float)
-        samples["n_in_training"] = sharing.where(samples["lineage"].notna())
-    files = call_files(spec.calls if spec.calls.is_dir() else spec.calls.parent)
-    if "segments" in files and spec.calls.is_dir():
-        segments = rows_for(runs, bridge.keyed_by_run(read_segments(files["segments"]), files["segments"]))
+    if experiment.segments is not None:
+        segments = rows_for(runs, bridge.keyed_by_run(experiment.segments, spec.calls))
         samples[["transitions", "callable"]] = segments[["transitions", "callable"]].astype(float)
-    read = [file.cautions for file in reference.files.values()] + [table.cautions for table in tables.values()]
+    training_typed = 0.0
+    if spec.in_sample and spec.own_training:
+        lineages = load_cohort(spec.in_sample).training_lineages(genus)
+        sharing = samples["lineage"].map(lineages.value_counts()).astype(float).fillna(0)
+        samples["seen"], samples["n_in_training"] = sharing > 0, sharing.where(samples["lineage"].notna())
+        training_typed = float(lineages.notna().mean())
+
+    unverified = holdout.unverified_tiers(spec, listed, experiment.training, references)
+    overlaps = {
+        name: int(holdout.shared_with(samples[["sample_id"]], names_listed_in(path, spec), bridges, alike=False).sum())
+        for name, path in spec.other_holdouts
+    }
+    dropped_names = tuple(sorted(dropped))
+    tables = list({table.path: table for table in experiment.calls.values()}.values())
     return Cohort(
         spec,
         reference,
         samples,
-        genes,
-        simulated="simulated" in files,
-        cautions={kind: text for cautions in read for kind, text in cautions.items()},
-        unverified_tiers=unverified_tiers(spec, listed, references),
-        training_typed=0.0 if trained is None else trained.notna().mean(),
-        dropped_as_leaked=tuple(sorted(dropped)),
+        tuple(genes),
+        panel=tuple(data.gene for data in genes),
+        columns=columns.column_fates(tuple(genes), experiment.left_out, tables, reference.files),
+        standing=holdout.standing(spec, runs, experiment.own_training, bridge, unverified),
+        findings=(
+            *holdout.holdout_findings(unverified, dropped_names, overlaps),
+            *_input_findings(experiment, runs, cutoffs),
+        ),
+        simulated="simulated" in call_files(spec.calls if spec.calls.is_dir() else spec.calls.parent),
+        training=experiment.own_training,
+        unverified_tiers=unverified,
+        training_typed=training_typed,
+        dropped_as_leaked=dropped_names,
     )
 
 
 def load_seeds(specs: Sequence[RunSpec]) -> list[Cohort]:
-    """The cohort of each seed of one model."""
-    return [load_cohort(spec) for spec in specs]
+    """The cohort of each seed of one model. Seeds that call different genes are an error."""
+    cohorts = [load_cohort(spec) for spec in specs]
+    first, *others = (
+        [data.name for data in cohort.genes if data.members or data.ignored_members] for cohort in cohorts
+    )
+    for spec, genes in zip(specs[1:], others, strict=True):
+        if differing := [name for name in (*first, *genes) if (name in first) != (name in genes)]:
+            raise InputError(
+                spec.calls,
+                f"the seeds of {quoted(spec.tier)} call different genes: only one of this and {specs[0].calls} has "
+                f"{examples(differing, 8)}. Call every seed with the same genes, or list this one as a caller",
+            )
+    return cohorts
 
 
 def check_runs(study: StudySpec, runs: Sequence[RunSpec]) -> None:
     """Read every input of these runs and their seeds. Holdouts go first, since a leak matters most."""
     for run in sorted(runs, key=lambda run: not run.held_out):
         load_seeds(study.seeds(run.tier, run.cohort))
-
-
-def _call_tables(spec: RunSpec, panel: Panel, reference: Reference) -> dict[str, CallTable]:
-    # The list of who was run belongs to the truth where that needs one, and otherwise to the calls.
-    taken = any(file.kind == AMRFINDER for file in reference.files.values())
-    return read_calls(spec.calls, panel, None if taken else spec.call_samples, spec.sources.truth.fragments)
+    for run in (run for run in runs if run.role == "caller" and run.held_out):
+        tiers = [study.run(tier, run.cohort) for tier in study.file.tiers if run.cohort in study.cohorts_of(tier)]
+        checks.require_shared_samples(load_cohort(run), list(map(load_cohort, tiers)))
+    if runs and study.settings.exclude and not runs[0].has_sole_sources:
+        by_sources = {run.sources: run for run in study.runs()}
+        checks.require_excluded_values(runs[0], [load_cohort(run).reference for run in by_sources.values()])
 
 
 def _gene_data(
@@ -103,7 +133,7 @@ def _gene_data(
     table: CallTable | None,
     rows: pd.DataFrame | None,
 ) -> GeneData:
-    source = reference.source_of(gene)
+    source, alleles = reference.source_of(gene), alleles_column(gene)
     missing = np.full(len(truth[source]), np.nan)
     source_copies = {name: counts[gene.name].to_numpy() for name, counts in truth.items() if gene.name in counts}
     calls, signals = {}, {}
@@ -111,21 +141,24 @@ def _gene_data(
     if table is None or rows is None:
         unavailable = f"the calls have no {CALL_FILES[gene.side]}"
     else:
-        call_columns, signal_columns = table.calls.get(gene.name, {}), table.signals.get(gene.name, {})
-        deciding = call_columns if gene.call_threshold is None else signal_columns
+        call_columns, signal_columns = table.calls.get(gene.name, []), table.signals.get(gene.name, {})
         # Judged over the whole table, so that a holdout is scored by the same members as the tier.
-        ignored = tuple(member for member, column in deciding.items() if table.rows[column].isna().all())
+        uncalled = [member for member in call_columns if table.rows[member].isna().all()]
+        unmeasured = [member for member, column in signal_columns.items() if table.rows[column].isna().all()]
+        if gene.call_threshold is None:
+            kind, deciding, ignored = "call", call_columns, tuple(uncalled)
+        else:
+            kind, deciding = "signal", list(signal_columns)
+            ignored = tuple(member for member in deciding if member in (*uncalled, *unmeasured))
         usable = [member for member in deciding if member not in ignored]
-        calls = {m: rows[column].to_numpy() for m, column in call_columns.items() if m in usable}
-        signals = {
-            member: rows[column].to_numpy()
-            for member, column in signal_columns.items()
-            if (member in usable or not usable) and table.rows[column].notna().any()
-        }
-        kind = "call" if gene.call_threshold is None else "signal"
-        unavailable = (
-            "" if usable else f"every {kind} is missing" if deciding else f"the calls have no {kind} column for it"
-        )
+        calls = {member: rows[member].to_numpy() for member in call_columns if member in usable}
+        # A signal without any call column can still be given a threshold.
+        shown = [member for member in signal_columns if member in usable or not call_columns]
+        signals = {member: rows[signal_columns[member]].to_numpy() for member in shown if member not in unmeasured}
+        if usable:
+            unavailable = ""
+        else:
+            unavailable = "every call is missing" if deciding else f"the calls have no {kind} column for it"
     if source not in source_copies:
         unavailable = unavailable or NO_TRUTH_COLUMN
     return GeneData(
@@ -139,43 +172,33 @@ def _gene_data(
         presence_only=reference.presence_only(gene),
         ignored_members=ignored,
         unavailable=unavailable,
+        truth_names=truth[source][alleles].array if alleles in truth[source] else None,
+        called_names=rows[alleles].array if rows is not None and alleles in rows else None,
     )
 
 
-def _require_common_samples(
-    spec: RunSpec, runs: pd.Series, called: pd.Series, reference: Reference, dropped: pd.Series
-) -> None:
-    origin = spec.samples or spec.calls
-    if runs.empty:
-        why = "every run was dropped as leaked" if len(dropped) else "the list has no samples"
-        raise InputError(origin, f"holdout {quoted(spec.cohort)} is empty: {why}")
-    scorable = runs[is_among(runs, called)]
-    if scorable.empty:
-        raise InputError(
-            origin,
-            f"no sample in common with the calls in {spec.calls}: "
-            f"the holdout has {examples(runs)}, and the calls have {examples(called)}",
-        )
-    apart = [name for name, rows in reference.counts.items() if not is_among(scorable, rows["sample_id"]).any()]
-    # A holdout may lie wholly outside one of two sources; a whole tier that does is a mismatched file.
-    if len(apart) == len(reference.counts) or (apart and not spec.held_out):
-        file = reference.files[apart[0]]
-        raise InputError(
-            file.path,
-            f"no sample in common with {origin}: the truth has {examples(file.rows['sample_id'])}, and the "
-            f"cohort has {examples(scorable)}. BioSamples need metadata that bridges them to runs",
-        )
-
-
-def _require_common_gene(
-    spec: RunSpec, genes: tuple[GeneData, ...], tables: dict[str, CallTable], reference: Reference
-) -> None:
-    if any(data.has_truth_column and (data.members or data.ignored_members) for data in genes):
-        return
-    call_columns = dict.fromkeys(column for table in tables.values() for column in table.header)
-    truth = next(iter(reference.files.values()))
-    raise InputError(
-        spec.calls,
-        f"no gene in common between the panel ({examples((data.name for data in genes), 8)}), the calls "
-        f"({examples(call_columns, 8)}) and the truth in {truth.path} ({examples(truth.header, 8)})",
+def _input_findings(experiment: Experiment, runs: pd.Series, cutoffs: dict[str, str]) -> Iterator[Finding]:
+    reference = experiment.reference
+    # The truth has every called sample by now, so the want of a list has done it no harm.
+    found = [finding for file in reference.files.values() for finding in file.findings if finding != NO_SAMPLE_LIST]
+    if native := experiment.native_calls:
+        is_whole = not len(checks.absent_from_calls(experiment))
+        found += [finding for finding in native.findings if finding != NO_SAMPLE_LIST or not is_whole]
+    yield from dict.fromkeys(found)
+    yield from columns.left_out_finding(experiment.left_out)
+    yield from about_genes(
+        "note",
+        "cutoff_inferred",
+        {gene: phrase for gene, phrase in cutoffs.items() if phrase},
+        "The calls show that another cut-off than the stated one was used for {genes}, and that one is drawn and tested.",
+        "State the caller's threshold in the panel or the config.",
     )
+    tables = [file.rows["sample_id"] for file in reference.metadata]
+    if tables and not any(is_among(runs, names).any() for names in tables):
+        isolates = reference.bridge.isolate_of(runs)
+        if not any(is_among(isolates, names).any() for names in tables):
+            fact = "The metadata knows none of these samples, so it gives no ST and reveals no shared BioSample."
+            advice = (
+                f"It has {examples(tables[0], 2)}, and the cohort has {examples(runs, 2)}. Key it by run accession."
+            )
+            yield Finding("warning", "metadata_unmatched", "", fact, advice)

@@ -1,41 +1,86 @@
-"""The gene panel: what is scored, and under which names it is found in each kind of file."""
+"""The gene panel: what is scored, and the one rule that says which gene a name belongs to."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from evalkit.bundled import ASSETS
 from evalkit.errors import InputError, quoted, suggestion
-from evalkit.inputs.limits import MAX_GENES
-from evalkit.inputs.yaml_file import Model, Names, YamlFile, located
+from evalkit.inputs.yaml_file import Model, Names, YamlFile, as_pairs, located
 
 SIDES = ("chromosomal", "plasmid")
 SIGNAL_NAMES = {"chromosomal": "CRR", "plasmid": "PCN"}
 DEFAULT_PANEL = "kpsc"
-NATIVE_RULES = ("symbols", "nodes", "name_contains", "kleborate_columns")
+MAX_GENES = 1_000
+NAME_RULES = ("symbols", "nodes", "name_contains", "except_hits", "kleborate_columns")
 # Tables hold these columns beside the genes'.
 RESERVED_NAMES = ("", "sample_id", "biosample", "first_listed", "species", "st")
+FAMILY_ENDING = r"[\W_](like|family|group|type)$"
+# NCBI joins the halves of a fusion with a slash, and CARD with a dash before the second half's name.
+FUSION = r"/|(?<=[\w)])-(?=[A-Za-z]{3}\()"
 Fragments = Literal["unknown", "present", "absent"]
 
 
-def _pairs(value: Any) -> Any:
-    return list(value.items()) if isinstance(value, dict) else value
+@lru_cache(maxsize=1 << 16)
+def plain_gene(name: str) -> str:
+    """A gene's name without what tools and people spell in several ways: case, punctuation and a leading `bla`.
+
+    >>> plain_gene("blaCTX-M-15"), plain_gene("CTX_M_15"), plain_gene("mcr-1.1")
+    ('ctxm15', 'ctxm15', 'mcr1-1')
+    """
+    text = re.sub(rf"\.v\d+|\sbifunctional.*|{FAMILY_ENDING}", "", name.casefold())
+    text = re.sub(r"^bla[\W_]?(?=[a-z]{2})", "", text)
+    # Only between two numbers does punctuation mean anything.
+    parts = re.split(r"(?<=\d)[\W_]+(?=\d)", text)
+    return "-".join(re.sub(r"[\W_]", "", part) for part in parts) or name
+
+
+@lru_cache(maxsize=1 << 16)
+def _primes(name: str) -> int:
+    """How many primes follow the name's first number, which is all that tells some genes apart."""
+    marks = re.search(r"\d(['′’\"″]+)", name)
+    return sum(2 if mark in '"″' else 1 for mark in marks[1]) if marks else 0
 
 
 def _variants(symbol: str) -> str:
-    """What may follow a symbol in the name of one of its variants."""
-    if symbol[-1:].isdigit():
-        return r"(\.\d+|[a-z])?"
+    """What may follow a symbol's plain name in that of one of its variants."""
+    if plain_gene(symbol)[-1:].isdigit():
+        return r"([a-z]\d*)?(-\d+)*"
     # Under a Roman numeral, variants take a small letter: -IIa is one of -II, and -III is not.
-    return r"(?-i:[a-z]\d*|-?\d.*)?" if re.search(r"-[IVX]+$", symbol) else r"(-?\d.*)?"
+    if re.search(r"-[IVX]+$", symbol):
+        return r"[a-hj-uw]?\d*(-\d+)*"
+    return r"(\d+([a-z]\d*)?(-\d+)*|other|new|novel)?"
 
 
-@cache
-def _symbol_pattern(symbols: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(re.escape(symbol) + _variants(symbol) for symbol in symbols), re.IGNORECASE)
+@lru_cache(maxsize=4096)
+def _patterns(symbols: tuple[str, ...]) -> list[tuple[int, re.Pattern[str]]]:
+    """A pattern for the symbols and their variants, for each number of primes."""
+    by_primes: dict[int, list[str]] = {}
+    for symbol in symbols:
+        by_primes.setdefault(_primes(symbol), []).append(re.escape(plain_gene(symbol)) + _variants(symbol))
+    return [(primes, re.compile("|".join(parts))) for primes, parts in by_primes.items()]
+
+
+def _primes_agree(first: int, second: int) -> bool:
+    return first == second or not first or not second
+
+
+def is_variant(name: str, symbols: tuple[str, ...]) -> bool:
+    """Whether a name is one of the symbols, or a variant of one."""
+    # A number in closing brackets names another gene, not an allele.
+    if name.endswith(")") and all(plain_gene(name) != plain_gene(symbol) for symbol in symbols):
+        return False
+    patterns = (pattern for primes, pattern in _patterns(symbols) if _primes_agree(primes, _primes(name)))
+    return any(pattern.fullmatch(plain_gene(name)) for pattern in patterns)
+
+
+def _is_column(name: str, column: str) -> bool:
+    if "*" in column:
+        return re.fullmatch(re.escape(column).replace(r"\*", ".*"), name, re.IGNORECASE) is not None
+    return plain_gene(name) == plain_gene(column) and _primes_agree(_primes(name), _primes(column))
 
 
 class GeneEntry(Model):
@@ -47,12 +92,13 @@ class GeneEntry(Model):
     truth_columns: Names = ()
     call_columns: Names = ()
     threshold: float | None = None
-    member_thresholds: Annotated[tuple[tuple[str, float], ...], BeforeValidator(_pairs)] = ()
+    member_thresholds: Annotated[tuple[tuple[str, float], ...], BeforeValidator(as_pairs)] = ()
     call_threshold: float | None = None
     measured_threshold: float | None = None
     symbols: Names = ()
     nodes: Names = ()
     name_contains: Names = ()
+    except_hits: Names = ()
     kleborate_columns: Names = ()
     fragments: Fragments | None = None
 
@@ -61,6 +107,10 @@ class Gene(GeneEntry):
     """One gene, named and with its defaults filled in."""
 
     name: str
+    # Whether its names are those of a built-in gene, and so known to be spelt as the tools spell them.
+    familiar: bool = False
+    # Whether it was found among the columns of the calls, and stands in no panel file.
+    discovered: bool = False
 
     @property
     def signal_name(self) -> str:
@@ -80,19 +130,22 @@ class Gene(GeneEntry):
         """The signal at which the calls are made for one member, where the panel states it."""
         if self.call_threshold is not None:
             return self.call_threshold
-        stated = {name.casefold(): value for name, value in self.member_thresholds}
-        return stated.get(member.casefold(), self.threshold)
+        stated = {plain_gene(name): value for name, value in self.member_thresholds}
+        return stated.get(plain_gene(member), self.threshold)
 
-    def has_member(self, column: str) -> bool:
-        patterns = (re.escape(pattern).replace(r"\*", ".*") for pattern in self.call_columns)
-        return re.fullmatch("|".join(patterns), column, re.IGNORECASE) is not None
+    def takes(self, name: str, description: str = "", node: str = "") -> bool:
+        """Whether a name belongs to this gene, be it a column of calls, a column of truth or the symbol of a hit.
 
-    def matches_hit(self, symbol: str, name: str = "", node: str = "") -> bool:
-        """Whether a native hit is this gene, or one of its variants."""
-        return (
-            _symbol_pattern(self.symbols).fullmatch(symbol) is not None
-            or node in self.nodes
-            or any(part.casefold() in name.casefold() for part in self.name_contains)
+        A hit may also bring AMRFinderPlus's description of it, and its node in the hierarchy.
+        """
+        if any(text.casefold() in f"{description} {node}".casefold() for text in self.except_hits):
+            return False
+        if node in self.nodes or any(text.casefold() in description.casefold() for text in self.name_contains):
+            return True
+        columns = (self.name, *self.truth_columns, *self.call_columns)
+        return any(
+            is_variant(part, self.symbols) or any(_is_column(part, column) for column in columns)
+            for part in {name, *re.split(FUSION, name)}
         )
 
 
@@ -103,28 +156,53 @@ class PanelFile(Model):
     genes: dict[str, GeneEntry] = Field(min_length=1, max_length=MAX_GENES)
 
 
+def _built_in_files() -> dict[str, Path]:
+    return {file.stem: file for file in sorted((ASSETS / "panels").glob("*.yaml"))}
+
+
+@cache
+def _built_in_entries() -> dict[str, GeneEntry]:
+    """Every built-in gene under the plain form of each of its names, with its symbols filled in."""
+    entries = {}
+    for path in _built_in_files().values():
+        for name, entry in YamlFile(path).parse(PanelFile).genes.items():
+            filled = entry.model_copy(update={"symbols": entry.symbols or (name,)})
+            entries |= {plain_gene(alias): filled for alias in (name, *entry.truth_columns)}
+    return entries
+
+
 def panel_path(name: str, folder: Path) -> Path:
     """The file of a built-in panel, or of a path relative to `folder`."""
-    built_in = {file.stem: file for file in sorted((ASSETS / "panels").glob("*.yaml"))}
+    built_in = _built_in_files()
     path = built_in.get(name, located(name, folder))
     if not path.is_file():
         raise InputError(path, f"no such panel file; for a built-in panel, {suggestion(name, built_in)}")
     return path
 
 
+def make_gene(name: str, entry: GeneEntry) -> Gene:
+    """An entry with its defaults. A built-in gene's name brings that gene's rules for names, in any panel."""
+    values: dict = {"truth_columns": (name,), "call_columns": (name,), "symbols": (name, *entry.truth_columns)}
+    if re.search(FAMILY_ENDING, name):
+        # This is how AMRFinderPlus describes an inexact hit to the family.
+        values["name_contains"] = (re.sub(FAMILY_ENDING, " family", name).removeprefix("bla"),)
+    built_in = _built_in_entries().get(plain_gene(name))
+    if built_in and entry.symbols in ((), built_in.symbols):
+        values |= {rule: getattr(built_in, rule) for rule in NAME_RULES} | {"familiar": True}
+    values |= {key: value for key, value in entry if value not in ((), None)}
+    return Gene.model_validate({**values, "name": name})
+
+
+def in_order(genes: list[Gene]) -> Panel:
+    """The genes as they are reported: chromosomal ones first."""
+    return tuple(sorted(genes, key=lambda gene: SIDES.index(gene.side)))
+
+
 def read_panel(path: Path) -> Panel:
-    """The genes in the file's order, chromosomal ones first."""
-    default = panel_path(DEFAULT_PANEL, path.parent)
-    familiar = () if path == default else read_panel(default)
-    known = {name: gene for gene in familiar for name in (gene.name, *gene.truth_columns)}
+    """The genes of a panel file."""
     file, genes = YamlFile(path), []
     for name, entry in file.parse(PanelFile).genes.items():
         if name in RESERVED_NAMES:
             raise file.error(("genes", name), f"{quoted(name)} cannot be the name of a gene")
-        values = {"truth_columns": (name,), "call_columns": (name,), "symbols": (name, *entry.truth_columns)}
-        # A familiar name must not count fewer native hits just because it stands in another panel.
-        if name in known and not entry.symbols:
-            values |= {rule: getattr(known[name], rule) for rule in NATIVE_RULES}
-        values |= {key: value for key, value in entry if value not in ((), None)}
-        genes.append(Gene.model_validate({**values, "name": name}))
-    return tuple(sorted(genes, key=lambda gene: SIDES.index(gene.side)))
+        genes.append(make_gene(name, entry))
+    return in_order(genes)

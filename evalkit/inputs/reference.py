@@ -1,32 +1,130 @@
-"""What is known about samples before any call is made: truth, species and ST, all keyed by run."""
+"""What is known about samples apart from their calls: truth, species and ST, and the bridge from BioSamples to runs."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, examples
-from evalkit.inputs.bridge import Bridge
-from evalkit.inputs.files import cached_by_content
-from evalkit.inputs.genotypes import AMRFINDER, KLEBORATE, Genotypes, read_genotypes, read_measured
-from evalkit.inputs.joins import is_among, rows_for
+from evalkit.inputs.cells import collapse
+from evalkit.inputs.files import sha256
+from evalkit.inputs.gene_data import alleles_column
+from evalkit.inputs.genotypes import AMRFINDER, KLEBORATE, Genotypes, read_genotypes
 from evalkit.inputs.kleborate import needed_columns
+from evalkit.inputs.names import NAME_COLUMNS, Matching, is_among, lookup, rows_for
 from evalkit.inputs.panel import Gene, Panel
-from evalkit.inputs.samples import read_metadata
-from evalkit.inputs.study_file import Sources, Truth
+from evalkit.inputs.samples import SEVERAL_RUNS, as_numbers_if_numeric, per_distinct, read_other_columns
+from evalkit.inputs.study_file import Truth
 
 SOURCE_NAMES = {"amrfinder": "AMRFinder+", "kleborate": "Kleborate"}
+# Assemblies collapse repeats, so a truth with fewer samples of two copies than this has them by accident.
+MIN_SHARE_AMPLIFIED = 0.005
+
+
+class Bridge:
+    """Which runs are one isolate. An isolate counts once, by its first run that was called."""
+
+    def __init__(self, tables: list[pd.DataFrame], preferred: Sequence[pd.Series] = ()) -> None:
+        """Learn from `keyed_rows`, in order. A run goes before its siblings if it is in an earlier list of `preferred`."""
+        rows = pd.concat([table[list(NAME_COLUMNS)] for table in tables], ignore_index=True)
+        # Only a row that ties a run to its isolate says which run is first: a table of STs must move no truth.
+        ties = rows["biosample"].notna() | rows["first_listed"].notna()
+        rows = rows[ties & (rows["sample_id"] != rows["biosample"])]
+        self._biosamples = rows["biosample"].dropna()
+
+        isolate = rows["biosample"]
+        self._has_unnamed_isolates = rows["first_listed"].notna().any()
+        if self._has_unnamed_isolates:
+            stated = rows.dropna(subset="biosample")
+            isolate = lookup(rows["sample_id"], stated["sample_id"], stated["biosample"])
+            # Runs in one cell are one isolate, whether or not anything names its BioSample.
+            together = rows.assign(isolate=isolate).dropna(subset="first_listed")
+            shared = together.groupby("first_listed")["isolate"].transform("first").fillna(together["first_listed"])
+            isolate = isolate.fillna(lookup(rows["sample_id"], together["sample_id"], shared))
+        runs = rows.assign(isolate=isolate).dropna(subset="isolate").drop_duplicates("sample_id")
+        # Few isolates have several runs, so looking among those alone is much quicker.
+        has_siblings = runs["isolate"].duplicated(keep=False)
+        self._siblings = runs[has_siblings]
+        for names in reversed(preferred):
+            order = np.argsort(~is_among(self._siblings["sample_id"], names), kind="stable")
+            self._siblings = self._siblings.iloc[order]
+        self._runs = pd.concat([self._siblings, runs[~has_siblings]])
+
+    def isolate_of(self, runs: pd.Series) -> pd.Series:
+        """Each run's BioSample, or NaN."""
+        return lookup(runs, self._runs["sample_id"], self._runs["isolate"])
+
+    def shared_isolate_of(self, runs: pd.Series) -> pd.Series:
+        """Each run's BioSample where that has several runs, or NaN."""
+        return lookup(runs, self._siblings["sample_id"], self._siblings["isolate"])
+
+    def is_biosample(self, keys: pd.Series) -> np.ndarray:
+        """Which keys are BioSamples that are tied to a run."""
+        return is_among(keys, self._biosamples)
+
+    def as_runs(self, keys: pd.Series) -> pd.Series:
+        """A BioSample that is tied to runs becomes the one that it counts by; any other key is a run already."""
+        if keys.str.contains(SEVERAL_RUNS).any():
+            keys = keys.str.replace(rf"\s*{SEVERAL_RUNS}.*", "", regex=True)
+        runs = lookup(keys, self._runs["isolate"], self._runs["sample_id"])
+        if self._has_unnamed_isolates:
+            # Such an isolate goes by its first listed run, which must not be taken for a BioSample.
+            runs = runs.where(self.is_biosample(keys))
+        return runs.fillna(keys) if runs.notna().any() else keys
+
+    def counted_run(self, runs: pd.Series) -> pd.Series:
+        """The run by which each run's BioSample counts: itself, unless it is a later run."""
+        return lookup(self.shared_isolate_of(runs), self._siblings["isolate"], self._siblings["sample_id"]).fillna(runs)
+
+    def keyed_by_run(self, rows: pd.DataFrame, path: Path) -> pd.DataFrame:
+        """Rows of calls under `as_runs`. A row that lists several runs is one sample, under the first."""
+        if "first_listed" in rows:
+            rows = rows[rows["first_listed"].isna() | (rows["first_listed"] == rows["sample_id"])]
+        runs = self.as_runs(rows["sample_id"])
+        return (
+            rows if runs.equals(rows["sample_id"]) else collapse(rows.assign(sample_id=runs.array), "sample_id", path)
+        )
+
+    def keyed_by_first_run(self, rows: pd.DataFrame, columns: list[str], path: Path) -> pd.DataFrame:
+        """Rows of truth under each BioSample's counted run, whose own row goes before a later run's."""
+        runs = self.as_runs(rows["sample_id"])
+        counted = self.counted_run(runs)
+        values, own = rows[columns].assign(sample_id=counted.array), (runs == counted).to_numpy()
+        first = collapse(values[own], "sample_id", path)
+        later = values[~own].drop_duplicates("sample_id")
+        return pd.concat([first, later[~is_among(later["sample_id"], first["sample_id"])]])
+
+
+@dataclass(frozen=True)
+class MetadataFile:
+    """`rows` are `keyed_rows` with `species` and `st`, indexed by line."""
+
+    path: Path
+    key: str | None
+    rows: pd.DataFrame
+    digest: str
+
+    def other_columns(self) -> pd.DataFrame:
+        """`sample_id` and the columns that are read only when they are first needed."""
+        if sha256(self.path) != self.digest:
+            raise InputError(self.path, "the file has changed since the study was loaded; load it again")
+        others = read_other_columns(self.path, self.key).drop(columns="sample_id", errors="ignore")
+        return others.reindex(self.rows.index).assign(sample_id=self.rows["sample_id"].array)
 
 
 @dataclass(frozen=True)
 class Reference:
     bridge: Bridge
-    # Both by "amrfinder" and "kleborate": the files as read, and their counts under first runs.
+    # Both by "amrfinder" and "kleborate": the files as read, and their counts under the runs that count.
     files: dict[str, Genotypes]
     counts: dict[str, pd.DataFrame]
     measured: pd.DataFrame | None
-    metadata: list[pd.DataFrame]
-    # Each table that has species or STs, as it is and with sibling runs under their BioSample.
-    typed: list[tuple[pd.DataFrame, pd.DataFrame]]
+    metadata: list[MetadataFile]
+    # The user's word that the truth counts copies.
+    counts_copies: bool
 
     def source_of(self, gene: Gene) -> str:
         """The gene's own source where it was given, and otherwise the one that was."""
@@ -34,64 +132,113 @@ class Reference:
 
     def tool_of(self, source: str) -> str:
         """The program to credit for one source of truth."""
-        return SOURCE_NAMES[source]
+        tool = self.files[source].tool
+        return f"{tool} (through hAMRonization)" if tool else SOURCE_NAMES[source]
 
     def presence_only(self, gene: Gene) -> bool:
-        """Whether AMRFinder+ stands in for copy counts with a column that never exceeds 1."""
-        if gene.mode != "amp" or self.source_of(gene) != "amrfinder":
+        """Whether the truth of an amplified gene says no more than that the gene is there."""
+        file = self.files[self.source_of(gene)]
+        if gene.mode != "amp" or self.counts_copies or gene.name not in file.genes:
             return False
-        rows = self.files["amrfinder"].rows
-        return gene.name in rows and bool(rows[gene.name].max() <= 1)
+        copies = file.rows[gene.name].dropna()
+        return bool(len(copies)) and (not file.counts_copies or bool((copies >= 2).mean() < MIN_SHARE_AMPLIFIED))
+
+    def _values_of(self, runs: pd.Series, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        """Each run's value in each column, from the first table that has one for the run or else for its isolate."""
+        runs = runs.reset_index(drop=True)
+        found, isolates = pd.DataFrame(index=runs.index), self.bridge.isolate_of(runs)
+        for rows in tables:
+            columns = rows.columns.drop("sample_id")
+            rows = rows.dropna(how="all", subset=columns)
+            values = rows_for(runs, rows)[columns]
+            gaps = values.isna().any(axis=1) & isolates.notna()
+            if gaps.any() and len(rows):
+                owners = self.bridge.shared_isolate_of(rows["sample_id"]).fillna(rows["sample_id"])
+                by_isolate = rows_for(isolates[gaps], rows.assign(sample_id=owners.array))[columns]
+                values = values.fillna(by_isolate.set_axis(runs.index[gaps]))
+            for column in columns:
+                # Files may spell one column in different cases.
+                name = next((other for other in found if other.casefold() == column.casefold()), column)
+                found[name] = found[name].fillna(values[column]) if name in found else values[column]
+        return found
 
     def typing_of(self, runs: pd.Series) -> pd.DataFrame:
-        """`species`, `st` and `lineage` for each run, from the first table that has a value."""
-        found = pd.DataFrame(index=range(len(runs)), columns=["species", "st"], dtype="str")
-        isolates = self.bridge.isolate_of(runs)
-        for by_run, by_isolate in self.typed:
-            found = found.fillna(rows_for(runs, by_run)).fillna(rows_for(isolates, by_isolate))
-        return found.assign(lineage=found["st"].str.replace(r"-\d+LV$", "", regex=True))
+        """`species` and `st` for each run: from the metadata, and then from the truth."""
+        tables = [file.rows for file in (*self.metadata, *reversed(self.files.values()))]
+        typed = [rows[["sample_id", "species", "st"]] for rows in tables]
+        return self._values_of(
+            runs, [rows for rows in typed if rows["st"].count() or rows["species"].count()] or typed[:1]
+        )
+
+    def metadata_of(self, runs: pd.Series) -> pd.DataFrame:
+        """Every other column of the metadata for each run."""
+        found = self._values_of(runs, [file.other_columns() for file in self.metadata])
+        return pd.DataFrame({column: as_numbers_if_numeric(found[column]) for column in found}, index=found.index)
 
 
-@cached_by_content
-def load_reference(sources: Sources) -> Reference:
-    truth, panel = sources.truth, sources.panel
-    files = _truth_files(truth, panel)
-    for gene in panel:
-        if gene.truth_from == "kleborate" and truth.kleborate and "kleborate" in files:
-            _require_counts(files["kleborate"], gene)
-    metadata = [read_metadata(path) for path in sources.metadata]
-    truth_rows = [file.rows for file in files.values()]
-    bridge = Bridge(metadata, truth_rows)
-    counts = {name: bridge.keyed_by_first_run(f.rows, list(f.genes), f.path) for name, f in files.items()}
-
-    measured = None
-    if truth.copy_number:
-        rows = read_measured(truth.copy_number, panel)
-        measured = bridge.keyed_by_first_run(rows, [g.name for g in panel if g.name in rows], truth.copy_number)
-        if not any(is_among(measured["sample_id"], table["sample_id"]).any() for table in counts.values()):
-            others = examples(next(iter(counts.values()))["sample_id"])
-            cause = f"no sample in common with the truth: it has {examples(rows['sample_id'])}, the truth {others}"
-            raise InputError(truth.copy_number, cause)
-    typed = []
-    for rows in metadata + truth_rows[::-1]:
-        rows = rows[["sample_id", "species", "st"]].dropna(how="all", subset=["species", "st"])
-        if len(rows):
-            isolates = bridge.shared_isolate_of(rows["sample_id"]).fillna(rows["sample_id"])
-            typed.append((rows, rows.assign(sample_id=isolates)))
-    return Reference(bridge, files, counts, measured, metadata, typed)
+def main_genus(species: pd.Series) -> str:
+    """The commonest genus, whose STs go by their numbers alone."""
+    genera = _genera(species).value_counts().sort_index()
+    return str(genera.idxmax()) if len(genera) else ""
 
 
-def _truth_files(truth: Truth, panel: Panel) -> dict[str, Genotypes]:
-    """A tool's own output goes under that tool's name, whichever key it was given under."""
+def _genera(species: pd.Series, also_known: str = "") -> pd.Series:
+    """Each species' genus, with an initial such as `K.` spelt out where another sample does so."""
+    names = {name.split()[0] for name in species.dropna().unique() if " " in name} | {also_known}
+    in_full = {f"{name[0]}.": name for name in sorted(names, key=lambda name: name == also_known) if len(name) > 2}
+    return per_distinct(species, lambda name: in_full.get(name.split()[0], name.split()[0]) if " " in name else None)
+
+
+def with_lineages(typed: pd.DataFrame, genus: str) -> pd.DataFrame:
+    """`typing_of` with a `lineage`, which joins an ST and its variants. An ST outside `genus` bears its own genus."""
+    lineage = per_distinct(typed["st"], lambda st: re.sub(r"(?<=\d)(-\d+LV|[*?]+)$", "", st))
+    genera = _genera(typed["species"], genus)
+    foreign = genera.notna() & (genera != genus)
+    if not genus or not foreign.any():
+        return typed.assign(lineage=lineage)
+    label = (" (" + genera + ")").where(foreign, "")
+    return typed.assign(st=typed["st"] + label, lineage=lineage + label)
+
+
+def read_truth(truth: Truth, panel: Panel, names: Matching, keys: dict[Path, str | None]) -> dict[str, Genotypes]:
+    """The truth files by source. A tool's own output goes under that tool, whichever key it was given under."""
     files: dict[str, Genotypes] = {}
-    for key, path in (("amrfinder", truth.amrfinder), ("kleborate", truth.kleborate)):
+    for given, path in (("amrfinder", truth.amrfinder), ("kleborate", truth.kleborate)):
         if path:
-            file = read_genotypes((path,), panel, truth.samples, truth.fragments)
-            source = {AMRFINDER: "amrfinder", KLEBORATE: "kleborate"}.get(file.kind, key)
+            file = read_genotypes((path,), panel, truth.samples, truth.fragments, names, keys.get(path))
+            source = {AMRFINDER: "amrfinder", KLEBORATE: "kleborate"}.get(file.kind, given)
             if files.setdefault(source, file).path != path:
                 cause = f"both this and {files[source].path} would be the {SOURCE_NAMES[source]} truth; keep one"
                 raise InputError(path, cause)
     return dict(sorted(files.items()))
+
+
+def build_reference(
+    truth: Truth,
+    panel: Panel,
+    files: dict[str, Genotypes],
+    metadata: list[MetadataFile],
+    measured: pd.DataFrame | None,
+    preferred: Sequence[pd.Series],
+) -> Reference:
+    """Put the truth and the measured copies under the runs that count."""
+    for gene in panel:
+        if gene.truth_from == "kleborate" and truth.kleborate and "kleborate" in files:
+            _require_counts(files["kleborate"], gene)
+    bridge = Bridge([file.rows for file in (*metadata, *files.values())], preferred)
+    wanted = [column for gene in panel for column in (gene.name, alleles_column(gene))]
+
+    def by_run(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
+        return bridge.keyed_by_first_run(rows, [column for column in wanted if column in rows], path)
+
+    counts = {source: by_run(file.rows, file.path) for source, file in files.items()}
+    if measured is not None and truth.copy_number:
+        measured = by_run(measured, truth.copy_number)
+        if not any(is_among(measured["sample_id"], table["sample_id"]).any() for table in counts.values()):
+            others = examples(next(iter(counts.values()))["sample_id"])
+            cause = f"no sample in common with the truth: it has {examples(measured['sample_id'])}, the truth {others}"
+            raise InputError(truth.copy_number, cause)
+    return Reference(bridge, files, counts, measured, metadata, truth.counts_copies)
 
 
 def _require_counts(file: Genotypes, gene: Gene) -> None:
@@ -99,6 +246,8 @@ def _require_counts(file: Genotypes, gene: Gene) -> None:
         return
     if gene.name in file.genes:
         why = "it is unknown in every row"
+    elif any(gene.name in finding.genes.split(", ") for finding in file.findings):
+        why = "no hit matches it; check the panel's symbols"
     elif file.kind == KLEBORATE:
         why = f"Kleborate's output must keep all of the columns {', '.join(needed_columns(gene))}"
     else:

@@ -11,9 +11,9 @@ import pyarrow as pa
 from evalkit.errors import InputError, quoted
 from evalkit.inputs import cells
 from evalkit.inputs.files import cached_by_content
-from evalkit.inputs.limits import MAX_SEGMENT_ROWS
 from evalkit.inputs.table import LINE, Table
 
+MAX_SEGMENT_ROWS = 500_000_000
 COLUMNS = {name: [name] for name in ("sample_id", "chrom", "x0", "cn")}
 # The sample's code, the chromosome's code, x0 and cn.
 Arrays = list[np.ndarray]

@@ -2,26 +2,21 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, read_panel
-from evalkit.inputs.yaml_file import FilePath, FilePaths, Model, Names
+from evalkit.inputs.yaml_file import FilePath, FilePaths, Model, Names, as_pairs
 
 ALL = "all"
-
-
-def _pairs(value: Any) -> Any:
-    """A mapping as pairs, since settings must be hashable."""
-    return list(value.items()) if isinstance(value, dict) else value
 
 
 # The calls of one model, or of each of its seeds.
 Seeds = Annotated[FilePaths, Field(min_length=1)]
 # For one gene: each metadata column, with the values whose samples are left out.
-Exclusions = Annotated[tuple[tuple[str, Names], ...], BeforeValidator(_pairs)]
+Exclusions = Annotated[tuple[tuple[str, Names], ...], BeforeValidator(as_pairs)]
 
 
 class Truth(Model):
@@ -41,12 +36,14 @@ class Truth(Model):
 
 class Tier(Model):
     calls: Seeds
+    samples: FilePath | None = None
     training: FilePath | None = None
     size: int | None = Field(None, gt=0)
 
 
 class Caller(Model):
     calls: Seeds
+    samples: FilePath | None = None
     training: FilePath | None = None
     trained: bool = True
 
@@ -79,13 +76,13 @@ class Settings(Model):
     cost_fn: float = Field(1.0, gt=0)
     conformal_level: float = Field(0.9, gt=0, lt=1)
     by: Names = ()
-    exclude: Annotated[tuple[tuple[str, Exclusions], ...], BeforeValidator(_pairs)] = ()
+    exclude: Annotated[tuple[tuple[str, Exclusions], ...], BeforeValidator(as_pairs)] = ()
     names: Literal["loose", "exact"] | None = None
 
 
 class StudyFile(Settings):
     title: str = "Evaluation of copy-number calls"
-    panel: str = DEFAULT_PANEL
+    panel: str | None = None
     family_map: FilePath | None = None
     truth: Truth
     metadata: FilePaths = ()
@@ -124,7 +121,18 @@ class Sources:
 
     truth: Truth
     metadata: tuple[Path, ...]
+    # The named panel, or else the built-in one from which the experiment's own is made.
     panel: Panel
+    panel_is_named: bool = True
+
+
+@dataclass(frozen=True)
+class CallerFacts:
+    """What a CNVRock config says of how its calls were made."""
+
+    trains_on_calls: bool = False
+    pcn_threshold: float | None = None
+    crr_threshold: float | None = None
 
 
 @dataclass(frozen=True)
@@ -138,8 +146,13 @@ class RunSpec:
     sources: Sources
     settings: Settings
     family_map: Path | None
-    # Who was genotyped, should the calls be concatenated hits.
+    # Who was genotyped, should the calls be concatenated hits; and the truth's list, should the truth not need it.
     call_samples: Path | None
+    spare_samples: Path | None = None
+    own_training: Path | None = None
+    facts: CallerFacts = CallerFacts()
+    # Whether every run of the study has this truth and metadata.
+    has_sole_sources: bool = True
     role: Literal["tier", "caller"] = "tier"
     trained: bool = True
     # The rest concerns holdouts only.
@@ -147,6 +160,8 @@ class RunSpec:
     drop_leaked: bool = False
     training: tuple[tuple[str, Path | None], ...] = ()
     in_sample: "RunSpec | None" = None
+    # Each other holdout, with its list or else its calls.
+    other_holdouts: tuple[tuple[str, Path], ...] = ()
 
     @property
     def held_out(self) -> bool:
@@ -156,9 +171,10 @@ class RunSpec:
 class StudySpec:
     """A checked study file with its panel. No data has been read yet."""
 
-    def __init__(self, file: StudyFile, path: Path) -> None:
+    def __init__(self, file: StudyFile, path: Path, facts: CallerFacts | None = None) -> None:
+        self.facts = facts or CallerFacts()
         self.file, self.path = file, path.parent.resolve() / path.name
-        self.panel_path = panel_path(file.panel, self.path.parent)
+        self.panel_path = panel_path(file.panel or DEFAULT_PANEL, self.path.parent)
         self.panel = read_panel(self.panel_path)
         self.settings = Settings(**{name: getattr(file, name) for name in Settings.model_fields})
 
@@ -191,11 +207,18 @@ class StudySpec:
         held_out = replace(
             in_sample,
             cohort=cohort,
-            sources=Sources(holdout.truth or file.truth, holdout.metadata + file.metadata, self.panel),
+            sources=replace(
+                in_sample.sources, truth=holdout.truth or file.truth, metadata=holdout.metadata + file.metadata
+            ),
             samples=holdout.samples,
             drop_leaked=holdout.drop_leaked,
             training=self._training_lists(tier),
             in_sample=in_sample,
+            other_holdouts=tuple(
+                (name, other.samples or other.calls[tier][0])
+                for name, other in file.holdouts.items()
+                if name != cohort and (other.samples or tier in other.calls)
+            ),
         )
         return [replace(held_out, calls=calls) for calls in holdout.calls.get(tier, file.models[tier].calls)]
 
@@ -210,11 +233,15 @@ class StudySpec:
             tier,
             ALL,
             model.calls[0],
-            Sources(file.truth, file.metadata, self.panel),
+            Sources(file.truth, file.metadata, self.panel, panel_is_named=file.panel is not None),
             self.settings,
             file.family_map,
-            # One list cannot say who was run for several files of calls.
-            call_samples=file.truth.samples if len(every_calls) == 1 else None,
+            call_samples=model.samples,
+            # One list cannot say who was run for the calls of several tiers.
+            spare_samples=file.truth.samples if len(every_calls) == 1 or isinstance(model, Caller) else None,
+            own_training=model.training,
+            facts=self.facts,
+            has_sole_sources=not any(holdout.truth or holdout.metadata for holdout in file.holdouts.values()),
             role="caller" if isinstance(model, Caller) else "tier",
             trained=model.trained if isinstance(model, Caller) else True,
         )

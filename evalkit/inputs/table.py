@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalkit.errors import InputError, examples, quoted
-from evalkit.inputs.binary import ParquetSource, workbook_source
-from evalkit.inputs.identifiers import PHRASE
-from evalkit.inputs.limits import MAX_SAMPLES
-from evalkit.inputs.text import TextSource
+from evalkit.inputs.formats import ParquetSource, TextSource, workbook_source
 
+MAX_SAMPLES = 5_000_000
+# Words with a space between them. "ERR1, ERR2" is a list of runs.
+PHRASE = r"[^,;\s]\s+[^,;\s]"
 LINE = "__line__"
 PADDING = ' \t\r\n\u00a0\u200b\ufeff"'
 # What a file can do wrong below the level of its cells.
@@ -47,7 +47,10 @@ class Table:
     def __init__(
         self, path: Path, keys: Sequence[str], *, header_optional: bool = False, max_rows: int = MAX_SAMPLES
     ) -> None:
-        self.path, self.max_rows, self.repeated_header_line = path, max_rows, 0
+        self.path, self.max_rows = path, max_rows
+        # Filled in as the table is read: the columns asked for, and the lines on which the header recurs.
+        self.columns_read: set[str] = set()
+        self.repeated_headers: list[int] = []
         plain_keys = set(map(plain_name, keys))
         is_key = lambda cell: plain_name(cell) in plain_keys  # noqa: E731
         with self._damage_as_input_error():
@@ -68,7 +71,7 @@ class Table:
         if not plain_keys.intersection(self.names) and (self.header or not header_optional):
             raise InputError(
                 path,
-                f"no header with a column {' or '.join(keys)}, separated from the others by tabs, commas "
+                f"no header with a column {' or '.join(keys[:4])}, separated from the others by tabs, commas "
                 f"or semicolons; the file begins {quoted(self._source.first_line)}",
             )
 
@@ -86,11 +89,24 @@ class Table:
     def find(self, candidates: Sequence[str]) -> int | None:
         """The position of the first of these columns that the table has."""
         for name in map(plain_name, candidates):
-            if self.names.count(name) > 1:
+            positions = [position for position, other in enumerate(self.names) if other == name]
+            if len(positions) > 1:
+                positions = self._filled(positions) or positions[:1]
+            if len(positions) > 1:
                 raise InputError(self.path, f"the column {quoted(name)} occurs more than once", "header")
-            if name in self.names:
-                return self.names.index(name)
+            if positions:
+                return positions[0]
         return None
+
+    def _filled(self, positions: list[int]) -> list[int]:
+        """Those of the columns that hold anything. Some exports repeat a heading over an empty column."""
+        filled = set()
+        with self._damage_as_input_error():
+            for _, arrays in self._source.batches(positions):
+                for position, array in zip(positions, arrays, strict=True):
+                    if pc.any(pc.not_equal(_trimmed(array, keep_numbers=False), "")).as_py():
+                        filled.add(position)
+        return sorted(filled)
 
     def has(self, *candidates: str) -> bool:
         return any(plain_name(name) in self.names for name in candidates)
@@ -110,6 +126,7 @@ class Table:
         """
         found = {label: self.find(names) if self.header else 0 for label, names in columns.items()}
         positions = {label: position for label, position in found.items() if position is not None}
+        self.columns_read.update(self.header[position] for position in positions.values() if self.header)
         with self._damage_as_input_error():
             for lines, arrays in self._source.batches(list(positions.values())):
                 self._check_size(lines.max(initial=1) - 1)
@@ -123,7 +140,8 @@ class Table:
         labels = batch.column_names[:-1]
         first = batch[labels[0]]
         # Only a row whose first cell is blank or a heading needs a closer look.
-        headings = [self.header[self.find(columns[labels[0]]) or 0], *columns[labels[0]]] if self.header else []
+        headings = [name for name in self.header if plain_name(name) in map(plain_name, columns[labels[0]])]
+        headings += columns[labels[0]] if self.header else []
         suspect = pc.is_in(first, pa.array(["", *headings]))
         if not pc.any(suspect).as_py():
             return batch
@@ -132,7 +150,7 @@ class Table:
         for row in distinct:
             lines = row.pop(f"{LINE}_list")
             if row[labels[0]]:
-                self.repeated_header_line = lines[0]
+                self.repeated_headers = sorted({*self.repeated_headers, *lines})
                 if any(plain_name(str(row[label])) not in map(plain_name, columns[label]) for label in labels):
                     cause = "the header is repeated with its columns in another order"
                     raise InputError(self.path, cause, self.place(lines[0]))

@@ -18,7 +18,9 @@ from pydantic_core import PydanticCustomError
 
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.files import encoding_of
-from evalkit.inputs.limits import MAX_YAML_BYTES, MAX_YAML_VALUES
+
+MAX_YAML_BYTES = 1_000_000
+MAX_YAML_VALUES = 100_000
 
 
 def located(path: Path | str, folder: Path) -> Path:
@@ -32,6 +34,11 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
+
+
+def as_pairs(value: Any) -> Any:
+    """A mapping as pairs, since settings must be hashable."""
+    return list(value.items()) if isinstance(value, dict) else value
 
 
 FilePath = Annotated[Path, AfterValidator(_beside_file)]

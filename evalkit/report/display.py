@@ -203,7 +203,7 @@ def flat_headings(table: pd.DataFrame) -> list[str]:
 
 def italic_names(cohort: Cohort) -> tuple[str, ...]:
     """The names that a run's report sets in italics: its genes and its commonest species."""
-    genes = [name for gene in cohort.spec.sources.panel for name in (gene.name, *gene.call_columns)]
+    genes = [name for gene in cohort.panel for name in (gene.name, *gene.call_columns)]
     species = cohort.samples["species"].value_counts().index[:50]
     return (*genes, *(name for name in species if " " in name))
 

@@ -8,7 +8,6 @@ from evalkit import __version__
 from evalkit.analyses.labels import exclusions
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.genotypes import COUNTS
-from evalkit.inputs.reference import SOURCE_NAMES
 from evalkit.inputs.study_file import ALL
 from evalkit.metrics import DRAWS, FALSE_DISCOVERY, MIN_ODDS_RATIO, MIN_TESTED, N_FOLDS
 from evalkit.wording import counted, listing
@@ -121,7 +120,7 @@ def _truth(lead: Cohort) -> list[str]:
         if genes := [data.name for data in scored if data.source == source]:
             fragments = f", a fragment alone counting as {lead.spec.sources.truth.fragments}"
             counting = "" if file.kind == COUNTS else f", as whole copies at distinct loci{fragments}"
-            parts.append(f"Truth for {listing(genes, 20)} came from {SOURCE_NAMES[source]}{counting}.")
+            parts.append(f"Truth for {listing(genes, 20)} came from {lead.reference.tool_of(source)}{counting}.")
     modes = {mode: [data.name for data in scored if data.gene.mode == mode] for mode in EVENTS}
     events = (f"{EVENTS[mode]} of {listing(genes, 20, 'or')}" for mode, genes in modes.items() if genes)
     parts += [f"An event was {', or '.join(events)}."] if scored else []

@@ -11,7 +11,6 @@ from evalkit.analyses.labels import SIMULATED, exclusions
 from evalkit.analyses.scores import SCORES
 from evalkit.analyses.signal import PERCENTILE_COLUMNS
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.reference import SOURCE_NAMES
 
 if TYPE_CHECKING:
     from evalkit.run import Run
@@ -71,7 +70,7 @@ def _preamble(cohort: Cohort) -> Iterator[str]:
     yield from ("EVALUATION", "=" * 64, f"Study:   {_line(spec.title)}", f"Tier:    {spec.tier}")
     yield f"Cohort:  {spec.cohort} ({cohort.standing}), {len(cohort)} samples"
     for source, file in cohort.reference.files.items():
-        yield f"Truth:   {SOURCE_NAMES[source]}, {_line(file.path.name)} ({file.kind})"
+        yield f"Truth:   {cohort.reference.tool_of(source)}, {_line(file.path.name)} ({file.kind})"
     if cohort.simulated:
         yield f"Data:    {SIMULATED}: these figures describe no real caller"
     if left_out := exclusions(cohort):

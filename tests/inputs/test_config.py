@@ -3,9 +3,8 @@
 import pytest
 
 from evalkit import InputError
-from evalkit.inputs.cnvrock import one_tier_study
 from evalkit.inputs.panel import read_panel
-from evalkit.inputs.read import read_study
+from evalkit.inputs.read import one_tier_study, read_study
 from tests.inputs.builders import command, write
 
 TRUTH = "truth: {amrfinder: truth.tsv}\n"
@@ -88,7 +87,7 @@ def test_panel_defaults(tmp_path):
     mgrb, qnrb = read_panel(write(tmp_path / "panel.yaml", content))
     assert (mgrb.truth_columns, mgrb.call_columns, mgrb.event_copies) == (("mgrB",), ("mgrB",), 0)
     assert qnrb.call_columns == ("qnrB1",)
-    assert qnrb.matches_hit("qnrB19")
+    assert qnrb.takes("qnrB19")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ import pandas as pd
 import pytest
 
 from evalkit import InputError
-from evalkit.inputs.calls import read_calls, with_family_map
+from evalkit.inputs.calls import read_call_table
+from evalkit.inputs.columns import read_family_map
 from evalkit.inputs.files import encoding_of
 from evalkit.inputs.genotypes import read_measured
 from evalkit.inputs.samples import read_genotyped, read_list, read_metadata
@@ -26,7 +27,7 @@ def table(text):
 
 
 def calls(path):
-    return by_sample(read_calls(path, PANEL)["plasmid"].rows, ["blaKPC-2", "pcn_blaKPC-2"])
+    return by_sample(read_call_table(path, PANEL).rows, ["blaKPC-2", "pcn_blaKPC-2"])
 
 
 def listed(path):
@@ -65,7 +66,7 @@ KINDS = {
     "bare list": (table("Sé1\nS2\nS3"), listed, ["Sé1", "S2", "S3"]),
     "sample list": (
         table("sample|status\nSé1|PASS\nS2|FAIL"),
-        lambda path: read_genotyped(path).to_dict(),
+        lambda path: read_genotyped(path).set_index("sample_id")["passed"].to_dict(),
         {"Sé1": True, "S2": False},
     ),
     "measured": (
@@ -80,13 +81,8 @@ KINDS = {
     ),
     "family map": (
         table("family|members\nqnrB|qnrB4, é1\nblaTEM|blaTEM-1"),
-        lambda path: [
-            (gene.name, column)
-            for gene in with_family_map(PANEL, path)
-            for column in ("qnrB1", "qnrB4", "é1", "blaKPC-2", "blaTEM-1")
-            if gene.has_member(column)
-        ],
-        [("blaKPC", "blaKPC-2"), ("qnrB1", "qnrB4"), ("qnrB1", "é1")],
+        read_family_map,
+        {"qnrB": ("qnrB4", "é1"), "blaTEM": ("blaTEM-1",)},
     ),
 }
 
@@ -162,7 +158,7 @@ def test_each_form_of_each_table(tmp_path, kind, form):
 def test_random_mixtures_of_forms(tmp_path, monkeypatch, kind):
     random, (clean, read, expected) = Random(kind), KINDS[kind]
     for _ in range(8):
-        monkeypatch.setattr("evalkit.inputs.text.CHUNK_CHARACTERS", random.choice([1, 30, 1000]))
+        monkeypatch.setattr("evalkit.inputs.formats.CHUNK_CHARACTERS", random.choice([1, 30, 1000]))
         order = random.sample(range(len(clean[0])), len(clean[0]))
         rows = [[row[column] for column in order] for row in clean]
         for edit in EDITS.values():
@@ -213,13 +209,13 @@ def test_a_few_accents_among_much_punctuation_decode_rightly(encoding):
 @pytest.mark.parametrize("encoding", ["utf_8", "utf_16"])
 @pytest.mark.parametrize("size", [30, 32, 34])
 def test_the_encoding_is_judged_on_whole_characters(tmp_path, monkeypatch, encoding, size):
-    monkeypatch.setattr("evalkit.inputs.text.ENCODING_SAMPLE_BYTES", size)
+    monkeypatch.setattr("evalkit.inputs.formats.ENCODING_SAMPLE_BYTES", size)
     names = [f"é{n}北京北京" for n in range(5)]
     assert listed(write(tmp_path / "list.txt", "\n".join(["sample_id", *names]).encode(encoding))) == names
 
 
 def test_a_line_break_in_a_quoted_cell_keeps_rows_and_line_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalkit.inputs.text.CHUNK_CHARACTERS", 5)
+    monkeypatch.setattr("evalkit.inputs.formats.CHUNK_CHARACTERS", 5)
     content = 'sample_id,note,blaKPC\nS1,"two\nlines",1\nS2,5" disk,0\n'
     assert copies_of("blaKPC", write(tmp_path / "truth.csv", content)) == {"S1": 1, "S2": 0}
     with pytest.raises(InputError, match="line 5, column blaKPC"):

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from evalkit import InputError, load_study
-from evalkit.inputs.calls import read_calls
 from evalkit.inputs.genotypes import read_genotypes
 from evalkit.inputs.panel import read_panel
 from tests.inputs.builders import (
@@ -122,15 +121,15 @@ def test_a_folder_has_positive_negative_and_failed_samples(tmp_path):
     write(tmp_path / "._A.1.tsv", b"\x00\x05")
     write(tmp_path / "A.1.log", "Running AMRFinderPlus")
     assert copies_of("blaKPC", tmp_path) == {"A.1": 1, "negative": 0, "failed": None}
-    assert not read_genotypes((tmp_path,), PANEL).cautions
+    assert not read_genotypes((tmp_path,), PANEL).findings
 
 
 def test_the_name_column_goes_before_the_files_name(tmp_path):
     write(tmp_path / "A_amr.tsv", [hit("blaKPC-2", "A")])
     assert copies_of("blaKPC", tmp_path) == {"A": 1}
-    assert not read_genotypes((tmp_path,), PANEL).cautions
+    assert not read_genotypes((tmp_path,), PANEL).findings
     write(tmp_path / "B_amr.tsv", "Name\t" + NO_HITS)
-    assert "no_sample_list" in read_genotypes((tmp_path,), PANEL).cautions
+    assert "no_sample_list" in read_genotypes((tmp_path,), PANEL).findings
 
 
 def test_two_files_for_one_sample_never_add_up(tmp_path):
@@ -150,10 +149,10 @@ def concatenation(tmp_path):
 
 def test_a_concatenation_needs_a_list_to_tell_negative_from_missing(tmp_path, concatenation):
     assert copies_of("blaKPC", concatenation) == {"A": 1, "B": 0, "crashed": 1}
-    assert "no_sample_list" in read_genotypes((concatenation,), PANEL).cautions
+    assert "no_sample_list" in read_genotypes((concatenation,), PANEL).findings
     status = write(tmp_path / "run.tsv", "sample\tstatus\nA\tPASS\nB\tPASS\nC\tPASS\ncrashed\tFAIL\nE\tNOT DONE\n")
     assert copies_of("blaKPC", concatenation, samples=status) == {"A": 1, "B": 0, "C": 0, "crashed": None, "E": None}
-    assert not read_genotypes((concatenation,), PANEL, status).cautions
+    assert not read_genotypes((concatenation,), PANEL, status).findings
     assert copies_of("blaKPC", concatenation, samples=write(tmp_path / "run.txt", "A\nB\nC\n"))["C"] == 0
 
 
@@ -173,8 +172,8 @@ def test_hits_that_cannot_be_assigned_or_counted_are_refused(tmp_path, hits, sam
 
 
 def test_streaming_keeps_a_samples_hits_together(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalkit.inputs.text.CHUNK_CHARACTERS", 150)
-    monkeypatch.setattr("evalkit.inputs.amrfinder.BATCH_ROWS", 4)
+    monkeypatch.setattr("evalkit.inputs.formats.CHUNK_CHARACTERS", 150)
+    monkeypatch.setattr("evalkit.inputs.hits.BATCH_ROWS", 4)
     rows = [hit("blaSHV", f"S{n}", contig_id=contig) for contig in (0, 1, 2, 3, 0) for n in range(contig, 4)]
     assert copies_of("blaSHV", write(tmp_path / "all.tsv", rows)) == {"S0": 1, "S1": 2, "S2": 3, "S3": 4}
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from evalkit import InputError
-from evalkit.inputs.calls import read_calls
+from evalkit.inputs.calls import call_tables_in
 from evalkit.inputs.samples import read_list
 from evalkit.inputs.segments import read_segments
 from evalkit.inputs.table import Table
@@ -85,12 +85,12 @@ def test_bad_input_is_named_and_nothing_is_written(tmp_path, name, content, mess
 def test_a_calls_folder_must_hold_one_of_each_table(tmp_path):
     write(tmp_path / "notes.txt", "Nothing yet")
     with pytest.raises(InputError, match=r"holds neither gene_calls\.tsv"):
-        read_calls(tmp_path, PANEL)
+        call_tables_in(tmp_path, PANEL)
     write(tmp_path / "gene_calls.csv", GOOD[CALLS])
-    assert list(read_calls(tmp_path, PANEL)) == ["chromosomal"]
+    assert list(call_tables_in(tmp_path, PANEL)) == ["chromosomal"]
     write(tmp_path / "gene_calls.txt", GOOD[CALLS])
     with pytest.raises(InputError, match=r"could each be gene_calls\.tsv"):
-        read_calls(tmp_path, PANEL)
+        call_tables_in(tmp_path, PANEL)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes here")
@@ -109,17 +109,17 @@ MANY_HITS = "".join(
 @pytest.mark.parametrize(
     ("limit", "content", "message"),
     [
-        ("readers.amrfinder.MAX_HIT_ROWS", MANY_HITS + "malformed", "limit of 20 rows"),
-        ("readers.amrfinder.MAX_SAMPLES", MANY_HITS + "malformed", "limit of 20 samples"),
-        ("readers.text.MAX_LINE_CHARACTERS", "x" * 100, "limit of 20 characters"),
-        ("readers.binary.MAX_WORKBOOK_BYTES", workbook([["sample_id"]]), "unpacks to over the limit"),
+        ("hits.MAX_HIT_ROWS", MANY_HITS + "malformed", "limit of 20 rows"),
+        ("hits.MAX_SAMPLES", MANY_HITS + "malformed", "limit of 20 samples"),
+        ("formats.MAX_LINE_CHARACTERS", "x" * 100, "limit of 20 characters"),
+        ("formats.MAX_WORKBOOK_BYTES", workbook([["sample_id"]]), "unpacks to over the limit"),
         ("files.MAX_FILE_BYTES", GOOD[TRUTH], "the file is over the limit"),
     ],
     ids=["hits", "samples", "line", "workbook", "bytes"],
 )
 def test_limits(tmp_path, monkeypatch, limit, content, message):
-    monkeypatch.setattr(f"evalkit.{limit}", 20)
-    monkeypatch.setattr("evalkit.inputs.text.CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr(f"evalkit.inputs.{limit}", 20)
+    monkeypatch.setattr("evalkit.inputs.formats.CHUNK_CHARACTERS", 200)
     with pytest.raises(InputError, match=message):
         copies_of("blaKPC", write(tmp_path / "input.tsv", content))
 

@@ -1,33 +1,28 @@
-"""Delimited text as people save it: finding the header, and streaming the rows under it."""
+"""The containers of a table: delimited text as people save it, Parquet, and Excel workbooks."""
 
 import csv
-import gzip
 import io
 import re
+import warnings
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from evalkit.errors import InputError, quoted
-from evalkit.inputs.files import encoding_of
-from evalkit.inputs.limits import MAX_LINE_CHARACTERS
+from evalkit.errors import InputError, examples, quoted
+from evalkit.inputs.files import encoding_of, open_bytes
 
+MAX_WORKBOOK_BYTES = 500 * 10**6
+MAX_LINE_CHARACTERS = 1_000_000
 SEPARATORS = "\t,;|"
 HEADER_WITHIN_LINES = 100
 CHUNK_CHARACTERS = 1 << 23
 ENCODING_SAMPLE_BYTES = 1 << 25
 ACCESSION = re.compile(r"[A-Za-z_]+\d\S*")
-
-
-def open_bytes(path: Path) -> IO[bytes]:
-    """The file's content, unzipped where it is gzipped."""
-    with path.open("rb") as stream:
-        zipped = stream.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if zipped else path.open("rb")  # type: ignore[return-value]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -138,3 +133,63 @@ class TextSource:
             rows.append([cells[column] for column in columns])
         cells_by_column = zip(*rows, strict=True) if rows else [()] * len(columns)
         return np.array(numbers, dtype=int), [pa.array(cells, pa.string()) for cells in cells_by_column]
+
+
+class ParquetSource:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            self.header: list[str] = file.schema_arrow.names
+            self.n_rows: int = file.metadata.num_rows
+        self.first_line = ", ".join(self.header)
+
+    def _open(self) -> Any:
+        # Imported here, since it is slow to load and most inputs are text.
+        import pyarrow.parquet
+
+        return pyarrow.parquet.ParquetFile(self.path)
+
+    def batches(self, columns: list[int]) -> Iterator[tuple[np.ndarray, list[pa.Array]]]:
+        """Row numbers and the wanted columns, in their stored types."""
+        names, start = [self.header[column] for column in columns], 1
+        with self._open() as file:
+            for batch in file.iter_batches(1 << 20, columns=list(dict.fromkeys(names)), use_threads=False):
+                yield np.arange(start, start + len(batch)), [batch[name] for name in names]
+                start += len(batch)
+
+
+def _sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
+    """Each sheet's title and cells."""
+    import openpyxl
+
+    sheets = []
+    try:
+        # openpyxl warns about styles and extensions, none of which bears on the values.
+        with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+            for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()
+                rows = [["" if v is None else " ".join(str(v).split()) for v in row] for row in sheet.values]
+                sheets.append((sheet.title, rows))
+    except Exception as error:  # openpyxl has no error of its own for a damaged file.
+        raise InputError(path, f"the workbook cannot be read ({quoted(error)}); save it again, or as text") from None
+    return sheets
+
+
+def workbook_source(path: Path, is_key: Callable[[str], bool]) -> TextSource:
+    """The one sheet that holds the table, as text whose lines are the sheet's rows."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            limit = f"{MAX_WORKBOOK_BYTES // 10**6} MB"
+            raise InputError(path, f"the workbook unpacks to over the limit of {limit}; save it as text")
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(path, "this is a zip archive and no xlsx workbook; unpack it, or save it as text")
+    sheets = {}
+    for title, rows in _sheets(path):
+        width, text = max(map(len, rows), default=0), io.StringIO()
+        csv.writer(text, delimiter="\t").writerows(row + [""] * (width - len(row)) for row in rows)
+        if any(map(any, rows)):
+            sheets[title] = TextSource(path, is_key, text.getvalue().encode("utf_8_sig"))
+    tables = {title: source for title, source in sheets.items() if source.header} or sheets
+    if len(tables) > 1:
+        raise InputError(path, f"the sheets {examples(tables)} could each be the table; keep one")
+    return next(iter(tables.values()), None) or TextSource(path, is_key, b"")

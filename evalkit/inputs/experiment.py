@@ -1,0 +1,156 @@
+"""The files of one run, read with the panel that they call for and with one spelling of each sample."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from evalkit.inputs import columns
+from evalkit.inputs.calls import CallTable, as_call_table, call_tables_in, read_call_table
+from evalkit.inputs.files import call_files, sha256
+from evalkit.inputs.genotypes import HITS, Genotypes, kind_of, open_genotypes, read_genotypes, read_measured
+from evalkit.inputs.holdout import Training
+from evalkit.inputs.names import reconcile
+from evalkit.inputs.panel import SIDES, Panel, in_order
+from evalkit.inputs.reference import MetadataFile, Reference, build_reference, read_truth
+from evalkit.inputs.samples import choose_key, header_of, read_list, read_metadata
+from evalkit.inputs.segments import read_segments
+from evalkit.inputs.study_file import RunSpec
+
+
+@dataclass(frozen=True)
+class Experiment:
+    panel: Panel
+    # The genes that have truth and calls, but are not on a named panel.
+    left_out: Panel
+    calls: dict[str, CallTable]
+    segments: pd.DataFrame | None
+    reference: Reference
+    # The holdout's list, or else every name in the calls.
+    listed: pd.DataFrame
+    # The lists that a holdout is checked against, and for any other cohort the model's own.
+    training: Training
+    own_training: pd.DataFrame | None
+
+    @property
+    def native_calls(self) -> Genotypes | None:
+        return next(iter(self.calls.values())).native
+
+
+def read_experiment(spec: RunSpec) -> Experiment:
+    truth, sources = spec.sources.truth, spec.sources
+    call_paths = call_tables_in(spec.calls, sources.panel)
+    keys = _keys(spec, list(dict.fromkeys(call_paths.values())) or [spec.calls])
+    panel, left_out, calls, truth_files = _read_genes(spec, call_paths, keys)
+
+    # Every table that names samples, with the calls first, since theirs is the spelling that counts.
+    files = {("calls", table.path): table.rows for table in calls.values()}
+    files |= {("truth", file.path): file.rows for file in truth_files.values()}
+    files |= {("metadata", path): read_metadata(path, keys[path]) for path in sources.metadata}
+    if truth.copy_number:
+        files["measured", truth.copy_number] = read_measured(truth.copy_number, panel, keys[truth.copy_number])
+    if spec.samples:
+        files["list", spec.samples] = read_list(spec.samples, keys[spec.samples])
+    if segments := call_files(spec.calls).get("segments"):
+        rows = read_segments(segments)
+        files["segments", segments] = rows.assign(sample_id=_first_runs(rows["sample_id"]))
+    training = {tier: path and read_list(path, keys[path]) for tier, path in spec.training}
+    if spec.own_training and not spec.held_out:
+        files["training", spec.own_training] = read_list(spec.own_training, keys[spec.own_training])
+    spelt = reconcile([(path, rows) for (_, path), rows in files.items()], spec.settings.names)
+    files = dict(zip(files, spelt, strict=True))
+    single = {kind: rows for (kind, _), rows in files.items()}
+
+    calls = {side: replace(table, rows=files["calls", table.path]) for side, table in calls.items()}
+    call_rows = [rows for (kind, _), rows in files.items() if kind == "calls"]
+    called = pd.concat(rows[["sample_id", "first_listed"]] for rows in call_rows).drop_duplicates("sample_id")
+    # The runs of one cell share a number, as those on one line of a list do.
+    called.index = pd.factorize(called["first_listed"].fillna(called["sample_id"]))[0]
+    listed = single.get("list", called)
+    reference = build_reference(
+        truth,
+        panel,
+        {source: replace(file, rows=files["truth", file.path]) for source, file in truth_files.items()},
+        [
+            MetadataFile(path, keys[path], files["metadata", path], sha256(path))
+            for path in dict.fromkeys(sources.metadata)
+        ],
+        single.get("measured"),
+        preferred=[listed["sample_id"], _with_a_call(calls), called["sample_id"]],
+    )
+    return Experiment(
+        panel, left_out, calls, single.get("segments"), reference, listed, training, single.get("training")
+    )
+
+
+def _first_runs(names: pd.Series) -> pd.Series:
+    return names.str.replace(r"\s*[,;].*", "", regex=True) if names.str.contains("[,;]").any() else names
+
+
+def _with_a_call(calls: dict[str, CallTable]) -> pd.Series:
+    names = []
+    for table in calls.values():
+        rows, members = table.rows, list({member: None for own in table.calls.values() for member in own})
+        is_first = rows["first_listed"].isna() | (rows["first_listed"] == rows["sample_id"])
+        names.append(rows.loc[is_first & rows[members].notna().any(axis=1), "sample_id"])
+    return pd.concat(names)
+
+
+def _keys(spec: RunSpec, calls: list[Path]) -> dict[Path, str | None]:
+    """The column that names the samples in each file, where its values had to decide."""
+    truth = spec.sources.truth
+    described = [path for path in (truth.amrfinder, truth.kleborate, *spec.sources.metadata) if path]
+    lists = [truth.copy_number, spec.samples, spec.own_training, *(path for _, path in spec.training)]
+    keys = {path: choose_key(path, described) for path in calls}
+    return {path: choose_key(path, calls, described) for path in (*described, *lists) if path} | keys
+
+
+def _read_genes(
+    spec: RunSpec, call_paths: dict[str, Path], keys: dict[Path, str | None]
+) -> tuple[Panel, Panel, dict[str, CallTable], dict[str, Genotypes]]:
+    """The run's panel, the genes left off it, the calls of each side, and the truth of each source."""
+    truth, is_named = spec.sources.truth, spec.sources.panel_is_named
+    truth_paths = [path for path in (truth.amrfinder, truth.kleborate) if path]
+    families = columns.read_family_map(spec.family_map) if spec.family_map else {}
+    known = tuple(columns.with_members(gene, families) for gene in spec.sources.panel)
+
+    def native_calls(genes: Panel) -> Genotypes:
+        samples = spec.call_samples or (None if any(map(_holds_hits, truth_paths)) else spec.spare_samples)
+        return read_genotypes((spec.calls,), genes, samples, truth.fragments, spec.settings.names, keys[spec.calls])
+
+    offered: columns.Offered = {} if call_paths else {name: set() for name in native_calls(known).names}
+    for side, path in call_paths.items():
+        for name, sides in columns.called_columns(path, side if spec.calls.is_dir() else None, known).items():
+            offered.setdefault(name, set()).update(sides)
+    if not is_named:
+        known = columns.on_the_callers_sides(known, offered)
+    headers = [column for path in truth_paths if path.is_file() for column in header_of(path)]
+    candidates = columns.other_genes(known, offered, headers, families)
+
+    truth_files = read_truth(truth, known if is_named else known + candidates, spec.settings.names, keys)
+    others = columns.with_truth(candidates, list(truth_files.values()))
+    panel, left_out = known, others
+    if not is_named:
+        panel, left_out = in_order([*columns.mentioned(known, offered, list(truth_files.values())), *others]), ()
+
+    if not call_paths:
+        calls = dict.fromkeys(SIDES, as_call_table(native_calls(known if is_named else known + others)))
+    elif not spec.calls.is_dir():
+        calls = dict.fromkeys(SIDES, read_call_table(spec.calls, panel, keys[spec.calls]))
+    else:
+        by_side = {side: tuple(gene for gene in panel if gene.side == side) for side in SIDES}
+        calls = {side: read_call_table(path, by_side[side], keys[path]) for side, path in call_paths.items()}
+    return panel, left_out, calls, truth_files
+
+
+def _holds_hits(path: Path) -> bool:
+    """Whether a file of truth has a use for a list of who was genotyped. A folder may."""
+    return path.is_dir() or kind_of(open_genotypes(path), ()) in HITS
+
+
+def names_listed_in(path: Path, spec: RunSpec) -> pd.DataFrame:
+    """The samples of another holdout, from its list or its calls."""
+    tables = [file for side, file in call_files(path).items() if side in SIDES] if path.is_dir() else [path]
+    if not tables:
+        return read_genotypes((path,), spec.sources.panel).rows
+    return pd.concat(read_list(file, choose_key(file, [spec.calls])) for file in tables)

@@ -1,0 +1,321 @@
+"""Tables with a row for each hit, streamed into counts per sample: AMRFinderPlus, its exports, and hAMRonization."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalkit.errors import InputError, examples, quoted
+from evalkit.inputs import cells
+from evalkit.inputs.files import first_bytes
+from evalkit.inputs.gene_data import alleles_column, copies_from_hits, joined_names
+from evalkit.inputs.panel import Fragments, Gene, Panel, is_variant
+from evalkit.inputs.samples import BIOSAMPLE_COLUMNS, key_of
+from evalkit.inputs.table import LINE, MAX_SAMPLES, Table
+
+# In EBI's export, `gene_symbol` is the annotation's own label, so AMRFinderPlus's symbol must go first.
+SYMBOL_COLUMNS = ("amr_element_symbol", "Element symbol", "Gene symbol")
+FIRST_KEYS = ("name", "input_file_name", "sample_id", "sample", *BIOSAMPLE_COLUMNS)
+COLUMNS = {
+    "symbol": SYMBOL_COLUMNS,
+    "name": ("Element name", "Sequence name", "element_symbol_name", "gene_name"),
+    "node": ("Hierarchy node",),
+    "closest": ("Closest reference name", "Name of closest sequence"),
+    "subtype": ("Subtype", "Element subtype", "genetic_variation_type"),
+    "method": ("Method",),
+    "protein": ("Protein id", "Protein identifier", "Protein"),
+    "contig": ("Contig id", "Contig", "region", "input_sequence_id"),
+    "start": ("Start", "region_start", "input_gene_start"),
+    "stop": ("Stop", "region_end", "input_gene_stop"),
+}
+HAMRONIZED = {
+    "tool": ("analysis_software_name",),
+    "coverage": ("coverage_percentage",),
+    "identity": ("sequence_identity",),
+}
+# The columns that say what a hit is, as against where it lies.
+DESCRIPTION = ("symbol", "name", "node", "closest", "subtype", "method")
+# Words that the headings of AMRFinderPlus have, and that of a column of samples would not.
+HEADING_WORDS = (
+    "protein|contig|start|stop|strand|symbol|element|sequence|scope|type|class|method|length|reference|hmm|node"
+)
+MIN_COVERAGE, MIN_IDENTITY = 90, 80
+MAX_HIT_ROWS = 300_000_000
+BATCH_ROWS = 100_000
+OTHER, WHOLE, FRAGMENT, DOUBTFUL = range(4)
+
+
+# A heading that gives away each tool that hAMRonization reads, and what `hamronize` needs to be told beyond the versions.
+OTHER_TOOLS = {
+    "abricate": (rb"%COVERAGE", ""),
+    "rgi": (rb"Best_Hit_ARO|ARO Term", " --input_file_name SAMPLE"),
+    "ariba": (rb"ariba_ref_name", " --input_file_name SAMPLE --reference_database_name NAME"),
+    "srst2": (rb"\WDB\Wgene\Wallele\W", " --input_file_name SAMPLE"),
+    "staramr": (rb"Isolate ID\WGene\W", ""),
+    "kmerresistance": (rb"#Template\WScore", " --input_file_name SAMPLE"),
+    "deeparg": (rb"#ARG\Wquery-start", " --input_file_name SAMPLE"),
+    "resfinder": (rb'Resistance gene\WIdentity|"type": *"software_result"', ""),
+}
+
+
+def refuse_other_tools(path: Path) -> None:
+    start = first_bytes(path) or b""
+    for tool, (heading, options) in OTHER_TOOLS.items():
+        if re.search(heading, start):
+            versions = " --analysis_software_version VERSION --reference_database_version VERSION"
+            arguments = "RESULTS.json" if tool == "resfinder" else f"{path.name}{options}{versions}"
+            command = f"hamronize {tool} {arguments} --output hits.tsv"
+            raise InputError(path, f"this is {tool}'s own output; give it in hAMRonization's format: `{command}`")
+
+
+def is_hamronized(table: Table) -> bool:
+    return table.has("analysis_software_name")
+
+
+def judge_hit(gene: Gene, symbol: str, name: str, node: str, closest: str, subtype: str, method: str) -> int:
+    """What a hit is to one gene: a WHOLE copy, a FRAGMENT, DOUBTFUL for want of detail, or some OTHER gene."""
+    if subtype.upper().startswith("POINT") or method.upper().startswith("POINT") or "variant" in subtype.lower():
+        return OTHER
+    is_fragment = method.upper().startswith(("PARTIAL", "INTERNAL_STOP"))
+    if gene.takes(symbol, name, node):
+        return FRAGMENT if is_fragment else WHOLE
+    # An inexact or partial hit bears only the name of its family, of which this gene may be one allele.
+    if not any(is_variant(own, (symbol,)) for own in gene.symbols) or gene.takes(symbol):
+        return OTHER
+    if is_fragment and closest.upper() not in ("", "NA"):
+        return FRAGMENT if gene.takes(closest.split()[-1]) else OTHER
+    family = re.search(r"(\S+) family", name)
+    if family and not any(is_variant(own, (family[1],)) for own in gene.symbols):
+        return OTHER
+    # A whole hit that was described, and not as this gene, is a new allele.
+    return OTHER if name and method and not is_fragment else DOUBTFUL
+
+
+@dataclass
+class HitFile:
+    """What was learnt about the samples of one file."""
+
+    path: Path
+    # The sample that it stands for if its rows name none.
+    default_name: str
+    named: bool
+    samples: dict[str, int] = field(default_factory=dict)
+    has_genes: bool = False
+    has_wild_types: bool = False
+
+
+class HitCounter:
+    """Keeps the samples seen and the hits to panel genes, and nothing else of what it reads."""
+
+    def __init__(self, panel: Panel, key: str | None) -> None:
+        self.panel, self.key = panel, key
+        self.files: list[HitFile] = []
+        self.tools: set[str] = set()
+        self.symbols: set[str] = set()
+        self.has_fragments = True
+        # A sample is counted apart in each file that has it, so that two assemblies never add up.
+        self._n_samples = 0
+        self._waiting: list[pa.Table] = []
+        self._rows_waiting = 0
+        self._hits: list[pd.DataFrame] = []
+        self._judged = cache(lambda hit: [judge_hit(gene, *hit.split("\x1f")[:6]) for gene in panel])
+
+    def read(self, table: Table, default_name: str) -> None:
+        key = key_of(table, self.key, FIRST_KEYS)
+        _require_columns(table, named=key is not None)
+        file = HitFile(table.path, default_name, named=key is not None)
+        columns = COLUMNS | (HAMRONIZED if is_hamronized(table) else {}) | ({"sample": (key,)} if key else {})
+        # The part of a concatenation in which each sample began.
+        parts: dict[str, int] = {}
+        for batch in table.batches(columns):
+            text = {name: batch[name] if name in batch.column_names else pa.repeat("", len(batch)) for name in COLUMNS}
+            if is_hamronized(table):
+                text |= self._as_amrfinder(table, batch, text)
+            names = batch["sample"] if key else pa.chunked_array([pa.repeat(default_name, len(batch))])
+            numbers = self._sample_numbers(table, file, names, batch[LINE].to_numpy(), parts)
+            if not file.has_genes and len(batch):
+                is_point = pc.or_(*(pc.starts_with(text[name], "POINT") for name in ("subtype", "method")))
+                file.has_genes = not pc.all(is_point).as_py()
+                file.has_wild_types |= pc.any(pc.match_substring(text["name"], "[WILDTYPE]")).as_py()
+            ends = {end: _numbers(table, batch, end) for end in ("start", "stop")}
+            self._waiting.append(pa.table(text | ends | {"sample": numbers}))
+            self._rows_waiting += len(batch)
+            if self._rows_waiting >= BATCH_ROWS:
+                self._keep_hits()
+        if table.repeated_headers and not key:
+            cause = "several outputs are concatenated, but no column Name says whose; give their folder instead"
+            raise InputError(table.path, cause, table.place(table.repeated_headers[0]))
+        # The side file of `--mutation_all` lists every position that was looked at, and no gene.
+        if file.has_genes or not (file.has_wild_types or self.is_named_as_side_file(file.path)):
+            self.files.append(file)
+
+    @staticmethod
+    def is_named_as_side_file(path: Path) -> bool:
+        return re.search(r"(^|[._-])(all_?)?(mutations?|muts|mut_?all)([._-]|$)", path.name, re.IGNORECASE) is not None
+
+    @property
+    def concatenated(self) -> bool:
+        """Whether a sample without hits may have left no trace."""
+        if len(self.files) == 1:
+            return not set(self.files[0].samples) <= {self.files[0].default_name}
+        return any(len(file.samples) > 1 for file in self.files)
+
+    @cached_property
+    def _endings(self) -> set[str]:
+        """What the files' names add to the names of their samples, such as `_amr`."""
+        pairs = ((file.default_name, name) for file in self.files for name in file.samples)
+        return {own.removeprefix(name) for own, name in pairs if own.startswith(name)}
+
+    def owner_of(self, file_name: str) -> str:
+        """The sample of a file without rows, going by how the other files are named."""
+        return min((file_name.removesuffix(ending) for ending in self._endings), key=len, default=file_name)
+
+    def _sample_numbers(
+        self, table: Table, file: HitFile, names: pa.ChunkedArray, lines: np.ndarray, parts: dict[str, int]
+    ) -> pa.Array:
+        encoded = names.combine_chunks().dictionary_encode()
+        distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        if "" in distinct:
+            line = lines[np.argmax(codes == distinct.index(""))]
+            raise InputError(table.path, "a hit has no sample in the column of names", table.place(line))
+        part = np.searchsorted(table.repeated_headers, lines)
+        began = [parts.setdefault(*pair) for pair in zip(distinct, part[cells.first_appearances(codes)], strict=True)]
+        again = np.flatnonzero(part != np.array(began, dtype=int)[codes])
+        if len(again) and file.named:
+            cause = f"the sample {quoted(distinct[codes[again[0]]])} starts again under a repeated header; keep one run"
+            raise InputError(table.path, cause, table.place(lines[again[0]]))
+        for name in distinct:
+            if name not in file.samples:
+                file.samples[name] = self._n_samples
+                self._n_samples += 1
+        if self._n_samples > MAX_SAMPLES:
+            raise InputError(table.path, f"the table is over the limit of {MAX_SAMPLES:,} samples")
+        return pa.array([file.samples[name] for name in distinct], pa.int32()).take(encoded.indices)
+
+    def _as_amrfinder(self, table: Table, batch: pa.Table, text: dict[str, pa.Array]) -> dict[str, pa.Array]:
+        """hAMRonization's columns in AMRFinderPlus's terms."""
+        self.tools.update(tool.lower() for tool in batch["tool"].unique().to_pylist())
+        if len(self.tools) > 1:
+            cause = f"the hits of several tools ({examples(sorted(self.tools))}) cannot be one result; keep one tool's"
+            raise InputError(table.path, cause)
+        if "kleborate" in self.tools:
+            raise InputError(table.path, "this is Kleborate's hAMRonization copy; give its main output")
+        coverage, identity = (_numbers(table, batch, name) for name in ("coverage", "identity"))
+        changed = {"method": pc.if_else(pc.less(coverage, MIN_COVERAGE), "PARTIAL", "WHOLE").fill_null("")}
+        # SRST2's symbol is that of a cluster of genes, and its name that of the allele.
+        symbol = text["name"] if "srst2" in self.tools else text["symbol"]
+        # RGI's loose hits are named after distant relatives. AMRFinderPlus has its own cut-off for each family.
+        distant = pc.less(identity, 0 if "amrfinderplus" in self.tools else MIN_IDENTITY).fill_null(False)
+        return changed | {"symbol": symbol, "subtype": pc.if_else(distant, "distant variant", text["subtype"])}
+
+    def _keep_hits(self) -> None:
+        batch = pa.concat_tables(self._waiting)
+        self._waiting, self._rows_waiting = [], 0
+        described = pc.binary_join_element_wise(*(batch[name] for name in DESCRIPTION), "\x1f")
+        encoded = described.combine_chunks().dictionary_encode()
+        distinct, kind = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        for hit in distinct:
+            symbol, *_, subtype, method = hit.split("\x1f")
+            if not re.search("^point|variant", subtype, re.IGNORECASE):
+                self.symbols.add(symbol)
+                self.has_fragments &= bool(method)
+        verdicts = np.array(list(map(self._judged, distinct)), dtype=np.int8).reshape(-1, len(self.panel))
+        relevant = np.flatnonzero(verdicts.any(axis=1)[kind])
+        rows, genes = np.nonzero(verdicts[kind[relevant]])
+        wanted = batch.select(["sample", "symbol", "contig", "protein", "start", "stop"])
+        hits = wanted.take(relevant[rows]).to_pandas(use_threads=False)
+        ends = hits["start"], hits["stop"]
+        placed = ends[0].notna() & ends[1].notna()
+        # Without coordinates, a protein's identifier is its locus.
+        sequence = hits["contig"].where(placed, "protein " + hits["protein"])
+        kept = {
+            "sample": hits["sample"],
+            "gene": genes.astype(np.int16),
+            "symbol": hits["symbol"],
+            "verdict": verdicts[kind[relevant[rows]], genes],
+            "sequence": pd.util.hash_pandas_object(sequence, index=False),
+            "start": np.minimum(*ends).where(placed, 0),
+            "stop": np.maximum(*ends).where(placed, 1),
+        }
+        self._hits.append(pd.DataFrame(kept))
+
+    def counts(self, fragments: Fragments) -> pd.DataFrame:
+        """`sample_id` and each gene's copies and alleles, indexed by file, for the samples that have a row."""
+        if self._waiting:
+            self._keep_hits()
+        if not self._hits:
+            return pd.DataFrame({"sample_id": pd.array([], dtype="str")} | {gene.name: [] for gene in self.panel})
+        hits, n, columns = pd.concat(self._hits, ignore_index=True), self._n_samples, {}
+        by_gene = hits.groupby("gene").indices
+        for number, gene in enumerate(self.panel):
+            own = hits.iloc[by_gene.get(number, [])]
+            loci = _distinct_loci(own[own["verdict"] == WHOLE])
+            whole = np.bincount(loci["sample"], minlength=n)
+            fragmented, doubtful = (
+                np.bincount(own.loc[own["verdict"] == verdict, "sample"], minlength=n) > 0
+                for verdict in (FRAGMENT, DOUBTFUL)
+            )
+            copies = copies_from_hits(gene, whole, fragmented, fragments)
+            columns[gene.name] = np.where(doubtful & (copies == 0), np.nan, copies)
+            columns[alleles_column(gene)] = joined_names(n, _alleles(loci, n))
+        numbers = [number for file in self.files for number in file.samples.values()]
+        names = pd.array([name for file in self.files for name in file.samples], dtype="str")
+        paths = [file.path for file in self.files for _ in file.samples]
+        return pd.DataFrame({"sample_id": names} | {name: c[numbers] for name, c in columns.items()}, index=paths)
+
+
+def _require_columns(table: Table, *, named: bool) -> None:
+    table.max_rows = MAX_HIT_ROWS
+    if not is_hamronized(table):
+        # EBI's export never has a method. AMRFinderPlus's own output has lost it only by being cut down.
+        if not table.has("amr_element_symbol"):
+            table.require(*COLUMNS["method"])
+        if not table.has(*COLUMNS["protein"]):
+            for label in ("contig", "start", "stop"):
+                table.require(*COLUMNS[label])
+    if named:
+        return
+    # A column of samples under an unknown heading must not leave them all counted as one.
+    for column, name in zip(table.header, table.names, strict=True):
+        if not re.search(HEADING_WORDS, name):
+            values = {
+                value for batch in table.batches({"cell": [name]}) for value in batch["cell"].unique().to_pylist()
+            }
+            if len(values) > 1:
+                cause = f"the column {quoted(column)} may name several samples ({examples(sorted(values))})"
+                raise InputError(table.path, f"{cause}; call it Name if it does, and remove it if not", "header")
+
+
+def _numbers(table: Table, batch: pa.Table, label: str) -> pa.Array:
+    """Coordinates or percentages as floats, null where there are none."""
+    if label not in batch.column_names:
+        return pa.nulls(len(batch), pa.float64())
+    if pc.all(pc.ascii_is_decimal(batch[label])).as_py():
+        return batch[label].cast(pa.float64())
+    # R writes 100000 as 1e+05, and a spreadsheet may add separators.
+    read = cells.positions if label in ("start", "stop") else cells.numbers
+    return pa.array(read(table, batch.select([label, LINE]).to_pandas().set_index(LINE)[label]))
+
+
+def _distinct_loci(hits: pd.DataFrame) -> pd.DataFrame:
+    """Drop a hit that lies mostly within the one before it: equally good alleles are printed once each."""
+    place = ["sample", "sequence"]
+    hits = hits.sort_values([*place, "start", "stop"])
+    overlaps = (hits["start"] + hits["stop"]) / 2 < hits["stop"].shift()
+    return hits[~(hits.duplicated(place) & overlaps)]
+
+
+def _alleles(loci: pd.DataFrame, n: int) -> Iterator[tuple[np.ndarray, list[str]]]:
+    """Parts for `joined_names`: each sample's first allele, then each one's second, and so on."""
+    alleles = loci.drop_duplicates(["sample", "symbol"]).sort_values("symbol")
+    for _, nth in alleles.groupby(alleles.groupby("sample").cumcount()):
+        codes, symbols = pd.factorize(nth["symbol"])
+        part = np.zeros(n, dtype=np.int64)
+        part[nth["sample"]] = codes + 1
+        yield part, ["", *symbols]
