@@ -31,7 +31,8 @@ class Cohort:
     """`samples` and each gene's arrays run in the same order, sorted by `sample_id`.
 
     Its columns are `sample_id species st lineage later_run has_truth`, `in_<side>` for each call table,
-    `seen n_in_training` where a holdout's tier has a training list, and `transitions callable` where there are segments.
+    `seen n_in_training` where a holdout's tier has a training list, and `transitions callable` where there
+    are segments.
     """
 
     spec: RunSpec
@@ -122,6 +123,7 @@ class Cohort:
         changed = replace(
             data,
             gene=data.gene.model_copy(update={"call_threshold": float(threshold)}),
+            ignored_members=tuple(member for member in data.ignored_members if member not in data.member_signals),
             unavailable="" if data.has_truth_column else NO_TRUTH_COLUMN,
         )
         return replace(

@@ -1,4 +1,4 @@
-"""Every column is accounted for: the experiment's own panel, the cut-offs that its calls show, and each column's fate."""
+"""Accounting for columns: the experiment's own panel, the cut-offs that its calls show, and each column's fate."""
 
 import math
 from collections.abc import Iterator

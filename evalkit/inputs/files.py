@@ -92,7 +92,9 @@ def result_files(path: Path) -> list[Path]:
     files = files_in(path)
     results = {file for file in files if file.stat().st_size and _holds_results(file)}
     suffixes = {file.suffix for file in results}
-    return [file for file in files if file in results or (file.suffix in suffixes and not file.stat().st_size)]
+    empty = (file for file in files if not file.stat().st_size)
+    failed = [file for file in empty if file.suffix in suffixes or (file.parent == path and file.suffix == ".tsv")]
+    return sorted([*results, *failed])
 
 
 def call_files(path: Path) -> dict[str, Path]:

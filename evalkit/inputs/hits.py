@@ -51,7 +51,7 @@ BATCH_ROWS = 100_000
 OTHER, WHOLE, FRAGMENT, DOUBTFUL = range(4)
 
 
-# A heading that gives away each tool that hAMRonization reads, and what `hamronize` needs to be told beyond the versions.
+# A heading that gives away each tool that hAMRonization reads, and the options that `hamronize` needs for it.
 OTHER_TOOLS = {
     "abricate": (rb"%COVERAGE", ""),
     "rgi": (rb"Best_Hit_ARO|ARO Term", " --input_file_name SAMPLE"),
@@ -162,8 +162,9 @@ class HitCounter:
     @property
     def concatenated(self) -> bool:
         """Whether a sample without hits may have left no trace."""
-        if len(self.files) == 1:
-            return not set(self.files[0].samples) <= {self.files[0].default_name}
+        if len(self.files) == 1 and len(self.files[0].samples) == 1:
+            # A file of one sample is named after it.
+            return not all(map(self.files[0].default_name.startswith, self.files[0].samples))
         return any(len(file.samples) > 1 for file in self.files)
 
     @cached_property

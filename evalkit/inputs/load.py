@@ -149,16 +149,16 @@ def _gene_data(
             kind, deciding, ignored = "call", call_columns, tuple(uncalled)
         else:
             kind, deciding = "signal", list(signal_columns)
-            ignored = tuple(member for member in deciding if member in (*uncalled, *unmeasured))
+            ignored = tuple(unmeasured)
         usable = [member for member in deciding if member not in ignored]
-        calls = {member: rows[member].to_numpy() for member in call_columns if member in usable}
-        # A signal without any call column can still be given a threshold.
-        shown = [member for member in signal_columns if member in usable or not call_columns]
+        calls = {member: rows[member].to_numpy() for member in call_columns if member not in (*ignored, *uncalled)}
+        # A signal without any call can still be given a threshold.
+        shown = [member for member in signal_columns if member in usable or not usable]
         signals = {member: rows[signal_columns[member]].to_numpy() for member in shown if member not in unmeasured}
         if usable:
             unavailable = ""
         else:
-            unavailable = "every call is missing" if deciding else f"the calls have no {kind} column for it"
+            unavailable = f"every {kind} is missing" if deciding else f"the calls have no {kind} column for it"
     if source not in source_copies:
         unavailable = unavailable or NO_TRUTH_COLUMN
     return GeneData(
@@ -190,7 +190,7 @@ def _input_findings(experiment: Experiment, runs: pd.Series, cutoffs: dict[str, 
         "note",
         "cutoff_inferred",
         {gene: phrase for gene, phrase in cutoffs.items() if phrase},
-        "The calls show that another cut-off than the stated one was used for {genes}, and that one is drawn and tested.",
+        "The calls of {genes} were not made at the stated cut-off, so the one that they show is drawn and tested.",
         "State the caller's threshold in the panel or the config.",
     )
     tables = [file.rows["sample_id"] for file in reference.metadata]

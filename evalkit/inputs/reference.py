@@ -28,7 +28,7 @@ class Bridge:
     """Which runs are one isolate. An isolate counts once, by its first run that was called."""
 
     def __init__(self, tables: list[pd.DataFrame], preferred: Sequence[pd.Series] = ()) -> None:
-        """Learn from `keyed_rows`, in order. A run goes before its siblings if it is in an earlier list of `preferred`."""
+        """Learn from `keyed_rows`, in order. A run in an earlier list of `preferred` goes before its siblings."""
         rows = pd.concat([table[list(NAME_COLUMNS)] for table in tables], ignore_index=True)
         # Only a row that ties a run to its isolate says which run is first: a table of STs must move no truth.
         ties = rows["biosample"].notna() | rows["first_listed"].notna()

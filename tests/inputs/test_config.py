@@ -121,10 +121,10 @@ def test_options_override_a_config(tmp_path):
     assert run.settings.min_group_n == 5
 
 
-def test_a_configs_family_map_decides_the_members(tmp_path):
-    write(tmp_path / "run/plasmid_gene_calls.tsv", "sample_id\tblaOXA-48\tblaOXA-244\nS1\t0\t1\nS2\t0\t0\n")
+def test_a_configs_family_map_adds_members(tmp_path):
+    write(tmp_path / "run/plasmid_gene_calls.tsv", "sample_id\tblaOXA-48\tpOXA\nS1\t0\t1\nS2\t0\t0\n")
     write(tmp_path / "gt.tsv", "sample_id\tblaOXA-48-like\nS1\t1\nS2\t0\n")
-    write(tmp_path / "families.tsv", "family\tmembers\nblaOXA-48-like\tblaOXA-48,blaOXA-244\n")
+    write(tmp_path / "families.tsv", "family\tmembers\nblaOXA-48-like\tblaOXA-48,pOXA\n")
     for extra, discordant in (("", 1), ("plasmid_family_map_path: families.tsv", 0)):
         out = tmp_path / f"out{discordant}"
         command("summary", write(tmp_path / "config.yaml", CONFIG + extra), "--out", out)

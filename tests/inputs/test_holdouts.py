@@ -6,7 +6,6 @@ import pytest
 from sklearn.metrics import matthews_corrcoef
 
 from evalkit import InputError
-from evalkit.analyses import sentences
 from tests.studies import PLASMID, build, by_sample, call_files, cells, files_of, findings_of, flow_of, isolates, row_of
 
 COUNTS = "sample_id kpc | R1 1 | R2 0 | R3 1 | R4 0"
@@ -24,6 +23,9 @@ LEAKS = {
         "a.txt": "accession biosample | T1 B1",
     },
     "by an SRA run table": {"meta.tsv": "Run BioSample | T2 B1 | R1 B1"},
+    "by a run after a semicolon": {"a.txt": "sample_id | R3 | T1;R1"},
+    "by a file's name": {"a.txt": "R1.bam | T1.bam", "held.txt": "R1 | R2"},
+    "by case and a zero": {"a.txt": "r01"},
     "training lists a later run": {"a.txt": "sample_id | T1,R1"},
 }
 
@@ -36,7 +38,8 @@ def held_out(folder, files, **holdout):
 def test_a_leak_stops_the_study_or_is_dropped_at_every_tier(tmp_path, files):
     with pytest.raises(InputError, match=r"not held out: 1 of its runs.*'R1'\. Remove"):
         held_out(tmp_path, files).run("A", "h")
-    study = held_out(tmp_path, files, drop_leaked=True)
+    holdouts = {"h": {"samples": "held.txt", "drop_leaked": True}}
+    study = build(tmp_path, BASE | files, tiers=TIERS, holdouts=holdouts, names="loose")
     for run in (study.run("A", "h"), study.run("B", "h")):
         assert by_sample(run, "truth") == {"R2": 0}
         assert list(flow_of(run).values())[:3] == [2, 1, 1]
@@ -174,9 +177,7 @@ def test_the_flow_claims_no_leak_check_without_a_training_list(tmp_path):
     assert "Dropped: leaked from training" not in flow_of(run)
 
 
-@pytest.mark.parametrize(
-    "listed", ["R1.bam | R2.bam", "SAMN1 | SAMN2", "r1 | r2", "R3 | R1.bam", "sample_id | R3 | T1;R1"]
-)
+@pytest.mark.parametrize("listed", ["T1.bam | T2.bam", "SAMN1 | SAMN2", "t1 | t2", "R3 | T1.bam"])
 def test_a_training_list_that_could_match_nothing_verifies_nothing(tmp_path, listed):
     run = held_out(tmp_path, {"a.txt": listed}).run("B", "h")
     assert "(held out, independence not verified)" in run.summary()
@@ -202,7 +203,7 @@ def test_an_st_is_not_called_unseen_where_the_training_is_untyped(tmp_path, trai
 def test_identical_calls_do_not_hide_the_samples_that_a_tier_lost(tmp_path):
     rows = isolates(100)
     table = compared(tmp_path, rows, rows, rows.assign(kpc=rows["kpc"].mask(rows.index < 40, -1))).comparisons
-    assert "at most 40 of 100 (kpc)" in sentences.more_data(table)
+    assert row_of(table)[["n", "n_lost", "call_rate_b"]].tolist() == [60, 40, 0.6]
 
 
 def test_a_holdout_of_one_st_says_why_it_has_no_interval(tmp_path):

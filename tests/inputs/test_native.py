@@ -129,15 +129,15 @@ def test_the_name_column_goes_before_the_files_name(tmp_path):
     assert copies_of("blaKPC", tmp_path) == {"A": 1}
     assert not read_genotypes((tmp_path,), PANEL).findings
     write(tmp_path / "B_amr.tsv", "Name\t" + NO_HITS)
-    assert "no_sample_list" in read_genotypes((tmp_path,), PANEL).findings
+    assert copies_of("blaKPC", tmp_path) == {"A": 1, "B": 0}
 
 
 def test_two_files_for_one_sample_never_add_up(tmp_path):
-    first = write(tmp_path / "one/result.tsv", [hit("blaSHV", contig_id="a")])
-    second = write(tmp_path / "two/result.tsv", [hit("blaSHV", contig_id="b")])
+    first = write(tmp_path / "one/result.tsv", [hit("blaSHV", "S1", contig_id="a")])
+    second = write(tmp_path / "two/result.tsv", [hit("blaSHV", "S1", contig_id="b")])
     assert read_genotypes((first, second), PANEL).rows["blaSHV"].tolist() == [1]
-    write(second, NO_HITS)
-    with pytest.raises(InputError, match=r"one.result.tsv and .*two.result.tsv: the rows for sample 'result' disagree"):
+    write(second, [hit("fosA", "S1")])
+    with pytest.raises(InputError, match=r"one.result.tsv and .*two.result.tsv: the rows for sample 'S1' disagree"):
         read_genotypes((first, second), PANEL)
 
 
@@ -149,7 +149,7 @@ def concatenation(tmp_path):
 
 def test_a_concatenation_needs_a_list_to_tell_negative_from_missing(tmp_path, concatenation):
     assert copies_of("blaKPC", concatenation) == {"A": 1, "B": 0, "crashed": 1}
-    assert "no_sample_list" in read_genotypes((concatenation,), PANEL).findings
+    assert [finding.kind for finding in read_genotypes((concatenation,), PANEL).findings] == ["no_sample_list"]
     status = write(tmp_path / "run.tsv", "sample\tstatus\nA\tPASS\nB\tPASS\nC\tPASS\ncrashed\tFAIL\nE\tNOT DONE\n")
     assert copies_of("blaKPC", concatenation, samples=status) == {"A": 1, "B": 0, "C": 0, "crashed": None, "E": None}
     assert not read_genotypes((concatenation,), PANEL, status).findings
@@ -192,7 +192,8 @@ def test_kleborate_tokens(tmp_path, prefix, key):
         "none": ({}, 0),
         "repeated": ({"Bla_chr": "SHV-11;SHV-11"}, 2),
         "spread": ({"Bla_chr": "SHV-1", "Bla_ESBL_acquired": "CTX-M-15;SHV-12", "Bla_inhR_acquired": "SHV-26"}, 3),
-        "spurious": ({"spurious_resistance_hits": "SHV-1?-20%"}, 0),
+        "spurious": ({"spurious_resistance_hits": "SHV-1*"}, 0),
+        "spurious and short": ({"spurious_resistance_hits": "SHV-1?-60%"}, None),
         "fragment": ({"truncated_resistance_hits": "SHV-1*-64%"}, None),
         "untested": ({"Bla_chr": "Not Tested"}, None),
     }
@@ -235,11 +236,11 @@ def test_a_kleborate_folder_gives_species_and_st(tmp_path):
     }
 
 
-def test_a_cut_down_kleborate_table_gives_no_shv_count(tmp_path):
+def test_a_cut_down_kleborate_table_counts_no_beta_lactamase(tmp_path):
     row = assembly("A", Bla_ESBL_acquired="SHV-12", Bla_Carb_acquired="KPC-2")
     del row["Bla_chr"]
     result = command("convert", write(tmp_path / "k.tsv", [row]))
-    assert result.stdout.splitlines()[1] == "A\t\t1\t0\t0\t0\t0\t0"
+    assert result.stdout.splitlines()[1] == "A\t\t\t\t\t0\t\t0"
     assert "blaSHV" in result.stderr
 
 
@@ -275,14 +276,14 @@ def test_one_genotyper_is_scored_against_another(tmp_path, calls):
     load_study(study).run("T", None).save(tmp_path / "out")
     metrics = pd.read_csv(next(tmp_path.glob("out/**/metrics.tsv")), sep="\t", index_col="gene")
     assert metrics.loc["qnrB1", ["tp", "fp", "fn", "tn"]].tolist() == [1, 1, 1, 2]
-    assert bool(read_calls(tmp_path / calls, PANEL)["plasmid"].cautions) == (calls == "all.tsv")
 
 
 @pytest.mark.parametrize(("in_hits", "listed"), [("S2_contigs", "S2"), ("S2", "S2.fasta"), ("s2", "S2")])
 def test_a_sample_spelt_otherwise_on_the_list_is_not_made_negative(tmp_path, in_hits, listed):
     hits = write(tmp_path / "all.tsv", [hit("blaKPC", "S1"), hit("blaKPC", in_hits)])
-    with pytest.raises(InputError, match=f"'{listed}' would count as negative, but the hits have '{in_hits}'"):
+    with pytest.raises(InputError, match=f"look like names there: '{in_hits}' and '{listed}'"):
         copies_of("blaKPC", hits, samples=write(tmp_path / "run.txt", f"S1\n{listed}\n"))
+    assert copies_of("blaKPC", hits, samples=tmp_path / "run.txt", names="loose") == {"S1": 1, listed: 1}
 
 
 def test_strays_on_both_sides_of_the_list_are_pointed_out(tmp_path):

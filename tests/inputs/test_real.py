@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the real data is not 
 @pytest.mark.parametrize(
     ("path", "n", "expected"),
     [
-        (EUSCAPE, 1490, "1434/0/38 263/0/0 622/2/22 71/0/1 291/2/2 215/0/0 410/0/121"),
+        (EUSCAPE, 1490, "1434/0/47 263/0/0 622/2/24 71/0/1 291/2/5 215/0/0 410/0/122"),
         (DASSIM, 257, "227/0/12 0/0/0 202/0/1 0/0/0 87/0/0 0/0/0 110/0/1"),
     ],
     ids=["euscape", "dassim"],
@@ -45,6 +45,7 @@ def test_another_organism_is_called_from_its_signal(tmp_path):
     result = command("summary", "--calls", calls, "--truth", truth, "--panel", "abaumannii", "--out", tmp_path)
     assert result.exit_code == 0
     rows = pd.read_csv(calls / "gene_calls.tsv", sep="\t").merge(pd.read_csv(truth, sep="\t"), on="sample_id")
+    rows = rows[rows["blaOXA-23_x"] != -1]
     called, true = rows["crr_blaOXA-23"] >= 0.2, rows["blaOXA-23_y"] >= 1
     expected = [(called & true).sum(), (called & ~true).sum(), (~called & true).sum(), (~called & ~true).sum()]
     metrics = pd.read_csv(next(tmp_path.rglob("metrics.tsv")), sep="\t", index_col="gene")

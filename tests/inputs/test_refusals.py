@@ -66,7 +66,7 @@ def test_the_unchanged_files_are_good(tmp_path):
         (SEGMENTS, "sample_id\tchrom\tx0\nS1\ta\t0\n", "header: no column cn"),
         (SEGMENTS, "sample_id\tchrom\tx0\tcn\nS1\ta\t1.200\t1\n", "line 2, column x0: '1.200' is not a position"),
         (SEGMENTS, "sample_id\tchrom\tx0\tcn\nS1\ta\t7\t1\nS1\ta\t7\t2\n", "x0 7: the rows for sample 'S1' disagree"),
-        ("meta.tsv", "sample_id\tcountry\nS1\tPeru\n", "header: no column species or ST"),
+        ("meta.tsv", "id\tcountry\nS1\tPeru\n", "no header with a column sample_id"),
         ("holdout.txt", "My holdout\nS1\n", "line 1, column sample_id: 'My holdout' looks like a title"),
         ("holdout.txt", "S1\nsample_id\nS2\n", "line 1: 'S1' looks like a sample, but the header is on line 2"),
         ("holdout.txt", "S1,2019\nS2,2020\n", "line 1, column sample_id: 'S1,2019' looks like several columns"),
@@ -137,7 +137,8 @@ def test_row_limits_are_exact_and_parquet_is_refused_on_opening(tmp_path, monkey
 def test_the_cache_goes_by_content_and_not_by_size_or_time(tmp_path):
     path = write(tmp_path / "list.txt", "S1\n")
     before, first = path.stat(), read_list(path)
-    assert read_list(path) is first
+    first.loc[:, "sample_id"] = "edited"
+    assert read_list(path)["sample_id"].tolist() == ["S1"]
     os.utime(write(path, "S2\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
     assert read_list(path)["sample_id"].tolist() == ["S2"]
 

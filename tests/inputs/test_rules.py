@@ -24,7 +24,7 @@ BRIDGES = {
     "first metadata file": ("biosample kpc | B1 1 | R3 0", [f"{META} | R2 B1", f"{META} | R1,R2 B1"], SECOND),
     "STs alone set no order": ("biosample kpc | B1 1 | R3 0", ["sample_id ST | R2 7", f"{META} | R1,R2 B1"], FIRST),
     "nor against the truth": ("sample_id kpc | R1,R2 1 | R3 0", ["sample_id ST | R2 7 | R1 7"], FIRST),
-    "first run not called": ("biosample kpc | B1 1 | R3 0", [f"{META} | R0,R1,R2 B1"], FIRST | {"R1": None}),
+    "first run not called": ("biosample kpc | B1 1 | R3 0", [f"{META} | R0,R1,R2 B1"], FIRST),
     "blanks share nothing": ("sample_id biosample kpc | R1 . 1 | R2 . 1 | R3 NA 0", [], FIRST | {"R2": 1}),
 }
 
@@ -89,15 +89,12 @@ def test_presence_only_truth_refutes_no_call(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "truth",
-    [
-        {"truth.tsv": PRESENCE["truth.tsv"] + " | R9 2"},
-        PRESENCE | {"kleborate.tsv": PRESENCE["truth.tsv"]},
-    ],
-    ids=["a count outside the cohort", "Kleborate"],
+    ("files", "stated"),
+    [({"truth.tsv": PRESENCE["truth.tsv"] + " | R9 2"}, False), (PRESENCE, True)],
+    ids=["a count outside the cohort", "the user's word"],
 )
-def test_truth_that_counts_copies_refutes_calls(tmp_path, truth):
-    run = build(tmp_path, SHV_CALLS | truth).run("T")
+def test_truth_that_counts_copies_refutes_calls(tmp_path, files, stated):
+    run = build(tmp_path, SHV_CALLS | files, truth={"amrfinder": "truth.tsv", "counts_copies": stated}).run("T")
     assert row_of(run.metrics, "shv")[["ppv", "fpr"]].tolist() == [0, 0.5]
     assert run.discordant["outcome"].tolist() == ["FP", "FP"]
 
@@ -242,9 +239,9 @@ LOSS = {
     ("entry", "calls", "expected"),
     [
         ({"mode": "del"}, [1, 1, 0, 0, None, 0], [1, 1, 1, 2]),
-        ({"mode": "del", "call_threshold": 0.25}, [1, 0, 1, 0, 1, None], [3, 0, 0, 2]),
-        ({"mode": "presence", "call_threshold": 0.25}, [0, 1, 1, 1, 0, None], [2, 1, 0, 2]),
-        ({"mode": "amp", "call_threshold": 2}, [0, 0, 0, 1, 0, None], [1, 0, 0, 4]),
+        ({"mode": "del", "call_threshold": 0.25}, [1, 0, 1, 0, None, None], [2, 0, 0, 2]),
+        ({"mode": "presence", "call_threshold": 0.25}, [0, 1, 1, 1, None, None], [2, 1, 0, 1]),
+        ({"mode": "amp", "call_threshold": 2}, [0, 0, 0, 1, None, None], [1, 0, 0, 3]),
     ],
 )
 def test_modes_and_calling_from_the_signal(tmp_path, entry, calls, expected):
