@@ -27,13 +27,14 @@ MIN_SHARE_AMPLIFIED = 0.005
 class Bridge:
     """Which runs are one isolate. An isolate counts once, by its first run that was called."""
 
-    def __init__(self, tables: list[pd.DataFrame], preferred: Sequence[pd.Series] = ()) -> None:
+    def __init__(self, metadata: list[pd.DataFrame], truth: list[pd.DataFrame], preferred: Sequence[pd.Series]) -> None:
         """Learn from `keyed_rows`, in order. A run in an earlier list of `preferred` goes before its siblings."""
-        rows = pd.concat([table[list(NAME_COLUMNS)] for table in tables], ignore_index=True)
+        rows = pd.concat([table[list(NAME_COLUMNS)] for table in metadata + truth], ignore_index=True)
         # Only a row that ties a run to its isolate says which run is first: a table of STs must move no truth.
         ties = rows["biosample"].notna() | rows["first_listed"].notna()
         rows = rows[ties & (rows["sample_id"] != rows["biosample"])]
         self._biosamples = rows["biosample"].dropna()
+        self._in_metadata = self._biosamples[self._biosamples.index < sum(map(len, metadata))]
 
         isolate = rows["biosample"]
         self._has_unnamed_isolates = rows["first_listed"].notna().any()
@@ -73,7 +74,12 @@ class Bridge:
         if self._has_unnamed_isolates:
             # Such an isolate goes by its first listed run, which must not be taken for a BioSample.
             runs = runs.where(self.is_biosample(keys))
-        return runs.fillna(keys) if runs.notna().any() else keys
+        if runs.isna().all():
+            return keys
+        # A truth table's word is not enough to make one sample of two that a file lists apart.
+        listed_apart = runs.notna().to_numpy() & ~is_among(keys, self._in_metadata)
+        listed_apart[listed_apart] = is_among(runs[listed_apart], keys)
+        return runs.mask(listed_apart).fillna(keys)
 
     def counted_run(self, runs: pd.Series) -> pd.Series:
         """The run by which each run's BioSample counts: itself, unless it is a later run."""
@@ -225,7 +231,7 @@ def build_reference(
     for gene in panel:
         if gene.truth_from == "kleborate" and truth.kleborate and "kleborate" in files:
             _require_counts(files["kleborate"], gene)
-    bridge = Bridge([file.rows for file in (*metadata, *files.values())], preferred)
+    bridge = Bridge([file.rows for file in metadata], [file.rows for file in files.values()], preferred)
     wanted = [column for gene in panel for column in (gene.name, alleles_column(gene))]
 
     def by_run(rows: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -113,19 +113,19 @@ def with_errors(rows, wrong):
     return rows.assign(kpc=rows["kpc"].mask(wrong, 1 - rows["kpc"]), shv=rows["shv"].mask(wrong, 3 - rows["shv"]))
 
 
-def test_tiers_are_paired_on_the_samples_that_all_call(tmp_path):
+def test_tiers_are_paired_on_the_samples_that_both_call(tmp_path):
     rows = isolates()
     a, b, c = (with_errors(rows, rows.index % every == 0) for every in (3, 23, 7))
     a.loc[:9, "kpc"], c = -1, c.drop(range(5, 25))
     study = compared(tmp_path, rows, a, b, c)
     table = study.comparisons
     assert set(table["cohort"]) == {"h"}
-    common = rows.index[25:]
-    truth = rows.loc[common, "true_kpc"]
+    called = {"A": rows.index[10:], "B": rows.index, "C": c.index}
     for first, second, verdict in [("A", "B", "better"), ("B", "C", "worse"), ("A", "C", "better")]:
-        row = row_of(table, tier_a=first, tier_b=second)
+        row, common = row_of(table, tier_a=first, tier_b=second), called[first].intersection(called[second])
+        truth = rows.loc[common, "true_kpc"]
         before, after = ({"A": a, "B": b, "C": c}[tier].loc[common, "kpc"] for tier in (first, second))
-        assert row[["n", "n_lost", "verdict"]].tolist() == [375, 25, verdict]
+        assert row[["n", "n_lost", "verdict"]].tolist() == [len(common), 400 - len(common), verdict]
         assert row["mcc_diff"] == pytest.approx(matthews_corrcoef(truth, after) - matthews_corrcoef(truth, before))
         assert row["misses_fixed"] == sum((truth == 1) & (before == 0) & (after == 1))
         assert row["false_calls_introduced"] == sum((truth == 0) & (before == 0) & (after == 1))
@@ -192,12 +192,12 @@ def test_a_later_run_in_a_row_of_calls_can_leak(tmp_path):
     assert by_sample(run, "call") == {"R2": 0}
 
 
-@pytest.mark.parametrize(("training", "words"), [("T1 | T2 | T3", "only 33%"), ("T1 | T2", "may have been seen")])
+@pytest.mark.parametrize(("training", "words"), [("T1 | T2 | T3", "only 33"), ("T1 | T2", "may have been seen")])
 def test_an_st_is_not_called_unseen_where_the_training_is_untyped(tmp_path, training, words):
     files = {"a.txt": training, "held.txt": "R1 | R2 | R3 | R4", "meta.tsv": "sample_id ST | T1 7 | R1 8 | R2 8"}
     unseen = held_out(tmp_path, files).run("A", "h").plasmid.seen_and_unseen.iloc[-1]
     assert words in unseen["note"]
-    assert pd.isna(unseen["mcc"]) == (words == "only 33%")
+    assert pd.isna(unseen["mcc"]) == (words == "only 33")
 
 
 def test_identical_calls_do_not_hide_the_samples_that_a_tier_lost(tmp_path):

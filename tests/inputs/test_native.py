@@ -160,7 +160,7 @@ def test_a_concatenation_needs_a_list_to_tell_negative_from_missing(tmp_path, co
     ("hits", "samples", "message"),
     [
         (tsv([hit("blaKPC")]) * 2, "all\n", "line 3: several outputs are concatenated, but no column Name"),
-        ([{"Isolate": "S1"} | hit("blaKPC")], "S1\nS2\n", r"none of its samples \('S1', 'S2'\) is among"),
+        ([hit("blaKPC", "X1")], "S1\nS2\n", r"none of its samples \('S1', 'S2'\) is among"),
         ([hit("blaKPC", "S1")], "sample\tstatus\nS1\tdone\n", "no sample has the status PASS; found 'DONE'"),
         ([hit("blaKPC", "S1"), hit("blaKPC", "")], "S1\n", "line 3: a hit has no sample"),
         ("Name\tGene symbol\nS1\tblaKPC\n", "S1\n", "no column Method"),
@@ -333,7 +333,10 @@ def test_a_gene_of_ones_own_takes_in_its_variants(tmp_path, gene, own, others):
     assert [line[-1] for line in result.stdout.splitlines()[1:]] == ["1"] * len(own) + ["0"] * len(others)
     assert "no hit matches" not in result.stderr
     unmatched = command("convert", write(tmp_path / "in.tsv", [hit(s, s) for s in others]), "--panel", panel)
-    assert f"no hit matches {gene}" in unmatched.stderr
+    # A built-in gene is spelt rightly, so without a hit it is absent.
+    cells = {line.split("\t")[1] for line in unmatched.stdout.splitlines()[1:]}
+    assert cells == ({"0"} if gene == "blaOXA-48-like" else {""})
+    assert (f"no hit matches {gene}" in unmatched.stderr) == (cells == {""})
 
 
 def test_native_calls_follow_the_sample_list_and_the_fragment_convention(tmp_path):

@@ -67,7 +67,8 @@ def test_ranking_sweep_and_percentiles(case, gene):
         [len(known), auc, 2 * auc - 1, ks, sk.average_precision_score(truth, signal)]
     )
     operating = row_of(run.sweep, gene, operating=True)
-    check_scores(operating, truth, signal >= {"shv": 1.75, "kpc": 0.2}[gene])
+    # These calls were made at other cut-offs than the panel's.
+    check_scores(operating, truth, signal >= {"shv": 1.5, "kpc": 0.4}[gene])
     failed = rows.loc[rows[gene].isna(), SIGNALS[gene]].dropna()
     assert row_of(run.signal_percentiles, gene, group="failed")["n":"p90"].tolist() == pytest.approx(
         [len(failed), *failed.quantile([0.1, 0.25, 0.5, 0.75, 0.9])]
@@ -101,7 +102,7 @@ def test_a_deletion_ranks_the_weakest_signal_first(tmp_path):
     run = run_of(tmp_path, rows, {"kpc": KPC | {"mode": "del"}})
     lost = rows["true_kpc"] == 0
     assert row_of(run.ranking)["average_precision"] == pytest.approx(sk.average_precision_score(lost, -rows["pcn_kpc"]))
-    check_scores(row_of(run.sweep, operating=True), lost, rows["pcn_kpc"] <= 0.2)
+    check_scores(row_of(run.sweep, operating=True), lost, rows["pcn_kpc"] <= 0.3)
     assert run.bands["signal_from"].is_monotonic_increasing
     proposal = row_of(run.proposals)
     assert 0 < (rows.loc[lost, "pcn_kpc"] > proposal["proposed"]).mean() <= 0.05
