@@ -27,7 +27,7 @@ def absent_from_calls(experiment: Experiment) -> pd.Series:
 def require_lists_of_samples(
     spec: RunSpec, experiment: Experiment, runs: pd.Series, is_called: np.ndarray, truth: dict[str, pd.DataFrame]
 ) -> None:
-    """A sample that a concatenation of hits lacks may be negative or may never have been run, and only a list can say."""
+    """A sample that a concatenation of hits lacks may be negative or never run, and only a list can say."""
     reference = experiment.reference
 
     def refuse(path: Path, absent: pd.Series, whose: str, way_on: str) -> None:
