@@ -60,6 +60,8 @@ def _warm_up() -> None:
 
 def compute_shared_tables(plan: Plan, job: Job) -> None:
     """Tables that several notebooks, or a notebook and the supplement, would each compute. evalkit remembers them."""
+    import pyarrow
+
     from evalkit.study import Study
 
     # A table that fails does so again in its notebook, which names the cell and keeps a log.
@@ -70,5 +72,6 @@ def compute_shared_tables(plan: Plan, job: Job) -> None:
             _ = run.findings, run.by_st, run.cohort.metadata
         else:
             _ = study.metrics, study.findings
+    pyarrow.default_memory_pool().release_unused()
     # Children then neither scan nor copy the memory that they inherit.
     gc.freeze()
