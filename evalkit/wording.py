@@ -80,10 +80,14 @@ def interval_text(low: float, high: float, digits: int = 3) -> str:
     Examples
     --------
     >>> interval_text(0.9912, 0.9997), interval_text(-0.05, 0.3)
-    ('0.991–0.999', '−0.050 to 0.300')
+    ('0.991–1.000', '−0.050 to 0.300')
     """
     if math.isnan(low) or math.isnan(high):
         return NOT_AVAILABLE
+    if math.isfinite(high - low):
+        # A limit may round outwards to 0 or 1, since that claims nothing more than the interval does.
+        low = min(_rounded(low, digits), _never_perfect(low, digits))
+        high = max(_rounded(high, digits), _never_perfect(high, digits))
     # A dash beside a minus sign is hard to read.
     joint = " to " if low < 0 else "–"
     return number(low, digits) + joint + number(high, digits)

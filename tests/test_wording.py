@@ -35,7 +35,9 @@ def test_a_share_rounds_as_by_hand_whether_a_number_or_a_percentage(n):
 
 
 def test_an_estimate_and_its_limits_have_one_precision():
-    assert with_interval(0.999, 0.992, 0.9997) == "0.999 (0.992–0.999)"
+    assert with_interval(0.999, 0.992, 0.9997) == "0.999 (0.992–1.000)"
+    assert with_interval(0.9998, 0.9996, 0.9999) == "0.999 (0.999–1.000)"
+    assert with_interval(0.0002, 0.0001, 0.0004) == "0.001 (0.000–0.001)"
     assert with_interval(0.1, -0.05, 0.3) == "0.100 (−0.050 to 0.300)"
     assert with_interval(0.1, np.nan, np.nan) == "0.100"
 

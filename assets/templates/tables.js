@@ -1,6 +1,6 @@
 // Sorting, searching and filtering of tables. Without this script, each table is simply shown whole.
 const ROWS_TO_SEARCH = 8;
-const MOST_CHOICES = 400;
+const MOST_CHOICES = 1000;
 const byText = new Intl.Collator("en", { numeric: true }).compare;
 
 function make(tag, properties, parent) {
@@ -12,7 +12,7 @@ function make(tag, properties, parent) {
 // The estimate of "−0.120 (−0.300 to 0.050)" or "1,200". NaN for "N/A".
 const numberIn = (text) => parseFloat(text.replaceAll(",", "").replace("−", "-").replace("<", ""));
 
-function addSorting(table, columns, rows) {
+function addSorting(bodies, columns, rows) {
   columns.forEach(({ heading, numeric }, column) => {
     const sort = () => {
       const sign = heading.ariaSort === "ascending" ? -1 : 1;
@@ -24,8 +24,10 @@ function addSorting(table, columns, rows) {
         // Undefined values come last in either direction.
         return isNaN(x) || isNaN(y) ? isNaN(x) - isNaN(y) : sign * (x - y);
       });
-      table.tBodies[0].replaceChildren();
-      rows.forEach((row) => table.tBodies[0].append(row.element));
+      bodies.forEach((body, copy) => {
+        body.replaceChildren();
+        rows.forEach((row) => body.append(row.copies[copy]));
+      });
     };
     Object.assign(heading, { tabIndex: 0, title: "Sort by this column", onclick: sort });
     heading.onkeydown = (event) => event.key === "Enter" && sort();
@@ -52,8 +54,9 @@ function addFilters(box, columns, rows) {
     let shown = 0;
     for (const row of rows) {
       const chosen = menus.every(({ menu, column }) => !menu.value || row.cells[column] === menu.value);
-      row.element.hidden = !(chosen && words.every((word) => row.text.includes(word)));
-      shown += !row.element.hidden;
+      const matches = chosen && words.every((word) => row.text.includes(word));
+      row.copies.forEach((copy) => (copy.hidden = !matches));
+      shown += matches;
     }
     const filtered = shown < rows.length;
     count.value = filtered ? `${shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows` : "";
@@ -66,9 +69,11 @@ for (const box of document.querySelectorAll(".scroll")) {
   const table = box.querySelector("table");
   if (table?.tHead && table.tBodies.length) {
     const headings = [...table.tHead.rows[table.tHead.rows.length - 1].cells];
-    const rows = [...table.tBodies[0].rows].map((element) => {
+    // A wide table has a second form for print, whose rows follow those on the screen.
+    const bodies = [table.tBodies[0], ...box.querySelectorAll(".panels tbody")];
+    const rows = [...bodies[0].rows].map((element, index) => {
       const cells = [...element.cells].map((cell) => cell.textContent);
-      return { element, cells, text: cells.join(" ").toLowerCase() };
+      return { copies: bodies.map((body) => body.rows[index]), cells, text: cells.join(" ").toLowerCase() };
     });
     // Merged cells would come apart.
     if (rows.length > 1 && rows.every((row) => row.cells.length === headings.length)) {
@@ -77,7 +82,7 @@ for (const box of document.querySelectorAll(".scroll")) {
         heading,
         numeric: heading.style.textAlign !== "left" && rows.every((row) => isNumber(row.cells[column])),
       }));
-      addSorting(table, columns, rows);
+      addSorting(bodies, columns, rows);
       if (rows.length >= ROWS_TO_SEARCH || box.closest(".appendix")) addFilters(box, columns, rows);
     }
   }

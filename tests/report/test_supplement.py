@@ -8,7 +8,9 @@ import nbformat
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from matplotlib import rc_context
 
+from evalkit.notebook import Report
 from tests.studies import build, files_of, noisy
 
 OPENING = """
@@ -125,7 +127,9 @@ def test_tags_place_the_users_cells(page):
     assert [heading.get_text() for heading in page.select("h2")][-2:] == ["My misses", "Appendix"]
     words = page.main.get_text()
     assert "Unanswered: Why one? Why two?Not shown: it takes two." in words
-    assert not [left for left in ("An overview.", "For the page.", "Printed.", "check_parameters") if left in words]
+    assert not [
+        left for left in ("An overview.", "For the page.", "Printed.", "check_parameters", "ROC AUC") if left in words
+    ]
 
 
 def test_only_a_caption_about_other_samples_names_them(page):
@@ -160,3 +164,25 @@ def test_the_index_links_to_every_page_and_table(built):
 def test_the_users_title_stays_text(built, page):
     assert page.h1.get_text() == "<script>A & B</script>"
     assert html.escape("<script>A & B</script>") in (built[1] / "index.html").read_text("utf-8")
+
+
+def test_a_report_saves_nothing_in_a_published_folder_and_says_so(built, capsys):
+    study, out = built
+    table = out / "T/all/tables/mine_misses.tsv"
+    published = table.read_bytes()
+    with rc_context():
+        Report(study.lead, out / "T/all", prefix="mine").table("misses", study.lead.metrics, "Something else.")
+    assert table.read_bytes() == published
+    assert "Saved nothing" in capsys.readouterr().out
+
+
+def test_a_full_supplement_adds_the_signal_and_the_in_sample_runs(command, tmp_path):
+    rows = noisy(120, sts=4)
+    files = files_of(rows) | {"holdout.tsv": rows[["sample_id"]].head(60)}
+    study = build(tmp_path, files, supplement="full", holdouts={"later": {"samples": "holdout.tsv"}})
+    command("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
+    page = BeautifulSoup((tmp_path / "out/supplement.html").read_text("utf-8"), "html.parser")
+    assert "ROC AUC" in page.get_text()
+    in_sample = page.find("h2", string="The other runs").find_next("table")
+    evaluated = [int(row.find_all("td")[1].get_text()) for row in in_sample.tbody.find_all("tr")]
+    assert evaluated == study.run("T").metrics["n_eval"].tolist()
