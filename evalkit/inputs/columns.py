@@ -155,18 +155,19 @@ def _cutoff_shown(call: np.ndarray, score: np.ndarray, stated: float) -> float |
     top_normal = normals.max()
     above = events[events > top_normal]
     if top_normal > stated and len(above) >= (1 - MAX_EVENTS_BELOW_CUTOFF) * len(events):
-        return _roundest(top_normal, above.min())
+        return _roundest(top_normal, above.min(), stated)
     if top_normal <= events.min() < stated:
-        return _roundest(top_normal, events.min())
+        return _roundest(top_normal, events.min(), stated)
     return None
 
 
-def _roundest(low: float, high: float) -> float:
-    """The number with the fewest digits that is above `low` and at most `high`."""
-    for step in (1, 0.5, 0.1, 0.05, 0.01, 0.001):
-        candidate = round((math.floor(low / step + 1e-9) + 1) * step, 3)
-        if low < candidate <= high:
-            return candidate
+def _roundest(low: float, high: float, near: float) -> float:
+    """Of the roundest numbers above `low` and up to `high`, the one nearest to `near`."""
+    for step in (0.5, 0.1, 0.05, 0.01, 0.001):
+        first, last = (math.floor(end / step + 1e-9) for end in (low, high))
+        inside = [cut for cut in (round((first + 1) * step, 3), round(last * step, 3)) if low < cut <= high]
+        if inside:
+            return min(inside, key=lambda cut: abs(cut - near))
     return float(high)
 
 

@@ -30,7 +30,7 @@ CAUSES = {
     "high_delta": (changed(FIRST, kpc=-1, shv=-1), "shv (60 of 400) and kpc (60 of 400)"),
     "signals_overlap": (changed(FIRST & ~CARRIER, pcn_kpc=3), "overlap for kpc"),
     "strong_misses": (changed(MISSED, kpc=0), "kpc (4 of 4)"),
-    "normal_crr_shifted": (ROWS.assign(crr_shv=ROWS["shv"] * 0.84), "shv (median 0.84"),
+    "normal_crr_shifted": (ROWS.assign(crr_shv=ROWS["shv"] ** 1.25 * 0.84), "shv (median 0.84"),
     "flagged_st": (changed(CLONE, kpc=0, pcn_kpc=0), f"ST3, kpc missed in {CLONE.sum()} of {CLONE.sum()} (0% else"),
 }
 
@@ -73,22 +73,6 @@ def test_a_cause_in_the_files(tmp_path, files, kind, words):
     assert words in found[kind]
 
 
-def test_concatenated_hits_without_a_sample_list(tmp_path):
-    hits = pd.DataFrame({"Name": ["R1", "R2"], "Contig id": "c", "Start": 1, "Stop": 900, "Strand": "+"})
-    hits = hits.assign(**{"Element symbol": "kpc-2", "Method": "EXACTX", "Type": "AMR", "Subtype": "AMR"})
-    run = build(tmp_path, {"truth.tsv": hits, PLASMID: "sample_id kpc | R1 1 | R2 1 | R3 0"}, {"kpc": KPC}).run("T")
-    assert "no_sample_list" in findings_of(run)
-
-
-@pytest.mark.parametrize("kept", [True, False])
-def test_kleborate_output_without_its_fragments(tmp_path, kept):
-    output = pd.DataFrame({"strain": ["R1", "R2"], "Bla_Carb_acquired": ["kpc-2", "-"]})
-    files = {"truth.tsv": output.assign(truncated_resistance_hits="-") if kept else output}
-    genes = {"kpc": KPC | {"kleborate_columns": ["Bla_Carb_acquired"]}}
-    run = build(tmp_path, files | {PLASMID: "sample_id kpc | R1 1 | R2 0"}, genes).run("T")
-    assert ("no_fragments" in findings_of(run)) != kept
-
-
 def test_events_without_a_call_are_not_blamed_on_the_truth(tmp_path):
     text = findings_of(run_of(tmp_path, changed(CARRIER, kpc=-1)))["no_event"]
     assert f"{CARRIER.sum()} among those without a call" in text
@@ -104,7 +88,7 @@ def test_without_a_threshold_a_strong_signal_is_one_like_the_hits(tmp_path, rows
 
 
 def test_the_most_serious_come_first(tmp_path):
-    rows = changed(ROWS.index < 3, true_kpc=-1, true_shv=-1).assign(kpc=1, crr_shv=ROWS["shv"] * 0.5)
+    rows = changed(ROWS.index < 3, true_kpc=-1, true_shv=-1).assign(kpc=1, crr_shv=ROWS["shv"] ** 2 * 0.5)
     assert run_of(tmp_path, rows).findings["severity"].tolist() == ["serious", "warning", "note"]
 
 

@@ -71,6 +71,7 @@ def test_another_organism_is_called_from_its_signal(tmp_path):
     calls, truth = (
         pd.read_csv(folder / name, sep="\t", index_col=0) for name in ("gene_calls.tsv", "amrfinder_gt.tsv")
     )
+    calls = calls[calls["blaOXA-23"] != -1]
     both = pd.concat([truth["blaOXA-23"], calls["crr_blaOXA-23"]], axis=1).dropna()
     tn, fp, fn, tp = sk.confusion_matrix(both["blaOXA-23"] >= 1, both["crr_blaOXA-23"] >= 0.2).ravel()
     assert cells(pd.read_csv(tmp_path / "tables" / "metrics.tsv", sep="\t").iloc[0]) == [tp, fp, fn, tn]

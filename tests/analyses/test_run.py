@@ -23,7 +23,7 @@ def without(*names):
 # The files, then the tables in which shv must have no number, and why.
 AWKWARD = {
     "no event": (
-        files_of(ROWS.assign(true_shv=1, true_kpc=0)) | {"kleborate.tsv": "strain shv | R0001 1"},
+        files_of(ROWS.assign(true_shv=1, true_kpc=0)) | {"kleborate.tsv": "strain shv | R0001 1 | X1 2"},
         RANKED,
         "no event",
     ),
@@ -92,7 +92,7 @@ def test_where(case, tmp_path):
 
 def test_with_threshold(case):
     rows, run = case
-    known = rows.dropna(subset=["true_kpc", "pcn_kpc"])
+    known = rows.dropna(subset=["true_kpc", "kpc", "pcn_kpc"])
     tried = run.with_threshold("kpc", 1.0)
     assert cells(row_of(tried.metrics)) == [
         sum((known["true_kpc"] == truth) & ((known["pcn_kpc"] >= 1) == call))

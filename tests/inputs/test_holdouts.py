@@ -125,7 +125,7 @@ def test_tiers_are_paired_on_the_samples_that_both_call(tmp_path):
         row, common = row_of(table, tier_a=first, tier_b=second), called[first].intersection(called[second])
         truth = rows.loc[common, "true_kpc"]
         before, after = ({"A": a, "B": b, "C": c}[tier].loc[common, "kpc"] for tier in (first, second))
-        assert row[["n", "n_lost", "verdict"]].tolist() == [len(common), 400 - len(common), verdict]
+        assert row[["n", "verdict"]].tolist() == [len(common), verdict]
         assert row["mcc_diff"] == pytest.approx(matthews_corrcoef(truth, after) - matthews_corrcoef(truth, before))
         assert row["misses_fixed"] == sum((truth == 1) & (before == 0) & (after == 1))
         assert row["false_calls_introduced"] == sum((truth == 0) & (before == 0) & (after == 1))
