@@ -98,7 +98,7 @@ def _default_columns(table: pd.DataFrame, intervals: Sequence[str], new_lineages
     """Every column, less the limits that stand beside their estimates and a column of notes without a note."""
     hidden = [name + end for name in intervals for end in ("_low", "_high")]
     hidden += [name + end for name in new_lineages for end in ("_low_st", "_high_st")]
-    if "note" in list(table.columns) and table["note"].fillna("").eq("").all():
+    if "note" in list(table.columns) and table["note"].astype("str").fillna("").eq("").all():
         hidden.append("note")
     return table.loc[:, [name not in hidden for name in table.columns]]
 
@@ -153,7 +153,10 @@ def notes(table: pd.DataFrame) -> str:
     """The table's notes, each once, with the genes that it concerns. Notes on single samples are no summary."""
     if "note" not in list(table.columns) or "sample_id" in table:
         return ""
-    table = table.assign(note=table["note"].fillna("").astype("str")).reset_index(drop=True)
+    texts = table["note"].astype("str").fillna("")
+    if not any(texts.tolist()):
+        return ""
+    table = table.filter(["gene", "tier"]).assign(note=texts.to_numpy()).reset_index(drop=True)
     if "gene" in table:
         table = table.assign(note=_with_extent(table))
     noted = table[table["note"] != ""].drop_duplicates([c for c in ("gene", "note") if c in table])
@@ -183,7 +186,7 @@ def _with_extent(table: pd.DataFrame) -> pd.Series:
 
 def explain_uninformative(shown: pd.DataFrame) -> str:
     """A sentence for the caption of a `readable` table that has such a cell."""
-    if not (shown == UNINFORMATIVE).any(axis=None):
+    if UNINFORMATIVE not in shown.to_numpy():
         return ""
     return (
         "An interval is uninformative where it spans nearly every value, because one or a few lineages hold "

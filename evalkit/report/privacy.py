@@ -30,8 +30,9 @@ class Pseudonyms:
         every = pd.concat(names).dropna().drop_duplicates().astype("str")
         private = every[~every.str.fullmatch(PUBLIC_ACCESSION)].sort_values()
         self.of = {name: f"isolate {number}" for number, name in enumerate(private.tolist(), 1)}
+        # A name of one word is looked up as it is, and any other by its first word.
         self._by_first_word: dict[str, list[str]] = {}
-        for name in filter(_stands_out, self.of):
+        for name in filter(_stands_out, private[~private.str.isalnum()].tolist()):
             self._by_first_word.setdefault(WORD.findall(name)[0], []).append(name)
 
     def key(self) -> pd.DataFrame:
@@ -46,7 +47,9 @@ class Pseudonyms:
 
     def in_text(self, text: str) -> str:
         """The text with numbers in place of the private names."""
-        found = [name for word in set(WORD.findall(text)) for name in self._by_first_word.get(word, ()) if name in text]
+        words = set(WORD.findall(text))
+        found = [word for word in words if word in self.of and _stands_out(word)]
+        found += [name for word in words for name in self._by_first_word.get(word, ()) if name in text]
         if not found:
             return text
         choices = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
