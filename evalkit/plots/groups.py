@@ -5,7 +5,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 
 from evalkit.metrics import Z_95
 from evalkit.plots import panels
@@ -79,13 +79,17 @@ def by_group(table: pd.DataFrame, column: str, *, most: int = 8, most_genes: int
 
 
 @house_style()
-def largest_sts(table: pd.DataFrame, *, most: int = 10, most_genes: int = 20) -> Figure | None:
+def largest_sts(
+    table: pd.DataFrame, flagged: pd.DataFrame | None = None, *, most: int = 10, most_genes: int = 20
+) -> Figure | None:
     """Misses out of true events, and false calls out of calls made, for each gene in the largest STs.
 
     Parameters
     ----------
     table
         `run.largest_sts`, or rows of `run.by_st`.
+    flagged
+        `run.flagged`, whose cells get an outline.
     most
         How many STs to draw. Those with the most evaluated samples are kept, in the table's order.
     most_genes
@@ -100,18 +104,16 @@ def largest_sts(table: pd.DataFrame, *, most: int = 10, most_genes: int = 20) ->
         return None
     sts = _largest(table, "st", most)
     table, title = _worst_genes(table[table["st"].isin(sts)], most_genes)
-    genes = table["gene"].unique()
+    genes = pd.Index(table["gene"].unique())
     # A call that the truth cannot refute is not known to be wrong.
     tested = table[table["status"] != "not tested"].set_index(["gene", "st"])
     cells = tested.reindex(pd.MultiIndex.from_product([genes, sts]))
-    tp, fp, fn, flagged = (
-        cells[name].to_numpy(float).reshape(len(genes), -1) for name in ("tp", "fp", "fn", "flagged")
-    )
+    tp, fp, fn = (cells[name].to_numpy(float).reshape(len(genes), -1) for name in ("tp", "fp", "fn"))
 
     figure = panels.new_figure(1.2 + 2 * panels.height_of(len(genes), 0.17), min(WIDTH, 4.6 + 0.5 * len(sts)))
     misses, false_calls = figure.subplots(2, 1)
-    _fractions(misses, fn, tp + fn, flagged == 1)
-    _fractions(false_calls, fp, tp + fp, flagged == 1)
+    _fractions(misses, fn, tp + fn)
+    _fractions(false_calls, fp, tp + fp)
     misses.set_title("Misses / true events")
     false_calls.set_title("False calls / calls made")
     for ax in (misses, false_calls):
@@ -121,13 +123,19 @@ def largest_sts(table: pd.DataFrame, *, most: int = 10, most_genes: int = 20) ->
         ax.spines[:].set_visible(False)
     shades = {"none wrong": 0.0, "a quarter": 0.5, "half or more": 1.0}
     keys = [Patch(label=label, color=SHADES(shade)) for label, shade in shades.items()]
-    panels.legend(figure, [*keys, Patch(label="ST flagged for the gene", fill=False, edgecolor=INK)])
+    if flagged is not None:
+        keys.append(Patch(label="flagged", fill=False, edgecolor=INK))
+        for flag in flagged[flagged["gene"].isin(genes) & flagged["st"].isin(sts)].itertuples():
+            corner = (sts.get_loc(flag.st) - 0.48, genes.get_loc(flag.gene) - 0.43)
+            ax = misses if flag.error == "miss" else false_calls
+            ax.add_artist(Rectangle(corner, 0.96, 0.86, fill=False, edgecolor=INK))
+    panels.legend(figure, keys)
     if title:
         figure.suptitle(title)
     return figure
 
 
-def _fractions(ax: Axes, errors: np.ndarray, totals: np.ndarray, flagged: np.ndarray) -> None:
+def _fractions(ax: Axes, errors: np.ndarray, totals: np.ndarray) -> None:
     """A grid of cells that read errors/total, shaded by that share. A cell with a total of 0 is blank."""
     shares = errors / np.where(totals > 0, totals, np.nan)
     n_rows, n_columns = shares.shape
@@ -138,9 +146,6 @@ def _fractions(ax: Axes, errors: np.ndarray, totals: np.ndarray, flagged: np.nda
             label = "N/A" if np.isnan(total) else f"{errors[row, column]:,.0f}/{total:,.0f}"
             ink = "white" if shares[row, column] > 0.7 * DARKEST_SHARE else INK
             ax.text(column, row, label, ha="center", va="center", color=ink, size=6.5, in_layout=False)
-    for row, column in np.argwhere(flagged & (errors > 0)):
-        x, y = column + 0.48 * np.array([-1, 1, 1, -1, -1]), row + 0.43 * np.array([-1, -1, 1, 1, -1])
-        ax.plot(x, y, color=INK, linewidth=1)
 
 
 @house_style()

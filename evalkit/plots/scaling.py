@@ -77,7 +77,7 @@ def scaling(table: pd.DataFrame, scores: Sequence[str] = ("mcc", "fnr", "ppv", "
             if f"{score}_low" in rows:
                 _strokes(ax, x, rows[f"{score}_low"], rows[f"{score}_high"], color=colour, linewidth=0.6)
             if f"{score}_min" in rows:
-                _strokes(ax, x, rows[f"{score}_min"], rows[f"{score}_max"], color=colour, linewidth=4.5, alpha=0.4)
+                _strokes(ax, x, rows[f"{score}_min"], rows[f"{score}_max"], color=colour, linewidth=7, alpha=0.35)
             steps = panels.segments(x[:-1][joined], x[1:][joined]), panels.segments(y[:-1][joined], y[1:][joined])
             ax.plot(*steps, color=colour, linewidth=0.9)
             ax.plot(x, y, linestyle="", markersize=2.8, **LOOKS[score])
@@ -85,7 +85,7 @@ def scaling(table: pd.DataFrame, scores: Sequence[str] = ("mcc", "fnr", "ppv", "
     keys = [panels.key(panels.SCORE_LABELS[score], **LOOKS[score]) for score in scores]
     keys.append(panels.key("95% interval", linewidth=0.6))
     if (table["n_seeds"] > 1).any():
-        keys.append(panels.key("range of the seeds", linewidth=4.5, alpha=0.4))
+        keys.append(panels.key("range of the seeds", linewidth=7, alpha=0.35))
     panels.legend(figure, keys)
     return figure
 

@@ -15,6 +15,7 @@ from evalkit.wording import percent
 
 MARKERS = "osD^vPX"
 WIDEST_IN_VIEW = 0.9
+PAGE_HEIGHT = 8.2  # inches
 
 
 @house_style()
@@ -60,7 +61,10 @@ def forest(
         for index in range(len(hue_names))
     ]
     incomparable = table.reindex(columns=["verdict"])["verdict"].eq(NOT_COMPARABLE).to_numpy()
-    height = max(panels.height_of(len(row_names)), 0.075 * len(row_names) * (len(hue_names) + 0.5))
+    roomy = 0.075 * len(row_names) * (len(hue_names) + 0.5)
+    height = max(panels.height_of(len(row_names)), min(roomy, PAGE_HEIGHT))
+    if roomy > PAGE_HEIGHT:
+        looks = [look | {"markersize": 2.5} for look in looks]
     if ax is None:
         figure = panels.new_figure(0.9 + height)
         axes = list(figure.subplots(1, len(scores), sharey=True, squeeze=False).flat)

@@ -35,7 +35,8 @@ def test_a_bare_study_says_what_it_cannot_show(tmp_path, command):
     reasons = {
         "010/all/01_ground_truth": ["a single truth source", "no metadata"],
         "010/all/02_chromosomal": ["no gene_calls.tsv", "no segments"],
-        "010/all/03_plasmid": ["the calls have no signal", "no measured copy numbers"],
+        "010/all/03_plasmid": ["the calls have no signal"],
+        "010/all/06_signal": ["the calls have no signal", "no measured copy numbers"],
         "010/all/04_per_st": ["no metadata gives these samples an ST", "a species"],
         "scaling/05_scaling": ["two tiers scored on one holdout", "a curve takes two tiers"],
     }
@@ -44,9 +45,7 @@ def test_a_bare_study_says_what_it_cannot_show(tmp_path, command):
         assert all(reason in text for reason in expected), page
         assert "nothing to show" not in text, page
         assert "Simulated" not in text
-    assert text_of(tmp_path / "out/010/all/03_plasmid.html").count("no measured copy numbers") == 1
-    supplement = text_of(tmp_path / "out/supplement.html")
-    assert "Is the signal there, whatever the threshold? Which isolates do I confirm first?" in supplement
+    assert text_of(tmp_path / "out/010/all/06_signal.html").count("no measured copy numbers") == 1
     assert 'href="../010/all/01_ground_truth.html"' in (tmp_path / "out/scaling/05_scaling.html").read_text()
     assert yaml.safe_load((tmp_path / "out/010/all/params.yaml").read_text())["tier"] == "010"
     assert_no_warnings(tmp_path / "out")
@@ -55,7 +54,9 @@ def test_a_bare_study_says_what_it_cannot_show(tmp_path, command):
 def test_users_text_stays_text(example, command, tmp_path):
     script, folder, out = "<script>$a_{$</script>", example.parent, tmp_path / "deep/out"
     metadata = pd.read_csv(folder / "metadata.tsv", sep="\t")
-    metadata.replace({"ST258": script, "ST11": "=1+1"}).to_csv(folder / "metadata.tsv", sep="\t", index=False)
+    metadata.replace({"ST258": script, "ST11": "=1+1", "China": "中国", "Italy": script}).to_csv(
+        folder / "metadata.tsv", sep="\t", index=False
+    )
     genes = {"=g$\\x{$<b>": {"side": "plasmid", "mode": "del", "truth_columns": "blaKPC", "call_columns": "blaKPC-2"}}
     (folder / "panel.yaml").write_text(yaml.safe_dump({"genes": genes}))
     shutil.copy(folder / "training_0.3k.tsv", folder / "some.tsv")
@@ -64,6 +65,7 @@ def test_users_text_stays_text(example, command, tmp_path):
         "panel": "panel.yaml",
         "truth": {"amrfinder": "amrfinder_gt.tsv"},
         "metadata": "metadata.tsv",
+        "by": ["country", "st"],
         "tiers": {"../{x}$\\$": {"calls": "results/0.6k"}, "scaling": {"calls": "results/0.3k"}},
         "holdouts": {"=<script>/..": {"samples": "some.tsv"}},
     }
@@ -73,13 +75,15 @@ def test_users_text_stays_text(example, command, tmp_path):
     assert [path.name for path in out.parent.iterdir()] == ["out"]
     assert len(list(out.glob("*/*/evaluation.txt"))) == 4
     for page in out.rglob("*.html"):
-        assert "<script" not in page.read_text()
+        assert script not in page.read_text()
+        assert "=<script>" not in page.read_text()
     assert f"<h1>{html.escape(script)}</h1>" in (out / "supplement.html").read_text()
     for table in out.rglob("tables/*.tsv"):
         assert not any(cell.startswith("=") for cell in table.read_text().replace("\n", "\t").split("\t"))
     workbook = openpyxl.load_workbook(out / "scaling/supplementary_tables.xlsx")
     cells = [cell for sheet in workbook for row in sheet.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells if cell.value == "=1+1"} == {"s"}
+    assert "font lacks characters of “中国”" in text_of(out / "supplement.html")
     assert_no_warnings(out)
 
 

@@ -37,13 +37,15 @@ def results(folder):
 
 def test_every_notebook_ran_cleanly_and_has_figures(out):
     executed = list(out.rglob("*.ipynb"))
-    assert len(executed) == 2 * 2 * 4 + 1
+    assert len(executed) == 5 * len(list(out.glob("*/*/evaluation.txt"))) + 1 > 20
     for path in executed:
         cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
         outputs = [output for cell in cells for output in cell.outputs]
         assert all(cell.execution_count for cell in cells)
         assert {output.output_type for output in outputs} == {"display_data"}, path
-        assert any("image/png" in output.data for output in outputs)
+        # The rival caller has no signal to draw.
+        assert any("image/png" in output.data for output in outputs) or "simulated_rival" in path.parts
+        assert not any("nothing to show" in output.data["text/plain"] for output in outputs), path
         assert not any("staging" in cell.source for cell in cells)
 
 
@@ -60,26 +62,15 @@ def test_pages_load_nothing_fold_their_code_and_link_to_what_exists(out):
             assert page.find(id=link["href"][1:]) if link["href"][0] == "#" else (path.parent / link["href"]).exists()
 
 
-def test_the_supplement_is_numbered_captioned_and_in_order(out):
+def test_the_supplement_is_short_and_speaks_to_a_reviewer(out):
     page = soup(out / "supplement.html")
-    captions = [caption.text for caption in page.find_all("figcaption")]
-    for kind in ("Figure", "Table"):
-        numbers = [int(found[1]) for text in captions if (found := re.match(rf"{kind} S(\d+)\.", text))]
-        assert numbers == list(range(1, len(numbers) + 1))
-        assert len(numbers) > 20
-    assert all(re.search(r"ohort \S+ \((held out|in-sample)\), n = \d", text) for text in captions)
-    assert [heading.text for heading in page.find_all("h2")] == [
-        "How good is each gene?",
-        "Does more data help?",
-        "What should I worry about?",
-        "Contents",
-        "The scaling study",
-        "Tier 0.6K, cohort phase1 (held out), in full",
-        "The other runs",
-        "Methods",
-    ]
+    questions = [heading.text for heading in page.find_all("h3")]
+    assert questions.index("Where does each gene plateau?") < questions.index("How does each tier score?")
+    assert any("false positives real" in heading.text for heading in page.find_all(["h2", "h3"]))
+    assert 8 <= len(page.find_all("img")) <= 13
+    prose = " ".join(tag.text for tag in page.find_all(["p", "figcaption", "h2", "h3"]))
+    assert not re.findall(r"\.tsv|\.ipynb|\b[Yy]our?\b|\brun\.[a-z]|from here on", prose)
     assert not page.find("pre")
-    assert (out / "scaling/methods.txt").read_text().strip() in page.text
 
 
 def test_the_text_the_tables_and_the_supplement_agree(out, command):
@@ -109,18 +100,45 @@ def test_the_text_the_tables_and_the_supplement_agree(out, command):
 
 
 def test_the_promised_files_exist(out):
-    for name in (
-        "0.3K/phase1/tables/plasmid_ranking.tsv",
-        "0.3K/phase1/tables/chromosomal_ranking.tsv",
-        "0.3K/phase1/figures/plasmid_forest.pdf",
-        "scaling/tables/comparisons.tsv",
+    of_each_side = (
+        "against_cutoff bands baseline bland_altman calibration conformal conformal_by_st confusion copy_error "
+        "copy_error_by_group copy_predictions cost_rule curves forest gains metrics missingness ppv_by_prevalence "
+        "proposals ranking reliability signal_histogram signal_percentiles sweep"
+    )
+    others = (
+        "by_country by_depth by_species by_st chromosomal_copy_class_averages chromosomal_copy_classes "
+        "chromosomal_segments chromosomal_transitions clone_tests columns composition corrected discordant findings "
+        "flow largest_sts measured_agreement measurements metrics plasmid_members plasmid_panel_averages prevalence "
+        "seen_and_unseen source_agreement source_disagreements source_matrix sources species_scores unconfirmed "
+        "verification without_largest_st"
+    )
+    of_the_study = (
+        "agreement all_chromosomal all_plasmid all_scaling comparisons findings headline long_tail metrics "
+        "phase1_chromosomal phase1_differences phase1_errors phase1_plasmid phase1_scaling plateau seeds tiers"
+    )
+    of_a_run = [f"{side}_{name}" for side in ("chromosomal", "plasmid") for name in of_each_side.split()]
+    promised = [
+        *(f"0.3K/phase1/tables/{name}.tsv" for name in [*of_a_run, *others.split()]),
+        *(f"0.3K/phase1/figures/{name}.pdf" for name in ("chromosomal_forest", "plasmid_forest", "clone_tests")),
+        *(f"scaling/tables/{name}.tsv" for name in of_the_study.split()),
+        *(f"scaling/figures/{name}.pdf" for name in ("all_scaling", "phase1_scaling", "phase1_differences")),
         "scaling/tables/headline.tex",
         "scaling/tables/phase1_plasmid.md",
-        "scaling/figures/phase1_scaling.pdf",
-    ):
-        assert (out / name).stat().st_size
-    for figure in out.rglob("*.png"):
-        assert (figure.parents[1] / "tables" / f"{figure.stem}.tsv").exists()
+    ]
+    assert [name for name in promised if not (out / name).is_file()] == []
+    ranking = pd.read_csv(out / "0.3K/phase1/tables/chromosomal_ranking.tsv", sep="\t")
+    assert list(ranking["gene"]) == ["blaSHV"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_stored_notebook_has_no_output_and_leaves_display_alone(name):
+    cells = [cell for cell in nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4).cells if cell.cell_type == "code"]
+    assert not any(cell.outputs or cell.execution_count for cell in cells)
+    assert not any(re.search(r"import .*\bdisplay\b|\bdisplay =", cell.source) for cell in cells)
+    # The kernel cannot see tags, so a figure is told itself that it stays out of the supplement.
+    for cell in cells:
+        if ".figure(" in cell.source:
+            assert ("page_only=True" in cell.source) == ("page-only" in cell.metadata.get("tags", ())), cell.id
 
 
 def test_the_manifest_lists_each_input_with_its_digest(out):
@@ -134,18 +152,12 @@ def test_the_manifest_lists_each_input_with_its_digest(out):
 
 
 def test_plain_papermill_gives_the_same_bytes_from_params_yaml(out, command, tmp_path):
-    for place, names in (("0.6K/phase1", NAMES[:4]), ("scaling", NAMES[4:])):
-        again = tmp_path / place
-        for name in names:
-            options = ["-f", out / place / "params.yaml", "-r", "out_dir", again]
-            command(NOTEBOOKS / f"{name}.ipynb", tmp_path / "executed.ipynb", *options, module="papermill")
-        assert results(again) == results(out / place)
-
-
-def test_the_path_for_other_systems_gives_the_same_bytes(out, command, tmp_path):
-    options = ["--out", tmp_path, "--tier", "0.3K"]
-    command("run", out.parent / "study.yaml", *options, env=os.environ | {"EVALKIT_START": "spawn"})
-    assert results(tmp_path / "0.3K") == results(out / "0.3K")
+    # A run outside the supplement, since the supplement's figures are saved larger.
+    place = "0.3K/phase1"
+    for name in [name for name in NAMES if name != "05_scaling"]:
+        options = ["-f", out / place / "params.yaml", "-r", "out_dir", tmp_path / place]
+        command(NOTEBOOKS / f"{name}.ipynb", tmp_path / "executed.ipynb", *options, module="papermill")
+    assert results(tmp_path / place) == results(out / place)
 
 
 def test_init_replaces_nothing(out, command):

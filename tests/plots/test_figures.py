@@ -109,7 +109,10 @@ def test_the_largest_sts_show_each_error_over_its_own_denominator():
         places = [(*text.get_position(), text.get_text()) for text in ax.texts]
         return {(labels(ax.yaxis)[y], labels(ax.xaxis)[x]): text for x, y, text in places}
 
-    misses, false_calls = plots.largest_sts(table).axes
+    flagged = pd.DataFrame({"gene": ["b"], "st": "ST2", "error": "false call"})
+    misses, false_calls = plots.largest_sts(table, flagged).axes
+    assert not misses.patches
+    assert [tuple(outline.get_center().round()) for outline in false_calls.patches] == [(0, 0)]
     assert cells(misses) == {("b", "ST2"): "1/50", ("a", "ST1"): "2/5", ("a", "ST2"): "N/A"}
     assert cells(false_calls) == {("b", "ST2"): "51/100", ("a", "ST1"): "0/3", ("a", "ST2"): "N/A"}
 
