@@ -1,18 +1,23 @@
 """Measure, on simulated cohorts whose true performance is known, whether the statistics keep their promises.
 
-Run as `python benchmarks/validity.py`. Prints a Markdown table, and exits 1 if a goal is missed.
+Run as `python benchmarks/validity.py`, or name some simulations, as in `python benchmarks/validity.py gates`.
+Prints a Markdown table, and exits 1 if a goal is missed.
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
+from itertools import chain, product
 from typing import Literal
 
 import numpy as np
+from evalkit.analyses.comparisons import BETTER, ERRORS, TRADE_OFF, WORSE, compare_pair
+from evalkit.analyses.gate import gate
+from evalkit.analyses.pairs import Pair
 from numpy.random import Generator
+from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr
 
 from evalkit import metrics
@@ -29,38 +34,37 @@ PREVALENCE_SPREAD = 1.0
 ST_SHARES = 1 / np.arange(1, 2001) / np.sum(1 / np.arange(1, 2001))
 # The chance that two callers face the same luck on a sample, which correlates their errors.
 SHARED_LUCK = 0.7
+# Samples, the SD between lineages and the SD between seeds: from noise that the lineages swamp to noise that dominates.
+SEED_SCENARIOS = ((1000, 1.0, 0.2), (5000, 1.0, 0.5), (5000, 0.3, 0.5))
+PLATEAU_MARGIN = 0.02
+# The shares of the measurements that go to TP, FP, FN and TN.
+DISCORDANT_RICH = np.array([0.15, 0.35, 0.35, 0.15])
 MIN_OUTCOMES = 50
 SCORES = ("mcc", "fnr", "fpr", "ppv")
 
 
 @dataclass(frozen=True)
 class Result:
-    """A figure from each scenario. The goal, if any, bounds their mean or their worst."""
+    """A figure from each scenario, with the goals, if any, for their mean and for their worst."""
 
     name: str
     figures: Sequence[float]
-    goal: tuple[Literal["mean", "worst"], float] | None = None
-    higher_is_better: bool = True
+    mean: float | None = None
+    worst: float | None = None
+    lower_is_better: bool = False
 
-    @property
-    def summary(self) -> dict[str, float]:
-        worst = np.min(self.figures) if self.higher_is_better else np.max(self.figures)
-        return {"mean": float(np.mean(self.figures)), "worst": float(worst)}
-
-    @property
-    def missed(self) -> bool:
-        if self.goal is None:
-            return False
-        figure, bound = self.summary[self.goal[0]], self.goal[1]
-        return not (figure >= bound if self.higher_is_better else figure <= bound)
-
-    def row(self) -> str:
-        goal = ""
-        if self.goal:
-            sign = "≥" if self.higher_is_better else "≤"
-            goal = f"{self.goal[0]} {sign} {self.goal[1]:.2f}: {'MISSED' if self.missed else 'met'}"
-        mean, worst = self.summary.values()
-        return f"| {self.name} | {len(self.figures)} | {mean:.3f} | {worst:.3f} | {goal} |"
+    def report(self) -> bool:
+        """Print a row of the table, and say whether every goal is met."""
+        mean = np.mean(self.figures)
+        worst = np.max(self.figures) if self.lower_is_better else np.min(self.figures)
+        goals, met = [], True
+        for name, figure, bound in (("mean", mean, self.mean), ("worst", worst, self.worst)):
+            if bound is not None:
+                goals.append(f"{name} {'≤' if self.lower_is_better else '≥'} {bound:.2f}")
+                met &= bool(figure <= bound if self.lower_is_better else figure >= bound)
+        verdict = f"{', '.join(goals)}: {'met' if met else 'MISSED'}" if goals else ""
+        print(f"| {self.name} | {len(self.figures)} | {mean:.3f} | {worst:.3f} | {verdict} |", flush=True)
+        return met
 
 
 def cell_chances(prevalence: Floats, fnr: Floats, fpr: Floats) -> Floats:
@@ -101,7 +105,7 @@ def these_lineages(rng: Generator) -> Iterator[Result]:
         runs = [intervals(Counts(*cells)) for cells in rng.multinomial(n, chances, 600)]
         coverage_by_kind(covered, runs, Counts(*chances))
     for kind, figures in covered.items():
-        yield Result(f"Coverage, these lineages: {kind}", figures, ("mean", 0.93))
+        yield Result(f"Coverage, these lineages: {kind}", figures, mean=0.93)
 
 
 def new_lineages(rng: Generator) -> Iterator[Result]:
@@ -118,7 +122,7 @@ def new_lineages(rng: Generator) -> Iterator[Result]:
         coverage_by_kind(covered, [metrics.lineage_intervals(cohort) for cohort in cohorts], true)
         coverage_by_kind(ignoring, [metrics.intervals(cohort.total()) for cohort in cohorts[:100]], true)
     for kind, figures in covered.items():
-        yield Result(f"Coverage, new lineages: {kind}", figures, ("mean", 0.93))
+        yield Result(f"Coverage, new lineages: {kind}", figures, mean=0.93)
     yield Result("Coverage, new lineages: MCC, if clustering is ignored", ignoring["MCC"])
 
 
@@ -149,7 +153,7 @@ def paired_difference(rng: Generator) -> Iterator[Result]:
         )
         runs = [metrics.mcc_difference(paired_cohort(rng, gene, spread, n, gain)) for _ in range(200)]
         covered += share_covered([(run.low, run.high) for run in runs], b - a)
-    yield Result("Coverage, paired MCC difference", covered, ("mean", 0.93))
+    yield Result("Coverage, paired MCC difference", covered, mean=0.93)
 
 
 def equal_callers(rng: Generator) -> Iterator[Result]:
@@ -159,7 +163,7 @@ def equal_callers(rng: Generator) -> Iterator[Result]:
         for truth_class in (0, 1):
             p = np.array([metrics.error_change(cells, truth_class=truth_class).p for cells in cohorts])
             rejected.append(float(np.mean(p[~np.isnan(p)] <= 0.05)))
-    yield Result("Errors fixed against introduced: false rejection", rejected, ("worst", 0.07), False)
+    yield Result("Errors fixed against introduced: false rejection", rejected, worst=0.07, lower_is_better=True)
 
 
 def flagged_clones(rng: Generator) -> Iterator[Result]:
@@ -184,7 +188,7 @@ def flagged_clones(rng: Generator) -> Iterator[Result]:
         false_discovery.append(float(np.mean(false_shares)))
         if len(found) >= MIN_OUTCOMES:
             power.append(float(np.mean(found)))
-    yield Result("Flagged clones: false discovery", false_discovery, ("worst", 0.07), False)
+    yield Result("Flagged clones: false discovery", false_discovery, worst=0.07, lower_is_better=True)
     yield Result("Flagged clones: power, from 20 samples in the class", power)
 
 
@@ -209,7 +213,7 @@ def proposed_thresholds(rng: Generator) -> Iterator[Result]:
         if len(given) >= MIN_OUTCOMES:
             met["clustered" if shared else "independent"].append(float(np.mean(ndtr(given) <= 0.05)))
     for kind, figures in met.items():
-        yield Result(f"Proposed threshold meets a 5% FNR: {kind} carriers", figures, ("worst", 0.90))
+        yield Result(f"Proposed threshold meets a 5% FNR: {kind} carriers", figures, worst=0.90)
     yield Result("A threshold is proposed at all", proposed)
     yield Result("The plain 5% quantile meets a 5% FNR", plain)
 
@@ -223,7 +227,7 @@ def dominated_thresholds(rng: Generator) -> Iterator[Result]:
         met.append(float(np.mean(fnr[~np.isnan(fnr)] <= 0.05)))
         wrong.append(float(np.mean(fnr > 0.05)))
     yield Result("Three STs hold 80% of carriers: a proposal meets a 5% FNR", met)
-    yield Result("Three STs hold 80% of carriers: cohorts given a proposal that fails", wrong, None, False)
+    yield Result("Three STs hold 80% of carriers: cohorts given a proposal that fails", wrong, lower_is_better=True)
 
 
 def conformal_coverage(rng: Generator) -> Iterator[Result]:
@@ -243,12 +247,204 @@ def conformal_coverage(rng: Generator) -> Iterator[Result]:
         figures.append(np.mean(runs, axis=0))
     overall, before, after = np.transpose(figures).tolist()
     # The goals leave 0.01 for the simulation's own noise, since coverage should be 0.90 and no more.
-    yield Result("Conformal at 90%: overall", overall, ("mean", 0.89))
+    yield Result("Conformal at 90%: overall", overall, mean=0.89)
     yield Result("Conformal at 90%: a noisy group", before)
-    yield Result("Conformal at 90%: that group, calibrated by group", after, ("mean", 0.89))
+    yield Result("Conformal at 90%: that group, calibrated by group", after, mean=0.89)
 
 
-def main() -> int:
+@dataclass(frozen=True)
+class Tier:
+    """A way of training models. `gain` lowers their log odds of error, and each seed adds noise with this SD."""
+
+    gain: float = 0.0
+    seeds: int = 1
+    seed_noise: float = 0.0
+
+    def true_score(self, gene: Sequence[float], spread: float, score: str) -> float:
+        """The score over all possible lineages, averaged over all possible seeds."""
+        nodes, weights = np.polynomial.hermite_e.hermegauss(9)
+        shifts = self.seed_noise * nodes - self.gain
+        (prevalence,) = population_rates(np.array(gene[:1]), np.array([PREVALENCE_SPREAD]))
+        fnr, fpr = (population_rates(expit(logit(rate) + shifts), np.full(9, spread)) for rate in gene[1:])
+        chances = cell_chances(prevalence, *np.meshgrid(fnr, fpr))
+        scores = getattr(Counts(*chances.T), score)
+        return float(np.average(scores, weights=np.outer(weights, weights)))
+
+
+def holdout(
+    rng: Generator, gene: Sequence[float], spread: float, n: int, tiers: Sequence[Tier], own_share: float = 0.5
+) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """The truth, each tier's calls (a row for each seed) and the lineages of n samples.
+
+    `own_share` of the variance between lineages is each tier's own, and the rest is common to all.
+    """
+    sizes = lineage_sizes(rng, n)
+    lineage = np.repeat(np.arange(len(sizes)), sizes)
+    truth = (rng.random(n) < expit(rng.normal(logit(gene[0]), PREVALENCE_SPREAD, len(sizes)))[lineage]).astype(int)
+    # The log odds of error have a row for each truth class, and a column for each lineage.
+    typical = logit([[gene[2]], [gene[1]]])
+    common = rng.normal(typical, spread * np.sqrt(1 - own_share), (2, len(sizes)))
+    shared_luck = rng.random(n)
+    calls = []
+    for tier in tiers:
+        of_tier = rng.normal(common - tier.gain, spread * np.sqrt(own_share))
+        of_seeds = of_tier + rng.normal(0, tier.seed_noise, (tier.seeds, 2, 1))
+        luck = np.where(rng.random((tier.seeds, n)) < np.sqrt(SHARED_LUCK), shared_luck, rng.random((tier.seeds, n)))
+        wrong = luck < expit(of_seeds)[:, truth, lineage]
+        calls.append(np.where(wrong, 1 - truth, truth))
+    return truth, calls, lineage
+
+
+def seeded_differences(rng: Generator) -> Iterator[Result]:
+    """The last two designs show known limits, so they have no goal."""
+    designs = {
+        "2 seeds each": [(2, 2)],
+        "3, 4 or 5 seeds each": [(3, 3), (4, 4), (5, 5)],
+        "one seed against 2, 3 or 5": [(1, 2), (3, 1), (1, 5)],
+        "one seed each": [(1, 1)],
+    }
+    for design, seed_counts in designs.items():
+        covered: dict[str, list[float]] = defaultdict(list)
+        for gene, (k_a, k_b), (n, spread, noise) in product(GENES, seed_counts, SEED_SCENARIOS):
+            a, b = Tier(0, k_a, noise), Tier(0.5, k_b, noise)
+            runs = []
+            for _ in range(500):
+                truth, calls, lineage = holdout(rng, gene, spread, n, [a, b])
+                runs.append(metrics.paired_differences(truth, *calls, lineage))
+            for score in ("mcc", "fnr", "fpr"):
+                true = b.true_score(gene, spread, score) - a.true_score(gene, spread, score)
+                covered[score] += share_covered([(run[score].low, run[score].high) for run in runs], true)
+        if np.min(seed_counts) == 1:
+            yield Result(f"Coverage with seed noise, all three differences: {design}", list(chain(*covered.values())))
+            continue
+        for score, figures in covered.items():
+            yield Result(f"Coverage with seed noise, {score.upper()} difference: {design}", figures, mean=0.93)
+
+
+def seed_means(rng: Generator) -> Iterator[Result]:
+    covered: dict[str, list[float]] = defaultdict(list)
+    for gene, k, (n, spread, noise) in product(GENES, (2, 5), SEED_SCENARIOS):
+        tier = Tier(0, k, noise)
+        limits = defaultdict(list)
+        for _ in range(200):
+            truth, (calls,), lineage = holdout(rng, gene, spread, n, [tier])
+            samples = np.tile(truth, k), calls.ravel()
+            seed = np.repeat(np.arange(k), n)
+            counts = metrics.count_by(*samples, seed)
+            of_seeds = metrics.lineage_intervals_by(*samples, np.tile(lineage, k), seed)
+            for score in ("mcc", "fnr"):
+                mean = metrics.seed_mean_interval(getattr(counts, score), *of_seeds[score], score=score)
+                limits[score].append((mean.low, mean.high))
+        for score in limits:
+            covered[score] += share_covered(limits[score], tier.true_score(gene, spread, score))
+    yield Result("Coverage, mean of 2 or 5 seeds: MCC and FNR", covered["mcc"] + covered["fnr"], mean=0.93)
+
+
+def simulated_pair(rng: Generator, gene: Sequence[float], n: int, tiers: Sequence[Tier], own_share: float) -> Pair:
+    truth, (a, b), lineage = holdout(rng, gene, 1.0, n, tiers, own_share)
+    return Pair(str(gene), truth.astype(float), a.astype(float), b.astype(float), lineage, np.arange(n), np.arange(n))
+
+
+def gates(rng: Generator) -> Iterator[Result]:
+    """A gate on both kinds of error in three genes. The second design is a known limit, so it has no goal."""
+    designs = {
+        "The gate fails an equally good model": (0.0, 0.05),
+        "The gate fails a model that is as good overall, but worse in other STs": (0.5, None),
+    }
+    for design, (own_share, goal) in designs.items():
+        failed = []
+        for n in (300, 1000, 5000):
+            outcomes = []
+            for _ in range(3000 if goal else 300):
+                pairs = [simulated_pair(rng, gene, n, [Tier(), Tier()], own_share) for gene in GENES]
+                outcomes.append(gate(pairs, gated=ERRORS)["regressed"].any())
+            failed.append(float(np.mean(outcomes)))
+        yield Result(design, failed, worst=goal, lower_is_better=True)
+
+
+def false_verdicts(rng: Generator) -> Iterator[Result]:
+    """A verdict reads three intervals, so it errs more often than one does."""
+    shares = []
+    for gene, n, tier in product(GENES, (1000, 5000), (Tier(), Tier(0, 3, 0.2))):
+        verdicts = [compare_pair(simulated_pair(rng, gene, n, [tier, tier], 0.5))["verdict"] for _ in range(400)]
+        shares.append(float(np.isin(verdicts, [BETTER, WORSE, TRADE_OFF]).mean()))
+    yield Result("Equally good models are called better, worse or a trade-off", shares, lower_is_better=True)
+
+
+def false_plateaus(rng: Generator) -> Iterator[Result]:
+    """The largest of three tiers gains exactly the margin over both others, or nothing."""
+    flat: dict[bool, list[float]] = defaultdict(list)
+    for gene, gains, n, (k, noise) in product(GENES, (True, False), (1000, 5000), ((1, 0.0), (3, 0.1))):
+        if not gains and n < 5000:
+            continue
+        smaller = Tier(0, k, noise)
+        largest = gaining(smaller, gene, PLATEAU_MARGIN) if gains else smaller
+        verdicts = []
+        for _ in range(1000):
+            truth, calls, lineage = holdout(rng, gene, 1.0, n, [smaller, smaller, largest], own_share=0.02)
+            steps = [metrics.paired_difference(truth, tier, calls[-1], lineage) for tier in calls[:-1]]
+            found = metrics.plateau([1, 2, 4], steps, [1, 1, 1], mcc_largest=steps[-1].b, margin=PLATEAU_MARGIN)
+            verdicts.append(found.verdict)
+        flat[gains].append(verdicts.count(metrics.PLATEAU) / len(verdicts))
+    yield Result("A plateau is found where the gain equals the margin", flat[True], worst=0.05, lower_is_better=True)
+    yield Result("A plateau is found where there is no gain, with 5,000 samples", flat[False])
+
+
+def gaining(tier: Tier, gene: Sequence[float], mcc_gain: float) -> Tier:
+    """The tier whose true MCC is higher by exactly this much."""
+    wanted = tier.true_score(gene, 1.0, "mcc") + mcc_gain
+    return replace(tier, gain=brentq(lambda gain: replace(tier, gain=gain).true_score(gene, 1.0, "mcc") - wanted, 0, 5))
+
+
+def corrected_scores(rng: Generator) -> Iterator[Result]:
+    """The calls are scored against an assembly that hides some events, and a few hundred samples are measured.
+
+    Each cohort has true scores of its own, so limits are taken relative to those, and should hold 0.
+    """
+    for choice in ("random", "discordant-rich"):
+        covered, unweighted = [], []
+        for gene, hidden, n_measured in product(GENES, (0.005, 0.02, 0.1, 0.4), (100, 255, 600)):
+            relative = defaultdict(list)
+            for _ in range(600):
+                events, normals = outcomes_by_assembly(rng, gene, hidden)
+                sizes = events + normals
+                if choice == "random":
+                    measured = rng.multivariate_hypergeometric(sizes, n_measured)
+                else:
+                    measured = np.minimum(sizes, (n_measured * DISCORDANT_RICH).astype(int))
+                found = rng.hypergeometric(events, normals, measured)
+                true = against_events(events, normals)
+                for score, (_, low, high) in metrics.two_phase(sizes, measured, found).items():
+                    relative[score].append(np.subtract([low, high], getattr(true, score)))
+                plain_limits = metrics.wilson(*against_events(found, measured - found).fraction("fnr"))
+                relative["unweighted"].append(np.subtract(plain_limits, true.fnr))
+            unweighted += share_covered(relative.pop("unweighted"), 0)
+            for limits in relative.values():
+                covered += share_covered(limits, 0)
+        yield Result(f"Coverage, corrected MCC, FNR and PPV: {choice} choice", covered, mean=0.93, worst=0.90)
+        if choice != "random":
+            yield Result(f"Coverage, FNR of the measured samples as they are: {choice} choice", unweighted)
+
+
+def outcomes_by_assembly(rng: Generator, gene: Sequence[float], hidden: float) -> tuple[np.ndarray, np.ndarray]:
+    """The true events and the true normals in each of TP, FP, FN and TN, among 5,000 samples.
+
+    The assembly hides a share of the events, and shows a twentieth of that share of the normals as events.
+    """
+    tp, fp, fn, tn = rng.multinomial(5000, cell_chances(*np.array(gene)))
+    hidden_tp, hidden_fn = rng.binomial([tp, fn], hidden)
+    shown_fp, shown_tn = rng.binomial([fp, tn], hidden / 20)
+    events = np.array([tp - hidden_tp, hidden_tp, fn - hidden_fn, hidden_fn])
+    normals = np.array([shown_fp, fp - shown_fp, shown_tn, tn - shown_tn])
+    return events, normals
+
+
+def against_events(events: np.ndarray, normals: np.ndarray) -> Counts:
+    """The first two outcomes are called, and the last two are not."""
+    return Counts(events[:2].sum(), normals[:2].sum(), events[2:].sum(), normals[2:].sum())
+
+
+def main(chosen: Sequence[str]) -> int:
     simulations = (
         these_lineages,
         new_lineages,
@@ -258,15 +454,23 @@ def main() -> int:
         proposed_thresholds,
         conformal_coverage,
         dominated_thresholds,
+        seeded_differences,
+        seed_means,
+        gates,
+        false_verdicts,
+        false_plateaus,
+        corrected_scores,
     )
+    names = [simulate.__name__ for simulate in simulations]
+    if unknown := set(chosen) - set(names):
+        sys.exit(f"No simulation {', '.join(sorted(unknown))}; choose from {', '.join(names)}")
     print("| Measure | Scenarios | Mean | Worst | Goal |\n|---|--:|--:|--:|---|")
-    missed = False
+    met = []
     for simulate, rng in zip(simulations, np.random.default_rng(SEED).spawn(len(simulations)), strict=True):
-        for result in simulate(rng):
-            print(result.row(), flush=True)
-            missed |= result.missed
-    return int(missed)
+        if not chosen or simulate.__name__ in chosen:
+            met += [result.report() for result in simulate(rng)]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

@@ -54,6 +54,7 @@ def two_phase(
     none, every = events == 0, events == measured
     can_only_help = np.where(CALLED, none, every)
     can_only_harm = np.where(CALLED, every, none)
+    # An unmeasured FP or FN keeps the label that is worst for the caller, so its draws can only help.
     best_case = np.where(can_only_harm & (measured > 0), expected, drawn)
     worst_case = np.where(can_only_help, expected, drawn)
 

@@ -1,1 +1,0 @@
-from evalkit.metrics.copies import Scale  # noqa: F401

@@ -1,1 +1,0 @@
-from evalkit.metrics.calibration import N_FOLDS, Fitter  # noqa: F401
