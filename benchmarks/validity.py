@@ -13,14 +13,14 @@ from itertools import chain, product
 from typing import Literal
 
 import numpy as np
-from evalkit.analyses.comparisons import BETTER, ERRORS, TRADE_OFF, WORSE, compare_pair
-from evalkit.analyses.gate import gate
-from evalkit.analyses.pairs import Pair
 from numpy.random import Generator
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr
 
 from evalkit import metrics
+from evalkit.analyses.comparisons import BETTER, ERRORS, TRADE_OFF, WORSE, compare_pair
+from evalkit.analyses.gate import gate
+from evalkit.analyses.pairs import Pair
 from evalkit.metrics import Counts
 from evalkit.metrics.arrays import Floats
 

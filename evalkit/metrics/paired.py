@@ -214,7 +214,7 @@ def plateau(
         verdict = STILL_IMPROVING
     else:
         verdict = UNRESOLVED
-    per_doubling = ratio(last_step.high, np.log2(sizes[-1] / sizes[-2]))
+    per_doubling = ratio(last_step.high, np.log2(ratio(sizes[-1], sizes[-2])))
     return Plateau(verdict, first_flat, float(np.clip(per_doubling, 0, 1 - mcc_largest)))
 
 

@@ -1,7 +1,8 @@
-"""The examples in the docstrings."""
+"""The examples in the docstrings, and the list of functions in the manual."""
 
 import doctest
 import inspect
+from pathlib import Path
 
 import pytest
 
@@ -17,3 +18,8 @@ def test_the_help_names_each_parameter_and_its_example_is_true(public):
     (example,) = doctest.DocTestFinder(recurse=False).find(public)
     results = doctest.DocTestRunner().run(example)
     assert results.attempted and not results.failed
+
+
+def test_the_manual_lists_every_function():
+    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text("utf-8")
+    assert [function.__name__ for function in FUNCTIONS if f"`{function.__name__}`" not in page] == []

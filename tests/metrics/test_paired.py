@@ -233,5 +233,6 @@ def test_the_next_doubling_is_bounded():
     assert plateau_of([GAIN] * 3, mcc_largest=0.97).next_doubling_at_most == approx(0.03)
     assert plateau_of([(-0.2, -0.1)] * 3).next_doubling_at_most == 0
     assert np.isnan(plateau_of([NO_LIMITS] * 3).next_doubling_at_most)
+    assert np.isnan(plateau_of([GAIN] * 3, sizes=[0, 0, 0, 40]).next_doubling_at_most)
     with pytest.raises(ValueError, match="plateau needs"):
         plateau_of([GAIN] * 4)
