@@ -102,9 +102,9 @@ def positions(table: Table, cells: pd.Series) -> pd.Series:
 
 def collapse(rows: pd.DataFrame, key: str, path: Path, indexed_by: str = "lines") -> pd.DataFrame:
     """One row a key. Identical rows collapse, and rows that disagree are an error."""
-    repeated = rows[key].duplicated(keep=False)
-    if not repeated.any():
+    if len(rows[key].unique()) == len(rows):
         return rows
+    repeated = rows[key].duplicated(keep=False)
     # How a run was listed, and which allele was named, are no disagreement.
     compared = [
         name for name in rows if name != "first_listed" and not isinstance(rows[name].dtype, pd.CategoricalDtype)

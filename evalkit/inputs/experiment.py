@@ -1,5 +1,7 @@
 """The files of one run, read with the panel that they call for and with one spelling of each sample."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from evalkit.inputs.holdout import Training
 from evalkit.inputs.names import reconcile
 from evalkit.inputs.panel import SIDES, Panel, in_order
 from evalkit.inputs.reference import MetadataFile, Reference, build_reference, read_truth
-from evalkit.inputs.samples import choose_key, header_of, read_list, read_metadata
+from evalkit.inputs.samples import choose_key, first_runs, header_of, read_list, read_metadata
 from evalkit.inputs.segments import read_segments
 from evalkit.inputs.study_file import RunSpec
 
@@ -39,21 +41,25 @@ class Experiment:
 
 def read_experiment(spec: RunSpec) -> Experiment:
     truth, sources = spec.sources.truth, spec.sources
-    call_paths = call_tables_in(spec.calls, sources.panel)
-    keys = _keys(spec, list(dict.fromkeys(call_paths.values())) or [spec.calls])
-    panel, left_out, calls, truth_files = _read_genes(spec, call_paths, keys)
+    call_paths, segments = call_tables_in(spec.calls, sources.panel), call_files(spec.calls).get("segments")
+    # The segments are the largest file by far, and Arrow reads them without holding Python's lock.
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(copy_context().run, read_segments, segments) if segments else None
+        keys = _keys(spec, list(dict.fromkeys(call_paths.values())) or [spec.calls])
+        panel, left_out, calls, truth_files = _read_genes(spec, call_paths, keys)
+        metadata = {path: read_metadata(path, keys[path]) for path in sources.metadata}
 
     # Every table that names samples, with the calls first, since theirs is the spelling that counts.
     files = {("calls", table.path): table.rows for table in calls.values()}
     files |= {("truth", file.path): file.rows for file in truth_files.values()}
-    files |= {("metadata", path): read_metadata(path, keys[path]) for path in sources.metadata}
+    files |= {("metadata", path): rows for path, rows in metadata.items()}
     if truth.copy_number:
         files["measured", truth.copy_number] = read_measured(truth.copy_number, panel, keys[truth.copy_number])
     if spec.samples:
         files["list", spec.samples] = read_list(spec.samples, keys[spec.samples])
-    if segments := call_files(spec.calls).get("segments"):
-        rows = read_segments(segments)
-        files["segments", segments] = rows.assign(sample_id=_first_runs(rows["sample_id"]))
+    if segments and reading:
+        rows = reading.result()
+        files["segments", segments] = rows.assign(sample_id=first_runs(rows["sample_id"]))
     training = {tier: path and read_list(path, keys[path]) for tier, path in spec.training}
     if spec.own_training and not spec.held_out:
         files["training", spec.own_training] = read_list(spec.own_training, keys[spec.own_training])
@@ -71,20 +77,13 @@ def read_experiment(spec: RunSpec) -> Experiment:
         truth,
         panel,
         {source: replace(file, rows=files["truth", file.path]) for source, file in truth_files.items()},
-        [
-            MetadataFile(path, keys[path], files["metadata", path], sha256(path))
-            for path in dict.fromkeys(sources.metadata)
-        ],
+        [MetadataFile(path, keys[path], files["metadata", path], sha256(path)) for path in metadata],
         single.get("measured"),
         preferred=[listed["sample_id"], _with_a_call(calls), called["sample_id"]],
     )
     return Experiment(
         panel, left_out, calls, single.get("segments"), reference, listed, training, single.get("training")
     )
-
-
-def _first_runs(names: pd.Series) -> pd.Series:
-    return names.str.replace(r"\s*[,;].*", "", regex=True) if names.str.contains("[,;]").any() else names
 
 
 def _with_a_call(calls: dict[str, CallTable]) -> pd.Series:

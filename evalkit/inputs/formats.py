@@ -143,16 +143,16 @@ class ParquetSource:
             self.n_rows: int = file.metadata.num_rows
         self.first_line = ", ".join(self.header)
 
-    def _open(self) -> Any:
+    def _open(self, coded: list[str] | None = None) -> Any:
         # Imported here, since it is slow to load and most inputs are text.
         import pyarrow.parquet
 
-        return pyarrow.parquet.ParquetFile(self.path)
+        return pyarrow.parquet.ParquetFile(self.path, read_dictionary=coded)
 
     def batches(self, columns: list[int]) -> Iterator[tuple[np.ndarray, list[pa.Array]]]:
-        """Row numbers and the wanted columns, in their stored types."""
+        """Row numbers and the wanted columns, in their stored types. Text comes as codes and a dictionary."""
         names, start = [self.header[column] for column in columns], 1
-        with self._open() as file:
+        with self._open(coded=names) as file:
             for batch in file.iter_batches(1 << 20, columns=list(dict.fromkeys(names)), use_threads=False):
                 yield np.arange(start, start + len(batch)), [batch[name] for name in names]
                 start += len(batch)

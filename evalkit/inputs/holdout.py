@@ -78,6 +78,8 @@ def _could_match(listed: pd.DataFrame, trained: pd.DataFrame, references: list[R
     known, shared_table = in_truth.any(axis=0), in_truth[_in_truth(listed, references).any(axis=1)].any()
     # Where one truth table names samples of both, only the names that it lacks are in doubt.
     doubtful = ~known if shared_table else np.ones_like(known)
+    if not doubtful.any():
+        return True
     looks = shapes(pd.concat(_names(listed, bridges)).dropna()).drop_duplicates()
     alike = np.any([is_among(shapes(names), looks) for names in _names(trained[doubtful], bridges)], axis=0)
     return bool((shared_table or alike.any()) and (alike | known[doubtful]).all())
@@ -107,7 +109,10 @@ def _hidden_by_biosamples(
         is_biosample = names.str.contains(BIOSAMPLE_ACCESSION).to_numpy() | is_among(names, stated)
         return bool(is_biosample.any()), bool((~is_biosample).any())
 
-    (our_biosamples, our_runs), (their_biosamples, their_runs) = loose_ends(listed), loose_ends(trained)
+    our_biosamples, our_runs = loose_ends(listed)
+    if not (our_biosamples or our_runs):
+        return False
+    their_biosamples, their_runs = loose_ends(trained)
     return (their_biosamples and our_runs) or (our_biosamples and their_runs)
 
 

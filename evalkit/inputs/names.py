@@ -29,7 +29,7 @@ SUFFIXES = (
 
 
 def _arrow(names: Keys) -> pa.Array:
-    array = pa.array(names.astype("str").array, pa.large_string())
+    array = pa.array((names if names.dtype == "str" else names.astype("str")).array, pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
@@ -39,9 +39,9 @@ def _index_in(wanted: pa.Array, held: pa.Array) -> np.ndarray:
 
 def positions(keys: Keys, among: Keys) -> np.ndarray:
     """Where each key first stands in `among`, or -1."""
+    if not len(keys) or not len(among):
+        return np.full(len(keys), -1)
     wanted, held = _arrow(keys), _arrow(among)
-    if not len(held):
-        return np.full(len(wanted), -1)
     # Hashing the larger side is the slow part, so it is first cut down to what is wanted.
     if 2 * (len(wanted) - wanted.null_count) < len(held):
         hits = np.flatnonzero(pc.is_in(held, wanted, skip_nulls=True))

@@ -14,9 +14,9 @@ from evalkit.inputs.files import sha256
 from evalkit.inputs.gene_data import alleles_column
 from evalkit.inputs.genotypes import AMRFINDER, KLEBORATE, Genotypes, read_genotypes
 from evalkit.inputs.kleborate import needed_columns
-from evalkit.inputs.names import NAME_COLUMNS, Matching, is_among, lookup, rows_for
+from evalkit.inputs.names import NAME_COLUMNS, Matching, is_among, lookup, positions, rows_for
 from evalkit.inputs.panel import Gene, Panel
-from evalkit.inputs.samples import SEVERAL_RUNS, as_numbers_if_numeric, per_distinct, read_other_columns
+from evalkit.inputs.samples import as_numbers_if_numeric, per_distinct, read_other_columns
 from evalkit.inputs.study_file import Truth
 
 SOURCE_NAMES = {"amrfinder": "AMRFinder+", "kleborate": "Kleborate"}
@@ -33,12 +33,10 @@ class Bridge:
         # Only a row that ties a run to its isolate says which run is first: a table of STs must move no truth.
         ties = rows["biosample"].notna() | rows["first_listed"].notna()
         rows = rows[ties & (rows["sample_id"] != rows["biosample"])]
-        self._biosamples = rows["biosample"].dropna()
-        self._in_metadata = self._biosamples[self._biosamples.index < sum(map(len, metadata))]
+        biosamples = rows["biosample"].dropna()
 
         isolate = rows["biosample"]
-        self._has_unnamed_isolates = rows["first_listed"].notna().any()
-        if self._has_unnamed_isolates:
+        if rows["first_listed"].notna().any():
             stated = rows.dropna(subset="biosample")
             isolate = lookup(rows["sample_id"], stated["sample_id"], stated["biosample"])
             # Runs in one cell are one isolate, whether or not anything names its BioSample.
@@ -53,6 +51,10 @@ class Bridge:
             order = np.argsort(~is_among(self._siblings["sample_id"], names), kind="stable")
             self._siblings = self._siblings.iloc[order]
         self._runs = pd.concat([self._siblings, runs[~has_siblings]])
+        # An isolate without a BioSample goes by its first listed run, which must not be taken for one.
+        stated_at = positions(self._runs["isolate"], biosamples)
+        in_metadata = biosamples.index[stated_at[stated_at >= 0]] < sum(map(len, metadata))
+        self._named = self._runs.loc[stated_at >= 0, ["sample_id", "isolate"]].assign(in_metadata=in_metadata)
 
     def isolate_of(self, runs: pd.Series) -> pd.Series:
         """Each run's BioSample, or NaN."""
@@ -64,22 +66,17 @@ class Bridge:
 
     def is_biosample(self, keys: pd.Series) -> np.ndarray:
         """Which keys are BioSamples that are tied to a run."""
-        return is_among(keys, self._biosamples)
+        return is_among(keys, self._named["isolate"])
 
     def as_runs(self, keys: pd.Series) -> pd.Series:
         """A BioSample that is tied to runs becomes the one that it counts by; any other key is a run already."""
-        if keys.str.contains(SEVERAL_RUNS).any():
-            keys = keys.str.replace(rf"\s*{SEVERAL_RUNS}.*", "", regex=True)
-        runs = lookup(keys, self._runs["isolate"], self._runs["sample_id"])
-        if self._has_unnamed_isolates:
-            # Such an isolate goes by its first listed run, which must not be taken for a BioSample.
-            runs = runs.where(self.is_biosample(keys))
-        if runs.isna().all():
-            return keys
+        at = positions(keys, self._named["isolate"])
         # A truth table's word is not enough to make one sample of two that a file lists apart.
-        listed_apart = runs.notna().to_numpy() & ~is_among(keys, self._in_metadata)
-        listed_apart[listed_apart] = is_among(runs[listed_apart], keys)
-        return runs.mask(listed_apart).fillna(keys)
+        by_truth = np.flatnonzero(np.append(~self._named["in_metadata"].to_numpy(), False)[at])
+        at[by_truth[is_among(self._named["sample_id"].iloc[at[by_truth]], keys)]] = -1
+        if (at < 0).all():
+            return keys
+        return pd.Series(self._named["sample_id"].array.take(at, allow_fill=True), index=keys.index).fillna(keys)
 
     def counted_run(self, runs: pd.Series) -> pd.Series:
         """The run by which each run's BioSample counts: itself, unless it is a later run."""

@@ -100,6 +100,12 @@ def keyed_rows(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     return one_run_a_row(rows.assign(sample_id=identifiers(table, keys), biosample=biosample))
 
 
+def first_runs(names: pd.Series) -> pd.Series:
+    """The first run of each cell, where cells may list several."""
+    several = names.str.contains(SEVERAL_RUNS)
+    return names.str.replace(rf"\s*{SEVERAL_RUNS}.*", "", regex=True) if several.any() else names
+
+
 def one_run_a_row(rows: pd.DataFrame) -> pd.DataFrame:
     """Split the cells of `sample_id` that list several runs. `first_listed` is the first of such a cell, or NaN."""
     keys, rows = rows["sample_id"], rows.assign(first_listed=pd.Series(index=rows.index, dtype="str"))
@@ -214,7 +220,7 @@ def _refuse_what_is_no_sample(table: Table, names: pd.Series) -> None:
     has_digit = names.str.contains(r"\d")
     title = names.str.contains(PHRASE) | (~has_digit & (has_digit.mean() >= 0.5))
     # R and pandas write a heading such as `V1` or `0`, which looks like no other line.
-    looks = shapes(names.str.replace(f"{SEVERAL_RUNS}.*", "", regex=True))
+    looks = shapes(first_runs(names))
     title.iloc[:1] |= len(looks) > 3 and np.flatnonzero(~looks.duplicated(keep=False)).tolist() == [0]
     refuse(table, names, title, f"looks like a title or a heading, not an accession; {advice}")
     several = names.str.contains(SEVERAL_RUNS) & ~names.str.fullmatch(rf"({RUN_ACCESSION}[,;\s]*)+")

@@ -26,6 +26,7 @@ def read_segments(path: Path) -> pd.DataFrame:
     """`sample_id`, its `transitions`, and whether it is `callable`: has a segment whose cn is not 1."""
     samples, batches = _read_batches(path)
     transitions, has_change = np.zeros(len(samples), np.int64), np.zeros(len(samples), bool)
+    has_rows = np.zeros(len(samples), bool)
     for sample, chrom, x0, cn in _in_order(batches, len(samples)):
         changes = np.flatnonzero((sample[1:] == sample[:-1]) & (chrom[1:] == chrom[:-1]) & (cn[1:] != cn[:-1]))
         clashes = changes[x0[changes] == x0[changes + 1]]
@@ -35,7 +36,8 @@ def read_segments(path: Path) -> pd.DataFrame:
             raise InputError(path, cause, f"x0 {x0[at]}")
         np.add.at(transitions, sample[changes], 1)
         has_change[sample[cn != 1]] = True
-    return pd.DataFrame({"sample_id": samples, "transitions": transitions, "callable": has_change})
+        has_rows[sample] = True
+    return pd.DataFrame({"sample_id": samples, "transitions": transitions, "callable": has_change})[has_rows]
 
 
 def _in_order(batches: list[Arrays], n_samples: int) -> Iterator[Arrays]:
@@ -47,9 +49,10 @@ def _in_order(batches: list[Arrays], n_samples: int) -> Iterator[Arrays]:
             if lowest < end and highest >= first:
                 rows = np.flatnonzero((batch[0] >= first) & (batch[0] < end))
                 parts.append([column[rows] for column in batch])
-        columns = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
-        order = _order(*columns[:3])
-        yield [column[order] for column in columns]
+        if parts:
+            columns = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+            order = _order(*columns[:3])
+            yield [column[order] for column in columns]
 
 
 def _order(sample: np.ndarray, chrom: np.ndarray, x0: np.ndarray) -> np.ndarray:
@@ -65,7 +68,8 @@ def _read_batches(path: Path) -> tuple[pd.Index, list[Arrays]]:
     table = Table(path, ["sample_id"], max_rows=MAX_SEGMENT_ROWS)
     for name in COLUMNS:
         table.require(name)
-    coded = [_coded(table, batch) for batch in table.batches(COLUMNS, numeric=("x0", "cn"))]
+    read = table.batches(COLUMNS, numeric=("x0", "cn"), coded=("sample_id", "chrom"))
+    coded = [_coded(table, batch) for batch in read if len(batch)]
     coded = [batch for batch in coded if len(batch[0])]
     if not coded:
         return pd.Index([], dtype="str"), []
@@ -78,15 +82,20 @@ def _read_batches(path: Path) -> tuple[pd.Index, list[Arrays]]:
 
 def _coded(table: Table, batch: pa.Table) -> tuple[pa.Array, pa.Array, np.ndarray, np.ndarray]:
     """The batch's checked rows, without those whose cn is missing."""
-    rows = batch.to_pandas(use_threads=False).set_index(LINE)
-    x0, cn = cells.positions(table, rows["x0"]), cells.numbers(table, rows["cn"])
-    cells.refuse(table, rows["x0"], x0.isna(), "is not a position")
-    if cn.hasnans:
+    lines = pd.Index(batch[LINE].to_numpy(), copy=False)
+    x0, cn = (batch[name].to_pandas(use_threads=False).set_axis(lines) for name in ("x0", "cn"))
+    sample, chrom = (batch[name].combine_chunks() for name in ("sample_id", "chrom"))
+    # Any one of a sample's rows will do to point at.
+    line_of = np.zeros(len(sample.dictionary), dtype=np.int64)
+    line_of[sample.indices.to_numpy()] = lines
+    cells.identifiers(table, sample.dictionary.to_pandas().rename("sample_id").set_axis(line_of)[line_of > 0])
+    # Numbers that are stored whole need none of the slow checks.
+    if not (x0.dtype.kind == "i" and x0.min() >= 0):
+        written, x0 = x0, cells.positions(table, x0)
+        cells.refuse(table, written, x0.isna(), "is not a position")
+    if not (cn.dtype.kind == "i" and cn.min() >= 0):
+        cn = cells.numbers(table, cn)
         called = cn.notna().to_numpy()
-        batch, rows, x0, cn = batch.filter(called), rows[called], x0[called], cn[called]
-    sample, chrom = (batch[name].combine_chunks().dictionary_encode() for name in ("sample_id", "chrom"))
-    # Codes are given in order of appearance, so each new highest code marks a sample's first row.
-    firsts = np.diff(np.maximum.accumulate(sample.indices.to_numpy()), prepend=-1) > 0
-    cells.identifiers(table, rows["sample_id"].iloc[np.flatnonzero(firsts)])
+        sample, chrom, x0, cn = sample.filter(called), chrom.filter(called), x0[called], cn[called]
     position_type = np.int32 if x0.max() < 2**31 else np.int64
     return sample, chrom, x0.to_numpy(position_type), cn.to_numpy(np.float32)

@@ -119,10 +119,12 @@ class Table:
     def place(self, line: int) -> str:
         return f"{'row' if isinstance(self._source, ParquetSource) else 'line'} {line}"
 
-    def batches(self, columns: Columns, numeric: Collection[str] = ()) -> Iterator[pa.Table]:
+    def batches(
+        self, columns: Columns, numeric: Collection[str] = (), coded: Collection[str] = ()
+    ) -> Iterator[pa.Table]:
         """Those of the columns that exist, as trimmed text, and `LINE`; no empty rows or repeated headers.
 
-        A `numeric` column that is stored as numbers stays so.
+        A `numeric` column that is stored as numbers stays so. A `coded` one comes as codes and a dictionary.
         """
         found = {label: self.find(names) if self.header else 0 for label, names in columns.items()}
         positions = {label: position for label, position in found.items() if position is not None}
@@ -131,7 +133,7 @@ class Table:
             for lines, arrays in self._source.batches(list(positions.values())):
                 self._check_size(lines.max(initial=1) - 1)
                 cells = {
-                    label: _trimmed(array, keep_numbers=label in numeric)
+                    label: _coded(array) if label in coded else _trimmed(array, keep_numbers=label in numeric)
                     for label, array in zip(positions, arrays, strict=True)
                 }
                 yield self._data_rows(pa.table({**cells, LINE: lines}), columns)
@@ -142,10 +144,16 @@ class Table:
         # Only a row whose first cell is blank or a heading needs a closer look.
         headings = [name for name in self.header if plain_name(name) in map(plain_name, columns[labels[0]])]
         headings += columns[labels[0]] if self.header else []
-        suspect = pc.is_in(first, pa.array(["", *headings]))
-        if not pc.any(suspect).as_py():
+        suspects = pa.array(["", *headings])
+        values = first.chunk(0).dictionary if pa.types.is_dictionary(first.type) and len(first) else first
+        if not pc.any(pc.is_in(values, suspects)).as_py():
             return batch
-        distinct = batch.filter(suspect).group_by(labels, use_threads=False).aggregate([(LINE, "list")]).to_pylist()
+        distinct = (
+            batch.filter(pc.is_in(first, suspects))
+            .group_by(labels, use_threads=False)
+            .aggregate([(LINE, "list")])
+            .to_pylist()
+        )
         dropped = []
         for row in distinct:
             lines = row.pop(f"{LINE}_list")
@@ -186,6 +194,14 @@ class Table:
                 )
                 raise InputError(self.path, cause, self.place(phrases.index[0]))
         return rows
+
+
+def _coded(array: pa.Array) -> pa.DictionaryArray:
+    """Trimmed text as codes. Where it was stored so, only its dictionary needs any work."""
+    if not pa.types.is_dictionary(array.type) or array.null_count:
+        return _trimmed(array, keep_numbers=False).dictionary_encode()
+    trimmed = _trimmed(array.dictionary, keep_numbers=False).dictionary_encode()
+    return pa.DictionaryArray.from_arrays(trimmed.indices.take(array.indices), trimmed.dictionary, safe=False)
 
 
 def _trimmed(array: pa.Array, *, keep_numbers: bool) -> pa.Array:
