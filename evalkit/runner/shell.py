@@ -23,6 +23,8 @@ from papermill.engines import Engine, papermill_engines
 from traitlets.config import Config
 
 ENGINE = "evalkit"
+# Printed text goes on in a new output from this length, or each `print` would copy all that came before.
+LONG_TEXT = 50_000
 
 
 class Shell(InteractiveShell):
@@ -107,8 +109,9 @@ class Printed(io.TextIOBase):
     def write(self, text: str) -> int:
         self.shell.drop_stale()
         outputs = self.shell.outputs
-        if outputs and outputs[-1].get("name") == self.name:
-            outputs[-1].text += text
+        earlier = outputs[-1].text if outputs and outputs[-1].get("name") == self.name else ""
+        if earlier and not (len(earlier) > LONG_TEXT and earlier.endswith("\n")):
+            outputs[-1].text = earlier + text
         elif text:
             self.shell.add("stream", name=self.name, text=text)
         return len(text)

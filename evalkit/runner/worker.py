@@ -37,6 +37,15 @@ def execute(job: Job, scratch: Path, in_supplement: bool) -> None:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     os.environ["EVALKIT_SUPPLEMENT"] = "1" if in_supplement else ""
+    status = 1
+    try:
+        status = _run(job, Path(tempfile.mkdtemp(dir=scratch)))
+    finally:
+        # An orderly exit would wait for any thread or process that a cell has left running.
+        os._exit(status)
+
+
+def _run(job: Job, scratch: Path) -> int:
     started: list[Any] = []
 
     def on_cell_start(cell: Any, cell_index: int) -> None:
@@ -44,7 +53,7 @@ def execute(job: Job, scratch: Path, in_supplement: bool) -> None:
         _note(job, started)
 
     try:
-        notebook = _papermill(job, Path(tempfile.mkdtemp(dir=scratch)), on_cell_start)
+        notebook = _papermill(job, scratch, on_cell_start)
         # Papermill takes sys.exit(0) in a cell for success.
         if any(cell.metadata.papermill.exception for cell in started) or len(started) < len(notebook.cells):
             raise RuntimeError("the notebook stopped before its end")
@@ -61,7 +70,8 @@ def execute(job: Job, scratch: Path, in_supplement: bool) -> None:
         job.cause_of_failure.write_text(cause, "utf-8")
         print(COLOUR_CODE.sub("", details), flush=True)
         _note(job, started)
-        sys.exit(1)
+        return 1
+    return 0
 
 
 def _papermill(job: Job, scratch: Path, on_cell_start: Any) -> Any:

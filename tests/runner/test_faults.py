@@ -117,6 +117,11 @@ def test_a_cell_that_ends_its_process_quietly_is_a_failure(done):
     assert_kept_and_marked(done, before, "03_plasmid")
 
 
+def test_a_thread_that_a_cell_leaves_running_does_not_hold_up_the_study(done):
+    done.notebook("03_plasmid", "import threading\nthreading.Thread(target=threading.Event().wait).start()")
+    assert done.run() == ["0.3K/03_plasmid"]
+
+
 def test_a_disk_without_room_keeps_the_last_good_output(done):
     before = done.files()
     done.notebook("03_plasmid", "print('x' * 300_000)")

@@ -21,6 +21,8 @@ CELLS = [
     "clear_output(wait=True)",
     "%%capture caught\nprint('hidden')\ndisplay(1)",
     "caught.stdout, len(caught.outputs)",
+    "%%bash\necho from bash",
+    "for n in range(30_000):\n    print(n)",
     "words = !echo hello\nwords[0]",
     "import asyncio\nawait asyncio.sleep(0)\nimport helper\nhelper.ANSWER",
     "import pickle\nclass Mine: pass\ntype(pickle.loads(pickle.dumps(Mine()))).__name__",
