@@ -55,7 +55,7 @@ def by_group(table: pd.DataFrame, column: str, *, most: int = 8, most_genes: int
         return None
     groups = _largest(table, column, most)
     table, title = _worst_genes(table[table[column].isin(groups)], most_genes)
-    xlabel = "Score, with the true events among evaluated samples at the right"
+    xlabel = "Score, and at the right the evaluated true events"
     figure, genes = panels.gene_panels(table, xlabel, height=0.3 + 0.16 * len(groups), share="xy")
     for ax, rows in genes:
         places = groups.get_indexer(rows[column])

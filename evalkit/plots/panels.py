@@ -156,17 +156,21 @@ def height_of(n_rows: int, each: float = 0.2) -> float:
     return max(0.115 * n_rows, min(each * n_rows, 5))
 
 
+def columns_for(n_panels: int) -> int:
+    """Up to 4 columns, in rows that are about equally full. Many panels get 7, so that 70 fit on a page."""
+    return 7 if n_panels > 24 else math.ceil(n_panels / math.ceil(n_panels / 4))
+
+
 def gene_panels(
     table: pd.DataFrame, xlabel: str, ylabel: str = "", *, height: float = 1.25, share: str = ""
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     """A titled panel for each gene, with the gene's rows. `share` holds "x" or "y" for an axis common to all."""
     genes = dict(list(table.groupby("gene", sort=False, observed=True)))
-    if len(genes) > 24:
-        n_columns, height = 7, 0.7 * height
-    else:
-        n_columns = math.ceil(len(genes) / math.ceil(len(genes) / 4))
+    n_columns = columns_for(len(genes))
+    if n_columns > 4:
+        height *= 0.6
     n_rows = math.ceil(len(genes) / n_columns)
-    figure = new_figure(0.75 + height * max(n_rows, 1.2), min(WIDTH, 2.2 + 1.8 * n_columns))
+    figure = new_figure(0.75 + height * max(n_rows, 1.2), min(WIDTH, 3 + 1.6 * n_columns))
     grid = figure.add_gridspec(n_rows, n_columns)
     axes: list[Axes] = []
     for index, title in enumerate(short_names(genes, 80 // n_columns)):

@@ -19,8 +19,8 @@ LOOKS: dict[str, dict] = {
     "call_rate": {"color": GREY, "marker": "D"},
 }
 MARGIN: dict = {"color": GREEN, "alpha": 0.2, "linewidth": 0}
-# About as many characters of tick labels as fit side by side under one panel.
-ROOM_FOR_TIERS = 20
+# About as many characters of tick labels as fit side by side across a figure.
+ROOM_FOR_TIERS = 80
 
 
 def _tier_panels(table: pd.DataFrame, ylabel: str, share: str) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
@@ -31,7 +31,10 @@ def _tier_panels(table: pd.DataFrame, ylabel: str, share: str) -> tuple[Figure, 
     table = table.assign(place=tiers.get_indexer(table["tier"]))
     figure, genes = panels.gene_panels(table, "Tier, by training size", ylabel, height=1.4, share=share)
     labels = panels.short_names(tiers, 16)
-    crowded = len(labels) * max(map(len, labels)) > ROOM_FOR_TIERS or len(genes) > 24
+    longest = max(map(len, labels))
+    crowded = len(labels) * longest * max(2, panels.columns_for(len(genes))) > ROOM_FOR_TIERS
+    if crowded:
+        figure.set_figheight(figure.get_figheight() + 0.06 * longest)
     for ax, _ in genes:
         ax.tick_params(axis="x", labelrotation=90 if crowded else 0)
     first = genes[0][0]
@@ -106,7 +109,7 @@ def plateau(table: pd.DataFrame) -> Figure | None:
     """
     if table["mcc_diff"].isna().all():
         return None
-    figure, genes = _tier_panels(table, "MCC of the largest tier minus this one's", share="x")
+    figure, genes = _tier_panels(table, "MCC still to gain", share="x")
     for ax, rows in genes:
         margin, x = rows["margin"].max(), rows["place"].to_numpy()
         ax.axhspan(0, margin, **MARGIN)
@@ -120,7 +123,7 @@ def plateau(table: pd.DataFrame) -> Figure | None:
         ax.update_datalim([(0, -margin), (0, 2 * margin)], updatex=False)
         ax.use_sticky_edges = False
         panels.few_ticks(ax.yaxis)
-    keys = [panels.key("gain still to come, with its 95% interval", color=BLUE, marker="o")]
+    keys = [panels.key("largest tier minus this one, with its 95% interval", color=BLUE, marker="o")]
     if (table["verdict"] == NOT_COMPARABLE).any():
         keys.append(panels.key(NOT_COMPARABLE, **panels.HOLLOW))
     panels.legend(figure, [*keys, Patch(label=f"the margin, 0 to {table['margin'].max():g}", **MARGIN)])

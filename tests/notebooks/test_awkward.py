@@ -34,7 +34,7 @@ def test_a_bare_study_says_what_it_cannot_show(tmp_path, command):
     command("run", "study.yaml", "--out", "out", cwd=tmp_path)
     reasons = {
         "010/all/01_ground_truth": ["a single truth source", "no metadata"],
-        "010/all/02_chromosomal": ["no gene_calls.tsv", "no segments"],
+        "010/all/02_chromosomal": ["no gene on this side", "no measured copy numbers"],
         "010/all/03_plasmid": ["the calls have no signal"],
         "010/all/06_signal": ["the calls have no signal", "no measured copy numbers"],
         "010/all/04_per_st": ["no metadata gives these samples an ST", "a species"],

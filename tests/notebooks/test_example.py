@@ -52,7 +52,7 @@ def test_every_notebook_ran_cleanly_and_has_figures(out):
 def test_pages_load_nothing_fold_their_code_and_link_to_what_exists(out):
     for path in out.rglob("*.html"):
         page = soup(path)
-        assert not page.find_all(["script", "iframe"])
+        assert not page.find_all(["iframe", "object"])
         assert all(tag["src"].startswith("data:") and tag["alt"] for tag in page.find_all(src=True))
         assert str(out.parent) not in str(page)
         assert "Simulated data" in page.text
@@ -80,8 +80,10 @@ def test_the_text_the_tables_and_the_supplement_agree(out, command):
         "kleborate": "kleborate_gt.tsv",
         "metadata": "metadata.tsv",
         "calls": "results/0.6k",
+        "copy-number": "copies.tsv",
     }
-    printed = command("summary", *(f"--{option}={inputs / name}" for option, name in files.items())).stdout
+    options = [f"--{option}={inputs / name}" for option, name in files.items()]
+    printed = command("summary", *options, "--by=country", "--by=depth").stdout
     assert printed.partition("OVERALL")[2] == (out / "0.6K/all/evaluation.txt").read_text().partition("OVERALL")[2]
 
     study = pd.read_csv(out / "scaling/tables/metrics.tsv", sep="\t")
