@@ -46,7 +46,7 @@ def test_a_bare_study_says_what_it_cannot_show(tmp_path, command):
         assert "nothing to show" not in text, page
         assert "Simulated" not in text
     assert text_of(tmp_path / "out/010/all/06_signal.html").count("no measured copy numbers") == 1
-    assert 'href="../010/all/01_ground_truth.html"' in (tmp_path / "out/scaling/05_scaling.html").read_text()
+    assert 'href="010/all/01_ground_truth.html"' in (tmp_path / "out/index.html").read_text()
     assert yaml.safe_load((tmp_path / "out/010/all/params.yaml").read_text())["tier"] == "010"
     assert_no_warnings(tmp_path / "out")
 

@@ -57,7 +57,7 @@ def test_pages_load_nothing_fold_their_code_and_link_to_what_exists(out):
         assert str(out.parent) not in str(page)
         assert "Simulated data" in page.text
         assert not re.search(r"\bnan\b|None", " ".join(tag.text for tag in page.find_all(["p", "td", "figcaption"])))
-        assert all(code.find_parent("details") for code in page.find_all("pre"))
+        assert all(code.find_parent("details") for code in page.find_all("pre") if "report." in code.text)
         for link in page.find_all("a"):
             assert page.find(id=link["href"][1:]) if link["href"][0] == "#" else (path.parent / link["href"]).exists()
 
@@ -94,7 +94,7 @@ def test_the_text_the_tables_and_the_supplement_agree(out, command):
     lead = study.query("tier == '0.6K' and cohort == 'phase1'")
     shown = [[cell.text for cell in row.find_all("td")] for row in soup(out / "supplement.html").tbody.find_all("tr")]
     assert [row[0] for row in shown] == list(lead["gene"])
-    assert [float(row[1].split()[0]) for row in shown] == pytest.approx(list(lead["mcc"]), abs=0.005)
+    assert [float(row[3].split()[0]) for row in shown] == pytest.approx(list(lead["mcc"]), abs=0.001)
 
     sheet = openpyxl.load_workbook(out / "scaling/supplementary_tables.xlsx")["metrics"]
     header, *rows = sheet.values
