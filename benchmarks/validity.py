@@ -18,9 +18,9 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr
 
 from evalkit import metrics
-from evalkit.analyses.comparisons import BETTER, ERRORS, TRADE_OFF, WORSE, compare_pair
+from evalkit.analyses.comparisons import BETTER, TRADE_OFF, WORSE, compare_pair
 from evalkit.analyses.gate import gate
-from evalkit.analyses.pairs import Pair
+from evalkit.analyses.pairs import ERRORS, Pair
 from evalkit.metrics import Counts
 from evalkit.metrics.arrays import Floats
 

@@ -10,19 +10,17 @@ import numpy as np
 import pandas as pd
 
 from evalkit.analyses import (
-    calibration,
     classes,
     copy_number,
-    findings,
     groups,
-    ranking,
     scores,
     signal,
     thresholds,
     truth,
-    verification,
 )
+from evalkit.analyses import verification as measured
 from evalkit.analyses.comparisons import compare_calls
+from evalkit.analyses.findings import run_findings
 from evalkit.analyses.labels import describe
 from evalkit.analyses.pairs import require_shared_samples
 from evalkit.analyses.records import Calls, calls_of_cohort, calls_of_records, records, require_each_sample_once
@@ -66,7 +64,7 @@ class Run:
 
     metrics = Table(scores.headline, sentence=scores.headline_sentence)
     missingness = Table(scores.missingness, "metrics", sentence=scores.missingness_sentence)
-    findings = Table(findings.run_findings, "cohort", "metrics", "clone_tests")
+    findings = Table(run_findings, "cohort", "metrics", "clone_tests")
 
     flow = Table(truth.flow, sentence=truth.flow_sentence)
     columns = Table(truth.columns)
@@ -100,21 +98,21 @@ class Run:
     segments = Table(signal.segment_summary, sentence=signal.segments_sentence)
     transitions = Table(signal.transitions)
 
-    curves = Table(ranking.curves)
-    gains = Table(ranking.gains, sentence=ranking.gains_sentence)
-    bands = Table(ranking.bands, sentence=ranking.bands_sentence)
-    ranking = Table(ranking.ranking, sentence=ranking.ranking_sentence)
+    curves = Table(thresholds.curves)
+    gains = Table(thresholds.gains, sentence=thresholds.gains_sentence)
+    bands = Table(thresholds.bands, sentence=thresholds.bands_sentence)
+    ranking = Table(thresholds.ranking, sentence=thresholds.ranking_sentence)
     sweep = Table(thresholds.sweep)
     proposals = Table(thresholds.proposals, "cohort", "_tuning_cohort", sentence=thresholds.proposals_sentence)
     against_cutoff = Table(thresholds.against_cutoff, sentence=thresholds.against_cutoff_sentence)
-    reliability = Table(calibration.reliability)
-    cost_rule = Table(calibration.cost_rule)
-    calibration = Table(calibration.calibration, sentence=calibration.calibration_sentence)
+    reliability = Table(thresholds.reliability)
+    cost_rule = Table(thresholds.cost_rule)
+    calibration = Table(thresholds.calibration, sentence=thresholds.calibration_sentence)
 
-    corrected = Table(verification.corrected, sentence=verification.corrected_sentence)
-    measurements = Table(verification.measurements)
-    measured_agreement = Table(verification.measured_agreement, sentence=verification.agreement_sentence)
-    verification = Table(verification.verification, sentence=verification.verification_sentence)
+    corrected = Table(measured.corrected, sentence=measured.corrected_sentence)
+    measurements = Table(measured.measurements)
+    measured_agreement = Table(measured.measured_agreement, sentence=measured.agreement_sentence)
+    verification = Table(measured.verification, sentence=measured.verification_sentence)
     copy_predictions = Table(copy_number.predictions)
     copy_error = Table(copy_number.copy_error, sentence=copy_number.copy_error_sentence)
     copy_error_by_group = Table(copy_number.copy_error_by_group)
@@ -146,7 +144,7 @@ class Run:
         >>> import evalkit
         >>> misses = evalkit.load_study().run().records.query("outcome == 'FN'")
         """
-        return records(self.cohort, reserved=scores.METRIC_COLUMNS.split())
+        return records(self.cohort)
 
     @property
     def by_columns(self) -> list[str]:
@@ -291,7 +289,7 @@ class Run:
         >>> len(run.to_verify(run.metrics["gene"][1], 8))
         8
         """
-        chosen = is_among(self.cohort.samples["sample_id"], verification.to_verify(self.cohort, gene, n))
+        chosen = is_among(self.cohort.samples["sample_id"], measured.to_verify(self.cohort, gene, n))
         table = truth.one_sample(self.cohort, chosen)
         return table[table["gene"] == gene].replace({"outcome": {"unconfirmed": "FP"}}).reset_index(drop=True)
 
@@ -311,7 +309,11 @@ class Run:
         >>> evalkit.load_study().run().sentence("metrics")[:15]
         'MCC ranges from'
         """
-        return groups.group_sentence(self.by(column)) if table == "by" else sentence_of(self, table)
+        if table == "by" and not isinstance(column, str):
+            raise InputError("sentence", "a sentence is about the groups of one column")
+        text = groups.group_sentence(self.by(column)) if table == "by" else sentence_of(self, table)
+        variations = self.cohort.variations
+        return f"Exploratory ({'; '.join(variations)}): {text}" if text and variations else text
 
     def summary(self) -> str:
         """The text of `evaluation.txt`, as in `print(run.summary())`."""

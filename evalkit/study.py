@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from evalkit.analyses import glossary, lineup, scaling, tiers
-from evalkit.analyses.frames import COLUMNS_OF, has_columns, joined
+from evalkit.analyses import glossary, lineup
+from evalkit.analyses import scaling as by_size
 from evalkit.analyses.labels import SIMULATED
 from evalkit.analyses.lineup import Lineup, Model, lineup_of
 from evalkit.analyses.records import RECORD_COLUMNS, TRAILING_COLUMNS
 from evalkit.analyses.scores import METRIC_COLUMNS
+from evalkit.analyses.study_findings import study_findings
+from evalkit.analyses.tables import COLUMNS_OF, has_columns, joined, sentence_of, tables_of
 from evalkit.analyses.tables import TableAttribute as Table
-from evalkit.analyses.tables import sentence_of, tables_of
 from evalkit.bundled import EXAMPLE_STUDY
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.cohort import Cohort
@@ -69,7 +70,7 @@ class _Reading:
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        return tiers.training_sizes(self.spec, lambda tier: len(self.run(tier, ALL).cohort))
+        return lineup.training_sizes(self.spec, lambda tier: len(self.run(tier, ALL).cohort))
 
     def models_on(self, cohort: str) -> list[str]:
         """The tiers that have calls for a cohort, smallest first, and then the callers."""
@@ -155,13 +156,13 @@ class Study:
     metrics = Table(_every_metric, "runs", "_sizes")
     comparisons = Table(lineup.every_comparison, "_lineups", sentence=lineup.tiers_sentence)
     agreement = Table(lineup.agreement, "_lineups", sentence=lineup.agreement_sentence)
-    seeds = Table(scaling.seeds, "_lineups", sentence=scaling.seeds_sentence)
-    plateau = Table(scaling.plateau, "_lineups", "_margin", "comparisons", sentence=scaling.plateau_sentence)
-    gain_to_come = Table(scaling.gain_to_come, "_lineups", "_margin")
-    long_tail = Table(scaling.long_tail, "_lineups", sentence=scaling.long_tail_sentence)
-    scaling = Table(scaling.curves, "_lineups")
-    findings = Table(tiers.study_findings, "_lineups", "tiers", "comparisons")
-    tiers = Table(tiers.tiers, "spec", "_sizes")
+    seeds = Table(by_size.seeds, "_lineups", sentence=by_size.seeds_sentence)
+    plateau = Table(by_size.plateau, "_lineups", "_margin", "comparisons", sentence=by_size.plateau_sentence)
+    gain_to_come = Table(by_size.gain_to_come, "_lineups", "_margin")
+    long_tail = Table(by_size.long_tail, "_lineups", sentence=by_size.long_tail_sentence)
+    scaling = Table(by_size.curves, "_lineups")
+    findings = Table(study_findings, "_lineups", "tiers", "comparisons")
+    tiers = Table(lineup.tiers, "spec", "_sizes")
 
     def run(self, tier: str | None = None, holdout: str | None = None) -> Run:
         """One run of the study. Of a model with several seeds, it is the first.
@@ -223,9 +224,8 @@ class Study:
         >>> import evalkit
         >>> scores = evalkit.score(evalkit.load_study().records, by="country")
         """
-        taken = {"tier": "tier_metadata", "cohort": "cohort_metadata"}
         parts = [
-            run.records.rename(columns=lambda name: taken.get(name.casefold(), name)).assign(tier=name, cohort=cohort)
+            run.records.assign(tier=name, cohort=cohort)
             for cohort, runs in self.runs.items()
             for name, run in runs.items()
         ]
@@ -255,7 +255,7 @@ class Study:
         if table == "callers":
             return lineup.callers_sentence(self.comparisons)
         if table == "plateau":
-            return joined(sentence_of(self, table), scaling.unseeded_sentence(self._lineups))
+            return joined(sentence_of(self, table), by_size.unseeded_sentence(self._lineups))
         return sentence_of(self, table)
 
     def _caption(self) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import Rows, extreme, has_columns, included, per_gene, require, require_both_classes
+from evalkit.analyses.tables import Rows, extreme, has_columns, included, per_gene, require, require_both_classes
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY, GeneData
 from evalkit.metrics import Counts

@@ -1,17 +1,16 @@
 """Run B against run A, on the samples that both call. Tiers, callers, seeds and thresholds all take this path."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import has_columns, joined, stacked
-from evalkit.analyses.pairs import Pair, pairs
+from evalkit.analyses.pairs import ERRORS, Pair, pairs
 from evalkit.analyses.records import Calls
 from evalkit.analyses.subgroups import group_codes
+from evalkit.analyses.tables import has_columns, joined, stacked
 from evalkit.inputs.gene_data import PRESENCE_ONLY
 from evalkit.metrics import PairedDifference
 from evalkit.metrics.arrays import mean
@@ -19,8 +18,6 @@ from evalkit.wording import listing, number
 
 BETTER, WORSE, TRADE_OFF, IDENTICAL = "better", "worse", "trade-off", "identical"
 NO_DIFFERENCE, NOT_COMPARABLE, UNDEFINED = "no difference found", "not comparable", "undefined"
-# Each kind of error, with the truth class in which it occurs and the rate that measures it.
-ERRORS = {"misses": (1, "fnr"), "false_calls": (0, "fpr")}
 SIGNIFICANCE = 0.05
 # A change in call rate that is worth a reader's notice.
 CALL_RATE_CHANGE = 0.01
@@ -102,7 +99,7 @@ def compare_pair(pair: Pair) -> dict[str, Any]:
     for error, (truth_class, _) in ERRORS.items():
         change = metrics.error_change(cells, truth_class=truth_class)._asdict()
         row |= {f"{error}_{name}": np.nan if pair.presence_only else value for name, value in change.items()}
-    more_errors = _more_errors(shared)
+    more_errors = _more_errors(pair, found)
     verdict = _verdict(shared, found, more_errors)
     return row | {"verdict": verdict, "more_errors": more_errors, "note": _note(shared, found, verdict)}
 
@@ -113,7 +110,7 @@ def _verdict(shared: Pair, found: dict[str, PairedDifference], more_errors: str)
     mcc, fnr, fpr = found["mcc"], found["fnr"], found["fpr"]
     better = mcc.low > 0 or fnr.high < 0 or fpr.high < 0
     worse = mcc.high < 0 or fnr.low > 0 or fpr.low > 0
-    # Errors confined to one lineage leave a clustered interval wide, but must not be summed up as "better".
+    # New no-calls, and errors confined to one lineage, escape those intervals, but must not be summed up as "better".
     if better and (worse or more_errors):
         return TRADE_OFF
     if better or worse:
@@ -121,16 +118,16 @@ def _verdict(shared: Pair, found: dict[str, PairedDifference], more_errors: str)
     return UNDEFINED if np.isnan(mcc.low) else NO_DIFFERENCE
 
 
-def _more_errors(shared: Pair) -> str:
-    """The kinds of error of which every seed of B makes more than every seed of A, on these very samples."""
+def _more_errors(pair: Pair, found: dict[str, PairedDifference]) -> str:
+    """The kinds of error of which B makes more: for new lineages, or by the gate's test on these very samples."""
     kinds = []
-    for error, (truth_class, _) in ERRORS.items():
-        members = shared.keeping(shared.truth == truth_class)
-        seed_pairs = product(members.a != truth_class, members.b != truth_class)
-        p_values = [metrics.regression_p(np.sum(b & ~a), np.sum(a & ~b)) for a, b in seed_pairs]
-        if max(p_values) <= SIGNIFICANCE / 2 and not shared.presence_only:
+    for error, (_, rate) in ERRORS.items():
+        _, fixed, introduced = pair.changes(error)
+        if found[rate].low > 0:
             kinds.append(error.replace("_", " "))
-    return listing(kinds)
+        elif metrics.regression_p(introduced.sum(), fixed.sum()) <= SIGNIFICANCE / 2:
+            kinds.append(pair.name_of_new(error))
+    return listing(dict.fromkeys(kinds))
 
 
 def _note(shared: Pair, found: dict[str, PairedDifference], verdict: str) -> str:
@@ -160,32 +157,38 @@ def by_verdict(table: pd.DataFrame, phrases: dict[str, str]) -> str:
     return joined(*(phrase.replace("{genes}", genes[verdict]) for verdict, phrase in phrases.items() if genes[verdict]))
 
 
-def call_rate_sentence(table: pd.DataFrame, least: float = CALL_RATE_CHANGE) -> str:
-    """The changes in call rate within one pair of runs."""
+def call_rate_sentence(table: pd.DataFrame, between: str, least: float = CALL_RATE_CHANGE) -> str:
+    """The changes in call rate within one pair of runs, which `between` names as in "From A to B"."""
     change = table["call_rate_b"] - table["call_rate_a"]
     sentences = []
     for verb, rows in (("rises", table[change >= least]), ("falls", table[change <= -least])):
         named = (f"from {number(r.call_rate_a)} to {number(r.call_rate_b)} for {r.gene}" for r in rows.itertuples())
-        sentences.append(f"The call rate {verb} {listing(named, 4)}." if len(rows) else "")
+        sentences.append(f"{between}, the call rate {verb} {listing(named, 4)}." if len(rows) else "")
     return joined(*sentences)
 
 
 def pair_sentence(table: pd.DataFrame) -> str:
     """What one pair of runs shows."""
-    b = table["tier_b"].iloc[0]
+    a, b = table[["tier_a", "tier_b"]].iloc[0]
     phrases = {
         BETTER: f"For {{genes}}, {b} is better.",
         WORSE: f"For {{genes}}, {b} is worse.",
-        TRADE_OFF: "For {genes}, it is a trade-off: one kind of error rises while another score improves.",
+        TRADE_OFF: "For {genes} it is a trade-off, in which one score improves while another worsens.",
         NO_DIFFERENCE: "No difference was found for {genes}.",
         IDENTICAL: "The calls of {genes} are identical on the samples that both call.",
         NOT_COMPARABLE: "The two are not comparable for {genes}: more than training size changed.",
         UNDEFINED: "No difference can be estimated for {genes}.",
     }
-    local = table[(table["verdict"] == NO_DIFFERENCE) & (table["more_errors"] != "")]
-    more = listing(f"more {row.more_errors} for {row.gene}" for row in local.itertuples())
+    more = table[table["more_errors"] != ""]
+    traded, local = more[more["verdict"] == TRADE_OFF], more[more["verdict"].isin([NO_DIFFERENCE, IDENTICAL])]
     return joined(
-        by_verdict(table[~table.index.isin(local.index)], phrases),
-        f"On these samples {b} has {more}, but that is not shown to hold for new lineages." if more else "",
-        call_rate_sentence(table),
+        by_verdict(table, phrases),
+        f"In that trade-off {b} has {_more_of_each(traded)}." if len(traded) else "",
+        f"On these very samples, however, {b} has {_more_of_each(local)}." if len(local) else "",
+        call_rate_sentence(table, f"From {a} to {b}"),
     )
+
+
+def _more_of_each(rows: pd.DataFrame) -> str:
+    by_kind = rows.groupby("more_errors", sort=False)["gene"]
+    return "; and ".join(f"more {errors} for {listing(genes)}" for errors, genes in by_kind)

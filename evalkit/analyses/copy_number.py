@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import (
+from evalkit.analyses.tables import (
     MIN_SAMPLES,
     Rows,
     extreme,

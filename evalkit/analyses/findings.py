@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evalkit.analyses.frames import has_columns, included
 from evalkit.analyses.scores import MIN_TYPED
 from evalkit.analyses.signal import percentiles, segment_summary
 from evalkit.analyses.subgroups import exclusion_text
+from evalkit.analyses.tables import has_columns, included
 from evalkit.finding import FINDING_COLUMNS, Finding, about_genes, as_table
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData

@@ -6,33 +6,24 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.comparisons import ERRORS, SIGNIFICANCE
-from evalkit.analyses.frames import Rows, has_columns, stacked
-from evalkit.analyses.pairs import Pair
+from evalkit.analyses.comparisons import SIGNIFICANCE
+from evalkit.analyses.pairs import ERRORS, Pair
 from evalkit.analyses.records import OUTCOME_OF_STATE, states, text_at
+from evalkit.analyses.tables import Rows, has_columns, stacked
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY
 
 
-@has_columns("gene error n fixed introduced p p_holm regressed note")
+@has_columns("gene error n fixed introduced p p_holm regressed gated new_errors note")
 def gate(lined_up: list[Pair], gated: Collection[str] = ()) -> Rows:
     """For each gene and kind of error, the exact test of errors introduced against errors fixed.
 
-    The gated kinds of error are adjusted together, apart from any other.
+    The gated kinds of error are adjusted together, apart from any other. If none is named, both are gated.
     """
     table = pd.DataFrame([_test(pair, error) for pair in lined_up for error in ERRORS])
-    table["p_holm"] = table.groupby(table["error"].isin(list(gated)))["p"].transform(metrics.holm)
+    table["gated"] = table["error"].isin(list(gated or ERRORS))
+    table["p_holm"] = table.groupby("gated")["p"].transform(metrics.holm)
     return table.assign(regressed=table["lost"] | (table["p_holm"] <= SIGNIFICANCE))
-
-
-def _errors(pair: Pair, error: str) -> tuple[Pair, np.ndarray, np.ndarray]:
-    """The samples that can show one kind of error, and which of them A and B get wrong."""
-    truth_class, _ = ERRORS[error]
-    members = pair.keeping(pair.truth == truth_class)
-    if pair.presence_only:
-        # This truth can refute no call, so only a no-call is wrong.
-        return members, np.isnan(members.a[0]), np.isnan(members.b[0])
-    return members, members.a[0] != truth_class, members.b[0] != truth_class
 
 
 def _test(pair: Pair, error: str) -> dict:
@@ -40,19 +31,23 @@ def _test(pair: Pair, error: str) -> dict:
     row = {"gene": pair.gene, "error": error, "lost": lost, "p": np.nan}
     if lost:
         return row | {"note": "A scores it, and B does not"}
-    members, wrong_a, wrong_b = _errors(pair, error)
+    members, fixed, introduced = pair.changes(error)
     if not pair.scored_a or not len(members.truth):
         return row | {"note": "no sample can show this error"}
-    fixed, introduced = np.sum(wrong_a & ~wrong_b), np.sum(wrong_b & ~wrong_a)
-    row["note"] = f"{PRESENCE_ONLY}, so only no-calls count" if pair.presence_only else ""
-    p = metrics.regression_p(introduced, fixed)
-    return row | {"n": len(members.truth), "fixed": fixed, "introduced": introduced, "p": p}
+    return row | {
+        "n": len(members.truth),
+        "fixed": fixed.sum(),
+        "introduced": introduced.sum(),
+        "p": metrics.regression_p(introduced.sum(), fixed.sum()),
+        "new_errors": pair.name_of_new(error),
+        "note": f"{PRESENCE_ONLY}, so only no-calls count" if pair.presence_only else "",
+    }
 
 
 def mostly_in(pair: Pair, error: str, a: Cohort, b: Cohort) -> str:
     """The ST, and the allele, that hold over half of the new errors; and how many of them are no-calls."""
-    members, wrong_a, wrong_b = _errors(pair, error)
-    new_errors = members.keeping(wrong_b & ~wrong_a)
+    members, _, introduced = pair.changes(error)
+    new_errors = members.keeping(introduced == 1)
     n = len(new_errors.truth)
     if n < 2:
         return ""

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import extreme, has_columns, joined, panel_of, stacked
-from evalkit.analyses.records import calls_of_cohort
-from evalkit.analyses.scores import COUNT_COLUMNS, LIMIT_COLUMNS, LINEAGE_LIMIT_COLUMNS, METRIC_COLUMNS, score_calls
+from evalkit.analyses.records import calls_of_cohort, name_in_records
+from evalkit.analyses.scores import COUNT_COLUMNS, LIMIT_COLUMNS, LINEAGE_LIMIT_COLUMNS, score_calls
 from evalkit.analyses.subgroups import as_groups, sample_column
+from evalkit.analyses.tables import extreme, has_columns, joined, panel_of, stacked
 from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.samples import TYPING
 from evalkit.metrics.arrays import ratio
 from evalkit.wording import counted, percent, with_interval
 
@@ -22,8 +23,8 @@ MIN_QUOTED_EVENTS = 10
 def by_column(cohort: Cohort, name: str, *, intervals_from: float = 0) -> pd.DataFrame:
     """The columns of `metrics.tsv` for each gene and each value of a column of the metadata."""
     column = as_groups(sample_column(cohort, name))
-    if column.name in ["gene", *METRIC_COLUMNS.split()]:
-        column = column.rename(f"{column.name}_metadata")
+    if column.name not in ("sample_id", *TYPING):
+        column = column.rename(name_in_records(column.name))
     return score_calls(calls_of_cohort(cohort), [column], intervals_from=intervals_from)
 
 

@@ -1,5 +1,6 @@
-"""The tiers and other callers of one cohort, and the pairs among them."""
+"""A study's tiers and other callers, and the pairs among them on each cohort."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import combinations, pairwise
@@ -9,13 +10,16 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses import comparisons
-from evalkit.analyses.comparisons import COMPARISON_COLUMNS, ERRORS, NOT_COMPARABLE, SIGNIFICANCE
-from evalkit.analyses.frames import Rows, extreme, has_columns, joined, panel_of, stacked
-from evalkit.analyses.pairs import Pair, pairs
+from evalkit.analyses.comparisons import COMPARISON_COLUMNS, NOT_COMPARABLE, SIGNIFICANCE
+from evalkit.analyses.pairs import ERRORS, Pair, pairs
 from evalkit.analyses.records import Calls, calls_of_cohort
 from evalkit.analyses.scores import score_calls
+from evalkit.analyses.tables import Rows, extreme, has_columns, joined, panel_of, stacked
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.study_file import ALL
+from evalkit.inputs.load import load_cohort
+from evalkit.inputs.names import is_among
+from evalkit.inputs.samples import read_list
+from evalkit.inputs.study_file import ALL, StudySpec
 from evalkit.metrics.arrays import ratio
 from evalkit.wording import listing, number, with_interval
 
@@ -76,6 +80,31 @@ def lineup_of(cohort: str, models: tuple[Model, ...]) -> Lineup:
     return Lineup(cohort, tiers, callers, held_out=cohort != ALL)
 
 
+def training_sizes(spec: StudySpec, n_called: Callable[[str], int]) -> dict[str, int]:
+    """Each tier's size, smallest first: as stated, or of its training list, or else the samples that it called."""
+    sizes = {name: tier.size or _n_training(spec, name) or n_called(name) for name, tier in spec.file.tiers.items()}
+    return dict(sorted(sizes.items(), key=lambda item: item[1]))
+
+
+def _n_training(spec: StudySpec, tier: str) -> int | None:
+    path = spec.file.tiers[tier].training
+    # Runs that share a line of the list count once, and so does a repeated line.
+    return read_list(path).drop_duplicates("sample_id").index.nunique() if path else None
+
+
+@has_columns("tier size n_training n_not_in_next")
+def tiers(spec: StudySpec, sizes: dict[str, int]) -> Rows:
+    """The tiers, smallest first. `n_not_in_next` is 0 where the next training list holds all of this one."""
+    listed = [name for name in sizes if spec.file.tiers[name].training]
+    lists = {name: load_cohort(spec.run(name)).training_isolates() for name in listed}
+    strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(lists)}
+    return [
+        {"tier": name, "size": size, "n_training": float(_n_training(spec, name) or np.nan)}
+        | {"n_not_in_next": strays.get(name, np.nan)}
+        for name, size in sizes.items()
+    ]
+
+
 def why_not_comparable(a: Model, b: Model, gene: str) -> str:
     """What changed between two tiers besides their training size, or ""."""
     members, labels = [], []
@@ -96,7 +125,7 @@ def genes_of(lineups: list[Lineup]) -> list[str]:
 
 def _with_callers(lineups: list[Lineup]) -> list[Lineup]:
     """Callers meet the largest tier on each holdout, and on its own samples only in a study without one."""
-    holdouts = [lineup for lineup in lineups if lineup.held_out]
+    holdouts = [lineup for lineup in lineups if lineup.held_out and lineup.tiers]
     return [lineup for lineup in holdouts or lineups if lineup.tiers and lineup.callers]
 
 
@@ -181,11 +210,11 @@ def _agreement(lineup: Lineup, pair: Pair, sources: tuple[str, str], a: np.ndarr
 
 
 def agreement_sentence(table: pd.DataFrame) -> str:
-    if table["kappa"].isna().all():
-        return ""
-    first = table[table["cohort"] == table["cohort"].iloc[0]].dropna(subset="kappa")
-    ranges = []
-    for (a, b), rows in first.groupby(["source_a", "source_b"], sort=False):
-        span = dict.fromkeys([number(rows["kappa"].min()), number(rows["kappa"].max())])
-        ranges.append(f"{' to '.join(span)} between {'the truth' if a == TRUTH else a} and {b}")
-    return f"Over the genes, Cohen's kappa (agreement beyond chance) is {listing(ranges, 6)}." if ranges else ""
+    sentences = []
+    for cohort, own in table.dropna(subset="kappa").groupby("cohort", sort=False):
+        ranges = []
+        for (a, b), rows in own.groupby(["source_a", "source_b"], sort=False):
+            span = dict.fromkeys([number(rows["kappa"].min()), number(rows["kappa"].max())])
+            ranges.append(f"{' to '.join(span)} between {'the truth' if a == TRUTH else a} and {b}")
+        sentences.append(f"On cohort {cohort}, Cohen's kappa over the genes is {listing(ranges, 6)}.")
+    return joined(*sentences)

@@ -1,6 +1,7 @@
 """Lining two runs up, gene by gene, on the samples with truth that both hold."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,10 @@ import pandas as pd
 from evalkit.analyses.records import Calls, GeneCalls
 from evalkit.analyses.scores import MIN_TYPED, clusters_of
 from evalkit.errors import InputError, examples
-from evalkit.inputs.names import is_among
+from evalkit.inputs.names import is_among, positions
+
+# Each kind of error, with the truth class in which it occurs and the rate that measures it.
+ERRORS = {"misses": (1, "fnr"), "false_calls": (0, "fpr")}
 
 
 class Pair(NamedTuple):
@@ -36,6 +40,26 @@ class Pair(NamedTuple):
     def called_by_both(self) -> "Pair":
         return self.keeping(~np.isnan(self.truth + self.a.sum(axis=0) + self.b.sum(axis=0)))
 
+    def changes(self, error: str) -> tuple["Pair", np.ndarray, np.ndarray]:
+        """The samples that can show one kind of error, and for each the chance that B fixes it or introduces it.
+
+        A no-call counts as wrong. With one seed on each side, a chance is 0 or 1.
+        """
+        truth_class, _ = ERRORS[error]
+        members = self.keeping(self.truth == truth_class)
+        # A truth that records only presence can refute no call, which leaves the no-calls.
+        wrong_a, wrong_b = (
+            np.mean(np.isnan(calls) if self.presence_only else calls != truth_class, axis=0)
+            for calls in (members.a, members.b)
+        )
+        return members, wrong_a * (1 - wrong_b), wrong_b * (1 - wrong_a)
+
+    def name_of_new(self, error: str) -> str:
+        """What to call B's new errors of one kind: "no-calls" where most of them are."""
+        members, _, introduced = self.changes(error)
+        no_calls = introduced * np.isnan(members.b).mean(axis=0)
+        return "no-calls" if no_calls.sum() > introduced.sum() / 2 else error.replace("_", " ")
+
     @property
     def clusters(self) -> np.ndarray | None:
         """The units of evidence; None where too few samples have an ST, so that each stands alone."""
@@ -54,46 +78,51 @@ def pairs(seeds_a: Sequence[Calls], seeds_b: Sequence[Calls]) -> list[Pair]:
     """A pair for each gene of either run. The runs must agree on the truth, and a run's seeds on their genes."""
     for seeds in (seeds_a, seeds_b):
         _require_same_genes(seeds)
-    runs = [*seeds_a, *seeds_b]
-    codes, sample_ids = pd.factorize(pd.concat([run.rows["sample_id"] for run in runs]))
-    samples_of = np.split(codes, np.cumsum([len(run.rows) for run in runs])[:-1])
-    by_gene = [{gene.gene: gene for gene in run.genes} for run in runs]
-    first_b = len(seeds_a)
+    everyone = pd.concat([run.rows["sample_id"] for run in (seeds_a[0], seeds_b[0])]).drop_duplicates()
+    # Each sample is known by its place among everyone, since numbers join faster than names.
+    runs = [(run, positions(run.rows["sample_id"], everyone)) for run in (*seeds_a, *seeds_b)]
+    names = dict.fromkeys(gene.gene for run in (seeds_a[0], seeds_b[0]) for gene in run.genes)
+    return [_pair(name, runs, len(seeds_a), everyone) for name in names]
 
-    def spread(run: int, gene: GeneCalls, values: np.ndarray, missing: float = np.nan) -> np.ndarray:
-        """A run's values in the order of all the samples."""
-        everyone = np.full(len(sample_ids), missing)
-        everyone[samples_of[run][gene.rows]] = values
-        return everyone
 
-    result = []
-    for name in by_gene[0] | by_gene[first_b]:
-        a, b = by_gene[0].get(name), by_gene[first_b].get(name)
-        if a is None or b is None:
-            no_calls, no_rows = np.empty((1, 0)), np.empty(0, dtype=np.intp)
-            arrays = (np.empty(0), no_calls, no_calls, no_rows, no_rows, no_rows)
-            result.append(Pair(name, *arrays, scored_a=_is_scored(a), scored_b=_is_scored(b)))
-            continue
-        truth_a, truth_b = (spread(run, g, np.where(g.excluded, np.nan, g.truth)) for run, g in ((0, a), (first_b, b)))
-        _require_same_truth(runs[0], runs[first_b], a, b, sample_ids[truth_a + truth_b == 1])
-        in_each_run = [genes.get(name) for genes in by_gene]
-        calls = np.array([spread(run, g, g.call) if g else truth_a * np.nan for run, g in enumerate(in_each_run)])
-        # Codes from two runs cannot be mixed, so they come from the one that has more samples typed.
-        typed_by = [spread(run, g, runs[run].lineages[g.rows], -1) for run, g in ((0, a), (first_b, b))]
-        pair = Pair(
-            name,
-            truth_a,
-            calls[:first_b],
-            calls[first_b:],
-            lineages=max(typed_by, key=lambda codes: np.sum(codes[truth_a == truth_b] >= 0)),
-            rows_a=spread(0, a, a.rows, -1),
-            rows_b=spread(first_b, b, b.rows, -1),
-            presence_only=a.presence_only or b.presence_only,
-            scored_a=_is_scored(a),
-            scored_b=_is_scored(b),
-        )
-        result.append(pair.keeping(truth_a == truth_b))
-    return result
+def _pair(name: str, runs: list[tuple[Calls, np.ndarray]], n_seeds_a: int, everyone: pd.Series) -> Pair:
+    genes = [next((gene for gene in run.genes if gene.gene == name), None) for run, _ in runs]
+    tables = [_with_truth(run, gene, places) for (run, places), gene in zip(runs, genes, strict=True)]
+    shared = reduce(pd.Index.intersection, (table.index for table in tables))
+    tables = [table.reindex(shared) for table in tables]
+    a, b = tables[0], tables[n_seeds_a]
+
+    both = f"{runs[0][0].name} and {runs[n_seeds_a][0].name}"
+    if len(modes := {gene.mode for gene in genes if gene and gene.mode}) > 1:
+        raise InputError(both, f"{name} is scored as {' and as '.join(sorted(modes))}; use one panel")
+    if len(disputed := shared[np.any([table["truth"] != a["truth"] for table in tables], axis=0)]):
+        cause = f"the truth of {name} differs in {len(disputed):,} samples: {examples(everyone.iloc[disputed])}"
+        raise InputError(both, f"{cause}. Score both against one truth")
+
+    calls = np.array([table["call"] for table in tables])
+    # Lineage codes of two runs cannot be mixed, so they come from the one that has more samples typed.
+    better_typed = max(a, b, key=lambda table: np.sum(table["lineage"] >= 0))
+    return Pair(
+        name,
+        a["truth"].to_numpy(),
+        calls[:n_seeds_a],
+        calls[n_seeds_a:],
+        better_typed["lineage"].to_numpy(),
+        rows_a=a["row"].to_numpy(),
+        rows_b=b["row"].to_numpy(),
+        presence_only=any(gene.presence_only for gene in genes if gene),
+        scored_a=_is_scored(genes[0]),
+        scored_b=_is_scored(genes[n_seeds_a]),
+    )
+
+
+def _with_truth(run: Calls, gene: GeneCalls | None, places: np.ndarray) -> pd.DataFrame:
+    """One run's samples that have truth for a gene, by their place among everyone."""
+    if gene is None:
+        return pd.DataFrame(columns=["truth", "call", "lineage", "row"], dtype=int)
+    columns = {"truth": gene.truth, "call": gene.call, "lineage": run.lineages[gene.rows], "row": gene.rows}
+    table = pd.DataFrame(columns, index=places[gene.rows])
+    return table[table["truth"].notna() & ~gene.excluded & (table.index >= 0)]
 
 
 def _is_scored(gene: GeneCalls | None) -> bool:
@@ -106,12 +135,3 @@ def _require_same_genes(seeds: Sequence[Calls]) -> None:
         if genes != called[0]:
             cause = f"seeds 1 and {number} call different genes: only one calls {examples(sorted(genes ^ called[0]))}"
             raise InputError(seeds[0].name, cause)
-
-
-def _require_same_truth(run_a: Calls, run_b: Calls, a: GeneCalls, b: GeneCalls, disputed: pd.Index) -> None:
-    both = f"{run_a.name} and {run_b.name}"
-    if a.mode and b.mode and a.mode != b.mode:
-        raise InputError(both, f"{a.gene} is scored as {a.mode} in one and as {b.mode} in the other; use one panel")
-    if len(disputed):
-        cause = f"the truth of {a.gene} differs in {len(disputed):,} samples: {examples(disputed)}"
-        raise InputError(both, f"{cause}. Score both against one truth")

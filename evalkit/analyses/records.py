@@ -5,14 +5,14 @@ table of records gives them by `calls_of_records`.
 """
 
 from collections.abc import Iterable
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evalkit.analyses.frames import panel_of
 from evalkit.analyses.subgroups import excluded
-from evalkit.errors import InputError, examples, quoted
+from evalkit.errors import InputError, examples
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.samples import find_column
 
@@ -22,8 +22,33 @@ TRAILING_COLUMNS = "measured mode presence_only labels_as_run"
 # A sample's state is 3 times its true label plus its called label, a label being 0, 1, or 2 for missing.
 OUTCOME_OF_STATE = ("TN", "FP", "no_call", "FN", "TP", "no_call", "no_truth", "no_truth", "no_truth", "excluded")
 LABELS_OF_STATE = ("0/0", "0/1", "0/.", "1/0", "1/1", "1/.", "./0", "./1", "./.")
-TRUE_LABEL = {"TP": 1, "FN": 1, "FP": 0, "TN": 0, "no_truth": np.nan}
-CALLED_LABEL = {"TP": 1, "FP": 1, "FN": 0, "TN": 0, "no_call": np.nan}
+RUN_COLUMNS = ("cohort", "tier")
+# An outcome such as no_call says nothing of the true label.
+SILENT = -1
+
+
+class LabelColumns(NamedTuple):
+    """Where the records state one of the two labels, and what each outcome and `labels_as_run` says of it."""
+
+    event: str
+    copies: str
+    by_outcome: dict[str, float]
+    as_run: dict[str, float]
+
+
+_LABEL = {"0": 0, "1": 1, ".": np.nan}
+TRUE = LabelColumns(
+    "true_event",
+    "truth",
+    {"TP": 1, "FN": 1, "FP": 0, "TN": 0, "no_truth": np.nan},
+    {labels: _LABEL[labels[0]] for labels in LABELS_OF_STATE},
+)
+CALLED = LabelColumns(
+    "called_event",
+    "call",
+    {"TP": 1, "FP": 1, "FN": 0, "TN": 0, "no_call": np.nan},
+    {labels: _LABEL[labels[-1]] for labels in LABELS_OF_STATE},
+)
 
 
 class GeneCalls(NamedTuple):
@@ -69,7 +94,7 @@ def calls_of_cohort(cohort: Cohort) -> Calls:
     ]
     name = cohort.spec.tier + (f" ({'; '.join(cohort.variations)})" if cohort.variations else "")
     lineages = pd.factorize(cohort.samples["lineage"])[0]
-    return Calls(name, cohort.samples, lineages, genes, panel_of(cohort), cohort.spec.settings.seed)
+    return Calls(name, cohort.samples, lineages, genes, [gene.name for gene in cohort.panel], cohort.spec.settings.seed)
 
 
 def states(truth: np.ndarray, call: np.ndarray) -> np.ndarray:
@@ -81,8 +106,14 @@ def text_at(names: Iterable[str], codes: np.ndarray) -> pd.api.extensions.Extens
     return pd.array(list(names), dtype="str").take(codes)
 
 
-def records(cohort: Cohort, reserved: Iterable[str] = ()) -> pd.DataFrame:
-    """A row for each sample and gene. A column of the metadata whose name is taken gains `_metadata`."""
+def name_in_records(column: str) -> str:
+    """A column of the metadata whose name the records use gains `_metadata`."""
+    taken = [*RECORD_COLUMNS.split(), *TRAILING_COLUMNS.split(), *RUN_COLUMNS]
+    return f"{column}_metadata" if column.casefold() in taken else column
+
+
+def records(cohort: Cohort) -> pd.DataFrame:
+    """A row for each sample and gene."""
     genes, n = cohort.genes, len(cohort)
     sample_of_row, gene_of_row = np.tile(np.arange(n), len(genes)), np.repeat(np.arange(len(genes)), n)
 
@@ -102,12 +133,11 @@ def records(cohort: Cohort, reserved: Iterable[str] = ()) -> pd.DataFrame:
         "called_event": call,
         "outcome": text_at(OUTCOME_OF_STATE, np.where(left_out, OUTCOME_OF_STATE.index("excluded"), state)),
         "measured": every_gene("measured_copies"),
-        "mode": text_at((data.gene.mode for data in genes), gene_of_row),
+        "mode": pd.Categorical([data.gene.mode for data in genes]).take(gene_of_row),
         "presence_only": np.array([data.presence_only for data in genes], dtype=bool)[gene_of_row],
-        "labels_as_run": text_at(LABELS_OF_STATE, state),
+        "labels_as_run": pd.Categorical.from_codes(state, LABELS_OF_STATE),
     }
-    taken = {*RECORD_COLUMNS.split(), *TRAILING_COLUMNS.split(), *reserved}
-    metadata = cohort.metadata.rename(columns=lambda name: f"{name}_metadata" if name.casefold() in taken else name)
+    metadata = cohort.metadata.rename(columns=name_in_records)
     samples = pd.concat([cohort.samples[["sample_id", "species", "st", "lineage"]], metadata], axis=1)
     table = samples.take(sample_of_row).reset_index(drop=True).assign(**own)
     table = table[[*RECORD_COLUMNS.split(), *metadata.columns, *TRAILING_COLUMNS.split()]]
@@ -127,15 +157,14 @@ def calls_of_records(table: pd.DataFrame, name: str = "the records") -> Calls:
     table = table.reset_index(drop=True)
     if "gene" not in table or table["gene"].isna().any():
         raise InputError(name, "every row needs a `gene`, as in run.records")
-    truth = _labels(table, name, "true_event", "truth", TRUE_LABEL, place=0)
-    call = _labels(table, name, "called_event", "call", CALLED_LABEL, place=2)
+    truth, call = _labels(table, name, TRUE), _labels(table, name, CALLED)
     left_out = table["outcome"].isin(["excluded"]).to_numpy() if "outcome" in table else np.zeros(len(table), bool)
     gene_of_row, gene_names = pd.factorize(table["gene"])
     genes = []
     for code, gene in enumerate(gene_names):
         rows = np.flatnonzero(gene_of_row == code)
         first = table.iloc[rows[0]]
-        presence_only = "presence_only" in table and bool(table["presence_only"].iloc[rows].any())
+        presence_only = "presence_only" in table and str(first["presence_only"]).lower() in ("true", "1")
         has_calls = not np.isnan(truth[rows] + call[rows]).all()
         unavailable = "" if has_calls else table.attrs.get("unavailable", {}).get(gene, "")
         about = (first.get("side", ""), first.get("mode", ""), presence_only, unavailable)
@@ -145,40 +174,51 @@ def calls_of_records(table: pd.DataFrame, name: str = "the records") -> Calls:
     return Calls(name, table, lineages, genes, [gene.gene for gene in genes], table.attrs.get("seed", 0))
 
 
-def _labels(table: pd.DataFrame, name: str, event: str, copies: str, by_outcome: dict, place: int) -> np.ndarray:
-    """The true or the called labels. Events, copies and outcome each state them, and the one that was edited holds."""
-    versions = {}
-    if event in table:
-        versions[event] = _numbers(table, name, event)
-        if not np.isin(np.nan_to_num(versions[event]), [0, 1]).all():
-            raise InputError(name, f"`{event}` must be 1, 0 or missing; give copies in `{copies}`")
-    if copies in table and "mode" in table:
-        versions[copies] = _events_of_copies(_numbers(table, name, copies), table["mode"])
-    as_run = None
+def _labels(table: pd.DataFrame, name: str, columns: LabelColumns) -> np.ndarray:
+    """The true or the called labels. Events, copies and outcome each state them, and one that was edited holds."""
+    stated = _stated_labels(table, name, columns)
     if "labels_as_run" in table:
-        as_run = _mapped(table["labels_as_run"], {text: "01.".index(text[place]) for text in LABELS_OF_STATE})
-        as_run[as_run == 2] = np.nan
+        as_run = _mapped(table["labels_as_run"], columns.as_run)
+        edited = {column: labels for column, labels in stated.items() if _disagree(labels, as_run)}
+        advice = "were both edited, and disagree; edit only one"
+    else:
+        as_run, edited = np.zeros(len(table)), stated
+        advice = "disagree; drop the one that is out of date"
+    for (first, labels), (second, others) in combinations(edited.items(), 2):
+        if _disagree(labels, others):
+            raise InputError(name, f"`{first}` and `{second}` {advice}")
+    labels = next(iter(edited.values()), as_run)
+    return np.where(labels == SILENT, as_run, labels)
+
+
+def _stated_labels(table: pd.DataFrame, name: str, columns: LabelColumns) -> dict[str, np.ndarray]:
+    """The labels by each column of the table that gives them."""
+    stated = {}
+    if columns.event in table:
+        stated[columns.event] = _numbers(table, name, columns.event)
+        if not np.isin(np.nan_to_num(stated[columns.event]), [0, 1]).all():
+            raise InputError(name, f"`{columns.event}` must be 1, 0 or missing; give copies in `{columns.copies}`")
+    if columns.copies in table and "mode" in table:
+        stated[columns.copies] = _events_of_copies(table, name, columns)
     if "outcome" in table:
         if unknown := set(table["outcome"].dropna().unique()) - set(OUTCOME_OF_STATE):
             known = ", ".join(dict.fromkeys(OUTCOME_OF_STATE))
             raise InputError(name, f"the outcome {examples(sorted(map(str, unknown)))} is none of {known}")
-        # An outcome such as no_call says nothing of the other label.
-        silent = ~table["outcome"].isin(list(by_outcome)).to_numpy()
-        otherwise = as_run if as_run is not None else next(iter(versions.values()), 0.0)
-        versions["outcome"] = np.where(silent, otherwise, _mapped(table["outcome"], by_outcome))
-    if not versions:
-        raise InputError(name, f"no column `{event}`; keep it from run.records")
-    if as_run is None:
-        return next(iter(versions.values()))
+        speaks = table["outcome"].isin(list(columns.by_outcome)).to_numpy()
+        stated["outcome"] = np.where(speaks, _mapped(table["outcome"], columns.by_outcome), SILENT)
+    if not stated:
+        raise InputError(name, f"no column `{columns.event}`; keep it from run.records")
+    if columns.copies in table and "mode" not in table:
+        _require_copies_unedited(table, name, columns, next(iter(stated.values())))
+    return stated
 
-    labels = as_run.copy()
-    for column, version in versions.items():
-        edited = _differ(version, as_run)
-        if (clash := edited & _differ(labels, as_run) & _differ(labels, version)).any():
-            cause = f"`{column}` and another of {', '.join(versions)} were edited to disagree; edit only one"
-            raise InputError(name, cause, f"gene {quoted(table['gene'].iloc[clash.argmax()])}")
-        labels[edited] = version[edited]
-    return labels
+
+def _require_copies_unedited(table: pd.DataFrame, name: str, columns: LabelColumns, labels: np.ndarray) -> None:
+    """Without `mode`, copies cannot be scored. But equal copies of a gene with unequal labels show an edit."""
+    spoken = pd.Series(labels).fillna(2).where(labels != SILENT)
+    if spoken.groupby([table["gene"], table[columns.copies]], dropna=False, observed=True).nunique().max() > 1:
+        cause = f"`{columns.copies}` disagrees with the events; drop it, or keep the records' last four columns"
+        raise InputError(name, cause)
 
 
 def _numbers(table: pd.DataFrame, name: str, column: str) -> np.ndarray:
@@ -188,8 +228,14 @@ def _numbers(table: pd.DataFrame, name: str, column: str) -> np.ndarray:
         raise InputError(name, f"`{column}` must hold numbers; found {examples(table[column].unique())}") from None
 
 
-def _events_of_copies(copies: np.ndarray, modes: pd.Series) -> np.ndarray:
-    least = _mapped(modes, {"amp": 2, "presence": 1})
+def _events_of_copies(table: pd.DataFrame, name: str, columns: LabelColumns) -> np.ndarray:
+    copies = _numbers(table, name, columns.copies)
+    least = _mapped(table["mode"], {"amp": 2, "presence": 1})
+    # True would be one copy, which is no amplification and no deletion.
+    yes_or_no = pd.api.types.is_bool_dtype(table[columns.copies]) and np.any(least != 1)
+    if yes_or_no or np.any(copies % 1 > 0):
+        cause = f"`{columns.copies}` must be whole copies; put your own yes or no in `{columns.event}`"
+        raise InputError(name, cause)
     event = np.where(np.isnan(least), copies == 0, copies >= least)
     # As in the input files, -1 is unknown.
     return np.where(copies >= 0, event, np.nan)
@@ -200,8 +246,9 @@ def _mapped(column: pd.Series, numbers: dict) -> np.ndarray:
     return np.array([*(numbers.get(value, np.nan) for value in distinct), np.nan])[codes]
 
 
-def _differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(first, nan=2) != np.nan_to_num(second, nan=2)
+def _disagree(first: np.ndarray, second: np.ndarray) -> bool:
+    both_speak = (first != SILENT) & (second != SILENT)
+    return not np.array_equal(first[both_speak], second[both_speak], equal_nan=True)
 
 
 def require_each_sample_once(calls: Calls, groups: np.ndarray, advice: str) -> None:

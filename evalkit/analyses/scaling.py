@@ -8,14 +8,15 @@ import pandas as pd
 from evalkit import metrics
 from evalkit.analyses import comparisons
 from evalkit.analyses.comparisons import NOT_COMPARABLE, SIGNIFICANCE, difference_columns
-from evalkit.analyses.frames import Rows, extreme, has_columns, joined, stacked
 from evalkit.analyses.groups import untyped_training_note, why_training_lineages_unknown
 from evalkit.analyses.lineup import Lineup, Model, genes_of, why_not_comparable
 from evalkit.analyses.pairs import Pair, pairs
+from evalkit.analyses.tables import Rows, extreme, has_columns, joined, stacked
 from evalkit.metrics import PairedDifference
 from evalkit.wording import counted, listing, number, with_interval
 
 CURVES = ("mcc", "fnr", "fpr", "ppv")
+SCORE_NAMES = {"mcc": "MCC", "fnr": "FNR", "fpr": "FPR", "call_rate": "call rate"}
 # By how many isolates of its lineage the smallest tier trained on.
 LINEAGE_GROUPS = {"unseen": (0, 0), "rare": (1, 9), "common": (10, np.inf)}
 NO_SCALING = (
@@ -85,7 +86,10 @@ def seeds_sentence(table: pd.DataFrame) -> str:
     )
 
 
-@has_columns("cohort gene tier size mcc_diff mcc_diff_low mcc_diff_high call_rate_a call_rate_b margin verdict note")
+@has_columns(
+    "cohort gene tier size mcc_a mcc_b mcc_diff mcc_diff_low mcc_diff_high",
+    "call_rate_a call_rate_b margin verdict note",
+)
 def gain_to_come(lineups: list[Lineup], margin: float) -> Rows:
     """On each holdout, the MCC of the largest tier (B) minus that of each smaller one (A)."""
     parts = []
@@ -96,24 +100,37 @@ def gain_to_come(lineups: list[Lineup], margin: float) -> Rows:
 
 
 @has_columns(
-    "cohort gene verdict plateau_tier next_doubling_at_most any_step_worse margin",
-    "mcc_smallest mcc_largest call_rate_smallest call_rate_largest note",
+    "cohort gene verdict plateau_tier next_doubling_at_most any_step_worse margin smallest_tier largest_tier",
+    "mcc_smallest mcc_largest call_rate_smallest call_rate_largest last_step_gains worse_step note",
 )
 def plateau(lineups: list[Lineup], margin: float, compared: pd.DataFrame) -> Rows:
     """For each holdout and gene: `plateau`, `still improving` or `unresolved`, against the study's margin."""
     rows = []
     for lineup in (lineup for lineup in lineups if lineup.shows_scaling):
-        gains = gain_to_come([lineup], margin)
-        own = compared[(compared["cohort"] == lineup.cohort) & (compared["kind"] == "tier")]
-        worse = own["regressed"].eq(True) | (own["call_rate_a"] - own["call_rate_b"] >= margin)
-        for gene, gene_gains in gains.groupby("gene", observed=True):
+        steps = compared[(compared["cohort"] == lineup.cohort) & (compared["kind"] == "tier")]
+        for gene, gains in gain_to_come([lineup], margin).groupby("gene", observed=True):
             row = {"cohort": lineup.cohort, "gene": gene, "margin": margin}
-            row["any_step_worse"] = bool(worse[own["gene"] == gene].any())
-            for end, by_gene in (("smallest", lineup.tiers[0].scores), ("largest", lineup.tiers[-1].scores)):
+            for end, tier in (("smallest", lineup.tiers[0]), ("largest", lineup.tiers[-1])):
+                row[f"{end}_tier"] = tier.name
                 for score in ("mcc", "call_rate"):
-                    row[f"{score}_{end}"] = by_gene[gene][score].mean(skipna=False) if gene in by_gene else np.nan
-            rows.append(row | _plateau(lineup.tiers, gene_gains, row["mcc_largest"], margin))
+                    row[f"{score}_{end}"] = tier.scores[gene][score].mean() if gene in tier.scores else np.nan
+            row["worse_step"] = _worse_step(steps[steps["gene"] == gene], margin)
+            row["any_step_worse"] = bool(row["worse_step"])
+            rows.append(row | _plateau(lineup.tiers, gains, row["mcc_largest"], margin))
     return stacked([pd.DataFrame(rows)], genes_of(lineups))
+
+
+def _worse_step(steps: pd.DataFrame, margin: float) -> str:
+    """The first pair of tiers in which the larger is worse, with what changed; or ""."""
+    for row in steps.to_dict("records"):
+        scores = ["call_rate"] if row["call_rate_a"] - row["call_rate_b"] >= margin else []
+        if row["regressed"]:
+            losses = {"mcc": -row["mcc_diff_high"], "fnr": row["fnr_diff_low"], "fpr": row["fpr_diff_low"]}
+            scores = [score for score, loss in losses.items() if loss > 0] + scores
+        if scores:
+            changes = (f"{SCORE_NAMES[s]} {number(row[f'{s}_a'])} to {number(row[f'{s}_b'])}" for s in scores)
+            return f"{row['tier_b']} is worse than {row['tier_a']} ({', '.join(changes)})"
+    return ""
 
 
 def _plateau(tiers: list[Model], gains: pd.DataFrame, mcc_largest: float, margin: float) -> dict[str, Any]:
@@ -122,20 +139,22 @@ def _plateau(tiers: list[Model], gains: pd.DataFrame, mcc_largest: float, margin
     if last_step["verdict"] == NOT_COMPARABLE:
         return {"verdict": metrics.UNRESOLVED, "note": last_step["note"]}
     # A tier that is not comparable cannot be shown to be flat.
-    highs = gains["mcc_diff_high"].mask(gains["verdict"] == NOT_COMPARABLE)
+    gains.loc[gains["verdict"] == NOT_COMPARABLE, "mcc_diff_high"] = np.nan
     to_largest = [
-        PairedDifference(np.nan, np.nan, estimate, low, high)
-        for estimate, low, high in zip(gains["mcc_diff"], gains["mcc_diff_low"], highs, strict=True)
+        PairedDifference(row.mcc_a, row.mcc_b, row.mcc_diff, row.mcc_diff_low, row.mcc_diff_high)
+        for row in gains.itertuples()
     ]
-    # Each tier's call rate is measured against the largest tier's on the samples that both hold.
-    call_rates = [*(gains["call_rate_a"] - gains["call_rate_b"]), 0.0]
-    found = metrics.plateau(
-        [tier.size or 0 for tier in tiers], to_largest, call_rates, mcc_largest=mcc_largest, margin=margin
-    )
+    # Each rise in call rate is that on the pair's own shared samples.
+    largest = last_step["call_rate_b"]
+    call_rates = [*(largest - (gains["call_rate_b"] - gains["call_rate_a"])), largest]
+    sizes = [tier.size or 0 for tier in tiers]
+    found = metrics.plateau(sizes, to_largest, call_rates, mcc_largest=mcc_largest, margin=margin)
+    improving = found.verdict == metrics.STILL_IMPROVING
     return {
         "verdict": found.verdict,
         "plateau_tier": None if found.tier is None else tiers[found.tier].name,
         "next_doubling_at_most": found.next_doubling_at_most,
+        "last_step_gains": ("MCC" if last_step["mcc_diff_low"] > 0 else "call rate") if improving else "",
         "note": last_step["note"],
     }
 
@@ -157,36 +176,37 @@ def unseeded_sentence(lineups: list[Lineup]) -> str:
 
 
 def _plateau_sentence(cohort: str, table: pd.DataFrame) -> str:
-    margin = table["margin"].iloc[0]
-    flat = table[table["verdict"] == metrics.PLATEAU]
-    improving = table.loc[table["verdict"] == metrics.STILL_IMPROVING, "gene"]
-    unresolved = table[table["verdict"] == metrics.UNRESOLVED]
-    untested = unresolved["next_doubling_at_most"].isna()
-    named = listing(f"{row.gene} (from {row.plateau_tier})" for row in flat.itertuples())
-    sentences = [
-        f"On holdout {cohort}, going on to the largest tier adds less than {margin:g} to the MCC and the call rate "
-        f"of {named}: a plateau."
-        if len(flat)
-        else f"On holdout {cohort}, no gene is shown to have reached a plateau, at a margin of {margin:g} in MCC."
-    ]
-    for genes, sentence in (
-        (improving, "The last step in size still improves {}."),
-        (unresolved.loc[~untested, "gene"], "For {}, the holdout is too small to tell a plateau from a gain."),
-        (unresolved.loc[untested, "gene"], "The last step cannot be judged for {}."),
-        (
-            table.loc[table["any_step_worse"], "gene"],
-            "For {}, a larger tier scored worse, or called fewer samples, than a smaller one.",
-        ),
-    ):
-        sentences.append(sentence.format(listing(genes)) if len(genes) else "")
+    margin, smallest, largest = table[["margin", "smallest_tier", "largest_tier"]].iloc[0]
+    # A gene that got worse has gained nothing, but to call that a plateau would mislead.
+    worse, steady = table[table["any_step_worse"]], table[~table["any_step_worse"]]
+    flat = steady[steady["verdict"] == metrics.PLATEAU]
+    if len(flat):
+        named = listing(f"{row.gene} (from {row.plateau_tier})" for row in flat.itertuples())
+        opening = f"going on to {largest} adds less than {margin:g} to the MCC and the call rate of {named}: a plateau"
+    else:
+        opening = f"no gene is shown to be steadily flat up to {largest}, at a margin of {margin:g} in MCC"
+    sentences = [f"On holdout {cohort}, {opening}."]
+
+    for score, rows in table[table["verdict"] == metrics.STILL_IMPROVING].groupby("last_step_gains"):
+        sentences.append(f"The last step in size still improves the {score} of {listing(rows['gene'])}.")
+    unresolved = steady[steady["verdict"] == metrics.UNRESOLVED]
+    judged = unresolved["next_doubling_at_most"].notna()
+    if judged.any():
+        genes = listing(unresolved.loc[judged, "gene"])
+        sentences.append(f"For {genes}, the holdout is too small to tell a plateau from a gain.")
+    if not judged.all():
+        sentences.append(f"The last step cannot be judged for {listing(unresolved.loc[~judged, 'gene'])}.")
+    sentences += [f"For {row.gene}, {row.worse_step}." for row in worse.head(3).itertuples()]
+    if len(worse) > 3:
+        sentences.append(f"A larger tier is also worse for {listing(worse['gene'][3:])}.")
+
     ends = table.rename(columns={"call_rate_smallest": "call_rate_a", "call_rate_largest": "call_rate_b"})
-    if call_rates := comparisons.call_rate_sentence(ends, least=margin):
-        sentences.append(call_rates)
-    if (most := extreme(table, "next_doubling_at_most", largest=True)) is not None:
-        judged = " that could be judged" if table["next_doubling_at_most"].isna().any() else ""
+    sentences.append(comparisons.call_rate_sentence(ends, f"From {smallest} to {largest}", least=margin))
+    if (most := extreme(steady, "next_doubling_at_most", largest=True)) is not None:
+        every = steady["next_doubling_at_most"].count() == len(table)
         sentences.append(
-            f"If returns diminish, the next doubling adds at most {number(most.next_doubling_at_most)} ({most.gene}) "
-            f"to the MCC of any gene{judged}."
+            f"If returns diminish, doubling {largest} adds at most {number(most.next_doubling_at_most)} ({most.gene}) "
+            f"to the MCC of any gene{'' if every else ' that could be judged'}."
         )
     return joined(*sentences)
 
@@ -194,7 +214,8 @@ def _plateau_sentence(cohort: str, table: pd.DataFrame) -> str:
 @has_columns(
     "cohort gene group n n_events",
     *(f"{score}_diff {score}_diff_low {score}_diff_high" for score in ("mcc", "fnr")),
-    "vs_common vs_common_low vs_common_high vs_common_p note",
+    *(f"{gap} {gap}_low {gap}_high {gap}_p" for gap in ("vs_common", "fnr_vs_common")),
+    "note",
 )
 def long_tail(lineups: list[Lineup]) -> Rows:
     """The gain from the smallest tier to the largest, in lineages of which the smallest trained on no isolate
@@ -223,10 +244,8 @@ def _gains_by_lineage(pair: Pair, smallest: Model) -> list[dict[str, Any]]:
     for name, part in groups.items():
         row: dict[str, Any] = {"group": name, "n": len(part.truth), "n_events": part.truth.sum()}
         row |= difference_columns("mcc_diff", gains[name]["mcc"]) | difference_columns("fnr_diff", gains[name]["fnr"])
-        if name != "common":
-            row |= difference_columns(
-                "vs_common", metrics.difference_of_gains(gains["common"]["mcc"], gains[name]["mcc"])
-            )
+        for score, gap in (("mcc", "vs_common"), ("fnr", "fnr_vs_common")) if name != "common" else ():
+            row |= difference_columns(gap, metrics.difference_of_gains(gains["common"][score], gains[name][score]))
         undefined = "a group without both truth classes has no MCC" if np.isnan(row["mcc_diff"]) else ""
         rows.append(row | {"note": undefined or untyped_training_note(smallest.seeds[0])})
     return rows
@@ -237,7 +256,7 @@ def long_tail_sentence(table: pd.DataFrame) -> str:
     if tested.empty:
         return ""
     differing = tested[metrics.holm(tested["vs_common_p"]) <= SIGNIFICANCE]
-    tests = counted(len(tested), "comparison")
+    tests = f"{counted(len(tested), 'comparison')} on holdout {listing(tested['cohort'].unique())}"
     if differing.empty:
         return (
             f"In {tests}, the gain in MCC on unseen or rare lineages was not found to differ from that on common ones. "
@@ -245,6 +264,7 @@ def long_tail_sentence(table: pd.DataFrame) -> str:
         )
     named = (
         f"{with_interval(row.vs_common, row.vs_common_low, row.vs_common_high)} for {row.gene} on {row.group} lineages"
+        + (f" of {row.cohort}" if tested["cohort"].nunique() > 1 else "")
         for row in differing.itertuples()
     )
     return (

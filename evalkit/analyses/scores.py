@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import extreme, has_columns, joined, range_sentence
 from evalkit.analyses.records import (
+    RUN_COLUMNS,
     Calls,
     GeneCalls,
     calls_of_cohort,
     calls_of_records,
     require_each_sample_once,
-    states,
     text_at,
 )
 from evalkit.analyses.subgroups import as_groups, group_codes
+from evalkit.analyses.tables import extreme, has_columns, joined, range_sentence
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY
@@ -36,7 +36,6 @@ METRIC_COLUMNS = (
 )
 # With fewer typed samples than this, the untyped ones would pass for many independent lineages.
 MIN_TYPED = 0.8
-RUN_COLUMNS = ("cohort", "tier")
 
 
 def score(records: pd.DataFrame, by: str | Sequence[str] | None = None, *, seed: int | None = None) -> pd.DataFrame:
@@ -68,6 +67,8 @@ def score(records: pd.DataFrame, by: str | Sequence[str] | None = None, *, seed:
     """
     if not isinstance(records, pd.DataFrame):
         raise InputError("score", f"expected a table such as run.records, not a {type(records).__name__}")
+    if not isinstance(by, str | list | tuple | None):
+        raise InputError("score", "`by` takes the names of columns; add your grouping to the records first")
     calls = calls_of_records(records)
     table, names = calls.rows, [by] if isinstance(by, str) else list(by or ())
     columns = []
@@ -97,6 +98,9 @@ def _each_value_once(table: pd.DataFrame, column: str) -> np.ndarray | slice:
 def score_calls(calls: Calls, by: Sequence[pd.Series] = (), *, intervals_from: float = 0) -> pd.DataFrame:
     """A row for each gene and group. `by` runs along `calls.rows`; groups under `intervals_from` get no limits."""
     codes, names = group_codes(list(by)) if by else (np.zeros(len(calls.rows), dtype=np.intp), pd.DataFrame(index=[0]))
+    # `side` and `mode` mean the same in the records as in the scores. Any other name is the user's own.
+    taken = set(METRIC_COLUMNS.split()) - {"side", "mode"}
+    names = names.rename(columns=lambda name: f"{name}_metadata" if name in taken else name)
     parts = [_score_gene(gene, codes[gene.rows], len(names), calls, intervals_from) for gene in calls.genes]
     gene_of_row = np.repeat(np.arange(len(parts)), len(names))
     columns = {
@@ -131,20 +135,18 @@ def count_columns(counts: Counts) -> dict[str, Any]:
 
 
 def _counts_and_scores(gene: GeneCalls, groups: np.ndarray, n_groups: int) -> dict[str, Any]:
-    cell = 9 * groups + states(gene.truth, gene.call)
-    # By true label and then called label: normal, event, missing.
-    normal, event, no_truth = (
-        np.bincount(cell[~gene.excluded], minlength=9 * n_groups).reshape(-1, 3, 3).transpose(1, 2, 0)
-    )
-    counts = Counts(tp=event[1], fp=normal[1], fn=event[0], tn=normal[0])
-    n_events, n_normals, n_no_truth = event.sum(axis=0), normal.sum(axis=0), no_truth.sum(axis=0)
-    n_truth, n_no_call = n_events + n_normals, event[2] + normal[2]
-    n = n_truth + n_no_truth
+    def samples(chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(groups[chosen & ~gene.excluded], minlength=n_groups)
+
+    counts = metrics.count_by(gene.truth, gene.call, np.where(gene.excluded, -1, groups), n_groups=n_groups)
+    n_events, n_normals, n_no_truth = samples(gene.truth == 1), samples(gene.truth == 0), samples(np.isnan(gene.truth))
+    n_truth = n_events + n_normals
+    n, n_no_call = n_truth + n_no_truth, n_truth - counts.n
     return count_columns(counts) | {
         "n": n,
         "call_rate": ratio(counts.n, n_truth),
         "gt_miss": ratio(n_no_truth, n),
-        "pred_miss": ratio(n_no_call + no_truth[2], n),
+        "pred_miss": ratio(samples(np.isnan(gene.call)), n),
         "delta": ratio(n_no_call, n),
         "n_truth": n_truth,
         "n_events": n_events,

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from evalkit.analyses.frames import (
+from evalkit.analyses.tables import (
     Rows,
     extreme,
     has_columns,

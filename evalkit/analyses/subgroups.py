@@ -43,17 +43,30 @@ def exclusion_text(cohort: Cohort, gene: str) -> str:
 
 
 def as_groups(column: pd.Series, once: np.ndarray | slice = slice(None)) -> pd.Series:
-    """A column as it is, or its quartiles if it is numeric with many values. `once` picks each sample once."""
-    if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
+    """Each row's group: its value, or its quartile in a numeric column with many. `once` picks each sample once."""
+    if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column):
         return column
+    if not pd.api.types.is_numeric_dtype(column):
+        return column if column.name in ("sample_id", *TYPING, "tier", "cohort") else _one_spelling(column)
     numbers = column.astype(float)
     if numbers.nunique() <= MOST_NUMERIC_GROUPS:
         return numbers.astype("Int64") if (numbers.dropna() % 1 == 0).all() else numbers
     edges = numbers.iloc[once].quantile([0.25, 0.5, 0.75]).to_numpy()
     quartile = pd.Series(np.searchsorted(edges, numbers) + 1, index=column.index).where(numbers.notna())
     ranges = numbers.groupby(quartile).agg(["min", "max"])
-    names = {q: f"Q{q:.0f}: {least:g} to {most:g}" for q, least, most in ranges.itertuples()}
+    names = {q: f"Q{q:.0f}: {_short(least)} to {_short(most)}" for q, least, most in ranges.itertuples()}
     return quartile.map(names).astype("str").rename(column.name)
+
+
+def _short(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _one_spelling(column: pd.Series) -> pd.Series:
+    """Values that differ only in case are one, as they are for `where`. The commonest spelling stands for them."""
+    commonest: dict[str, object] = {}
+    spelling = {value: commonest.setdefault(str(value).casefold(), value) for value in column.value_counts().index}
+    return column if len(commonest) == len(spelling) else column.map(spelling)
 
 
 def _natural_order(value: object) -> tuple:
@@ -64,14 +77,14 @@ def _natural_order(value: object) -> tuple:
     return (0, int(numbered[1]), value) if numbered else (1, 0, value)
 
 
+def _in_order(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    return column.astype(pd.CategoricalDtype(sorted(column.dropna().unique().tolist(), key=_natural_order)))
+
+
 def group_codes(columns: list[pd.Series]) -> tuple[np.ndarray, pd.DataFrame]:
     """A code for each row's group, and a row of values for each code. A missing value is a group, and comes last."""
-    codes = np.zeros(len(columns[0]), dtype=np.intp)
-    for column in columns:
-        own, distinct = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
-        values, rank = distinct.tolist(), np.arange(len(distinct) + 1)
-        if not isinstance(column.dtype, pd.CategoricalDtype):
-            order = sorted(range(len(values)), key=lambda index: _natural_order(values[index]))
-            rank[order] = np.arange(len(values))
-        _, first, codes = np.unique(codes * len(rank) + rank[own], return_index=True, return_inverse=True)
-    return codes, pd.concat([column.iloc[first].reset_index(drop=True) for column in columns], axis=1)
+    codes = columns[0].groupby([_in_order(column) for column in columns], dropna=False, observed=True).ngroup()
+    _, first_rows = np.unique(codes, return_index=True)
+    return codes.to_numpy(), pd.concat([column.iloc[first_rows].reset_index(drop=True) for column in columns], axis=1)

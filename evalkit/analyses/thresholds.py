@@ -1,18 +1,126 @@
-"""Whether the threshold is right. All of it is exploratory: the headline scores the calls as made."""
+"""The signal as a score: how it ranks the samples, where to cut it, and what probability it stands for.
+
+All of it is exploratory: the headline scores the calls as made. A fit is always scored on other lineages.
+"""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses import comparisons
-from evalkit.analyses.frames import Rows, extreme, fold_note, folds_of, included, per_gene, ranked_samples, require
 from evalkit.analyses.pairs import Pair
 from evalkit.analyses.scores import COUNT_COLUMNS, count_columns
 from evalkit.analyses.signal import signal_grid
+from evalkit.analyses.tables import (
+    MIN_SAMPLES,
+    Rows,
+    extreme,
+    fold_note,
+    folds_of,
+    included,
+    joined,
+    once_per_gene,
+    per_gene,
+    range_sentence,
+    ranked_samples,
+    require,
+)
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
 from evalkit.inputs.names import positions
-from evalkit.wording import listing, percent
+from evalkit.metrics import Fitter
+from evalkit.metrics.arrays import ratio
+from evalkit.wording import listing, number, percent
+
+CURVE_POINTS = 300
+ISOTONIC_FROM_ROWS = 2000
+
+
+@once_per_gene
+def _ranked(cohort: Cohort, data: GeneData) -> tuple[np.ndarray, np.ndarray]:
+    usable = ranked_samples(data)
+    return data.truth[usable], data.score[usable]
+
+
+@per_gene("n n_events prevalence roc_auc gini ks average_precision caller_fpr caller_recall caller_precision")
+def ranking(cohort: Cohort, data: GeneData) -> Rows:
+    """The signal as a score, over the samples with truth and a signal, and the caller's own point."""
+    truth, score = _ranked(cohort, data)
+    auc, caller = metrics.roc_auc(truth, score), metrics.count(data.truth, data.caller_call)
+    return [
+        {
+            "n": len(truth),
+            "n_events": int(truth.sum()),
+            "prevalence": truth.mean(),
+            "roc_auc": auc,
+            "gini": metrics.gini(auc),
+            "ks": metrics.ks_statistic(truth, score),
+            "average_precision": metrics.average_precision(truth, score),
+            "caller_fpr": caller.fpr,
+            "caller_recall": caller.recall,
+            "caller_precision": caller.precision,
+        }
+    ]
+
+
+def ranking_sentence(table: pd.DataFrame) -> str:
+    return range_sentence(table, "roc_auc", "The area under the ROC curve")
+
+
+@per_gene("curve threshold recall fpr precision")
+def curves(cohort: Cohort, data: GeneData) -> Rows:
+    """The ROC and precision-recall curves, thinned to a few hundred points each."""
+    truth, score = _ranked(cohort, data)
+    both = {
+        "roc": metrics.roc_curve(truth, score),
+        "precision-recall": metrics.precision_recall_curve(truth, score),
+    }
+    table = pd.concat([_thinned(points).assign(curve=name) for name, points in both.items()])
+    return table.assign(threshold=data.gene.direction * table["threshold"].replace(np.inf, np.nan))
+
+
+def _thinned(points: pd.DataFrame) -> pd.DataFrame:
+    """Points evenly spaced along the curve, keeping both ends of every jump."""
+    if len(points) <= CURVE_POINTS:
+        return points
+    along = np.r_[0, np.cumsum(np.abs(np.diff(points.drop(columns="threshold"), axis=0)).sum(axis=1))]
+    moves = np.flatnonzero(np.diff(along * CURVE_POINTS / 2 // along[-1]))
+    return points.iloc[np.unique(np.r_[0, moves, moves + 1, len(points) - 1])]
+
+
+@per_gene("checked gains lift")
+def gains(cohort: Cohort, data: GeneData) -> Rows:
+    """The share of events found by checking each share of samples, strongest signal first."""
+    truth, score = _ranked(cohort, data)
+    checked = np.arange(101) / 100
+    found, lift = metrics.cumulative_gains(truth, score, checked), metrics.lift(truth, score, checked)
+    return pd.DataFrame({"checked": checked, "gains": found, "lift": lift})
+
+
+def gains_sentence(table: pd.DataFrame) -> str:
+    tenth = table[table["checked"] == 0.1]
+    return joined(
+        range_sentence(tenth, "gains", "The share of events in the strongest tenth", percent),
+        range_sentence(tenth, "lift", "The lift over checking at random", lambda lift: number(lift, 1)),
+    )
+
+
+@per_gene("signal band signal_from signal_to n events rate rate_low rate_high inversion")
+def bands(cohort: Cohort, data: GeneData) -> Rows:
+    """The event rate in bands of the signal, strongest first."""
+    table = metrics.score_bands(*_ranked(cohort, data))
+    low, high = np.sort(data.gene.direction * table[["score_from", "score_to"]].to_numpy()).T
+    return table.assign(signal=data.gene.signal_name, band=table.index + 1, signal_from=low, signal_to=high)
+
+
+def bands_sentence(table: pd.DataFrame) -> str:
+    inverted = table.loc[table["inversion"].eq(True), "gene"].unique()
+    if not len(inverted):
+        return ""
+    return f"For {listing(inverted)}, some band has a higher event rate than the stronger one before it."
 
 
 @per_gene(f"signal threshold {COUNT_COLUMNS} operating")
@@ -101,3 +209,60 @@ def against_cutoff_sentence(table: pd.DataFrame) -> str:
         comparisons.NO_DIFFERENCE: "No difference from the cut-off was found for {genes}.",
     }
     return comparisons.by_verdict(table, phrases)
+
+
+class Calibrated(NamedTuple):
+    truth: np.ndarray
+    probability: np.ndarray
+    chosen: str
+    scores: dict[str, float]
+
+
+@once_per_gene
+def _calibrated(cohort: Cohort, data: GeneData) -> Calibrated:
+    usable = ranked_samples(data)
+    truth, signal = data.truth[usable], data.signal[usable]
+    require(min(truth.sum(), np.sum(1 - truth)) >= MIN_SAMPLES, f"a class has fewer than {MIN_SAMPLES} samples")
+    folds = folds_of(cohort, usable)
+    fitters: dict[str, Fitter] = {
+        "base_rate": metrics.fit_mean,
+        "platt": metrics.fit_platt,
+        "isotonic": partial(metrics.fit_isotonic, increasing=data.gene.direction > 0),
+    }
+    predicted = {name: metrics.cross_fit(fit, truth, signal, folds) for name, fit in fitters.items()}
+    scores = {f"log_loss_{name}": metrics.log_loss(truth, chance) for name, chance in predicted.items()}
+    scores |= {f"brier_{name}": metrics.brier_score(truth, chance) for name, chance in predicted.items()}
+    large = len(truth) - np.bincount(folds).max() >= ISOTONIC_FROM_ROWS
+    better = all(scores[f"{score}_isotonic"] < scores[f"{score}_platt"] for score in ("log_loss", "brier"))
+    chosen = "isotonic" if large and better else "platt"
+    return Calibrated(truth, predicted[chosen], chosen.replace("platt", "Platt"), scores)
+
+
+@per_gene("n chosen log_loss_base_rate log_loss_platt log_loss_isotonic brier_base_rate brier_platt brier_isotonic")
+def calibration(cohort: Cohort, data: GeneData) -> Rows:
+    """Out-of-fold log-loss and Brier scores, and the calibrator that they choose."""
+    fit = _calibrated(cohort, data)
+    return [{"n": len(fit.truth), "chosen": fit.chosen, **fit.scores, **fold_note(cohort)}]
+
+
+def calibration_sentence(table: pd.DataFrame) -> str:
+    chosen = table["brier_isotonic"].where(table["chosen"] == "isotonic", table["brier_platt"])
+    skill = table.assign(skill=1 - chosen / table["brier_base_rate"])
+    return range_sentence(skill, "skill", "The share of the base rate's Brier score that the signal removes", percent)
+
+
+@per_gene("n predicted observed observed_low observed_high")
+def reliability(cohort: Cohort, data: GeneData) -> Rows:
+    """The chosen calibrator's probabilities against the event rates seen."""
+    fit = _calibrated(cohort, data)
+    return metrics.reliability(fit.truth, fit.probability)
+
+
+@per_gene(f"break_even {COUNT_COLUMNS} cost caller_cost")
+def cost_rule(cohort: Cohort, data: GeneData) -> Rows:
+    """Calling from the break-even probability up. `cost` is the mean per evaluated sample."""
+    fit, settings = _calibrated(cohort, data), cohort.spec.settings
+    cut = metrics.break_even(settings.cost_fp, settings.cost_fn)
+    rule, caller = metrics.count(fit.truth, fit.probability >= cut), metrics.count(data.truth, data.caller_call)
+    cost, caller_cost = (ratio(settings.cost_fp * c.fp + settings.cost_fn * c.fn, c.n) for c in (rule, caller))
+    return [{"break_even": cut, **count_columns(rule), "cost": cost, "caller_cost": caller_cost}]

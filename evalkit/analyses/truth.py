@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import Rows, has_columns, included, panel_of, per_gene, range_sentence, require, stacked
 from evalkit.analyses.subgroups import excluded
+from evalkit.analyses.tables import Rows, has_columns, included, panel_of, per_gene, range_sentence, require, stacked
 from evalkit.analyses.verification import OUTCOMES
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY, GeneData, is_event

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.frames import Rows, included, joined, per_gene, require
+from evalkit.analyses.tables import Rows, included, joined, per_gene, require
 from evalkit.errors import InputError
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
@@ -16,7 +16,12 @@ OUTCOMES = np.array(["TP", "FP", "FN", "TN", ""])
 CORRECTED = ("mcc", "fnr", "ppv")
 MIN_CORRELATED = 3
 GENES_QUOTED = 2
-ERROR_NAMES = {"FP": ("measured false positive", ""), "FN": ("measured miss", "measured misses")}
+OUTCOME_NAMES = {
+    "TP": ("measured true positive", ""),
+    "FP": ("measured false positive", ""),
+    "FN": ("measured miss", "measured misses"),
+    "TN": ("measured true negative", ""),
+}
 
 
 def measured_threshold(gene: Gene) -> float:
@@ -52,19 +57,25 @@ def verification(cohort: Cohort, data: GeneData) -> Rows:
 
 
 def verification_sentence(table: pd.DataFrame) -> str:
-    errors = table[table["outcome"].isin(ERROR_NAMES) & (table["n_measured"] > 0)]
-    if errors.empty:
-        return "No false positive or miss has been measured." if table["n_measured"].sum() else ""
+    measured = table[table["n_measured"] > 0]
+    if measured.empty:
+        return ""
+    # The errors are always told of, and the agreeing outcomes where the measurement contradicts them.
+    is_error = measured["outcome"].isin(["FP", "FN"])
+    by_assembly = measured["n_measured"].where(measured["outcome"].isin(["TP", "FN"]), 0)
+    measured = measured.assign(overturned=(measured["n_measured_event"] - by_assembly).abs())
+    told = measured[is_error | (measured["overturned"] > 0)]
+    if told.empty:
+        return "No false positive or miss has been measured."
+    weight = told.groupby("gene", observed=True)[["overturned", "n_measured"]].sum()
     sentences = []
-    for gene in errors.groupby("gene", observed=True)["n_measured"].sum().nlargest(GENES_QUOTED).index:
+    for gene in weight.nlargest(GENES_QUOTED, ["overturned", "n_measured"]).index:
         found = (
-            f"{row.n_measured_event:,.0f} of {counted(row.n_measured, *ERROR_NAMES[row.outcome])}"
-            for row in errors[errors["gene"] == gene].itertuples()
+            f"{row.n_measured_event:,.0f} of {counted(row.n_measured, *OUTCOME_NAMES[row.outcome])}"
+            for row in told[told["gene"] == gene].itertuples()
         )
         sentences.append(f"For {gene}, the measurement finds the event in {listing(found)}.")
-    return joined(
-        *sentences, "A false positive that has the event was a right call; a miss that has it was a real miss."
-    )
+    return joined(*sentences, "A call that has the event was right, and an uncalled isolate that has it was missed.")
 
 
 @per_gene(*(f"{score} {score}_low {score}_high" for score in CORRECTED), "mcc_assembly fnr_assembly ppv_assembly")
@@ -86,6 +97,8 @@ def corrected(cohort: Cohort, data: GeneData) -> Rows:
         notes.append("the measurement shows one class only")
     if discordant := sorted(unmeasured & {"FP", "FN"}):
         notes.append(f"no {listing(discordant, last='or')} was measured, so those keep the assembly's label")
+    if uncalled := np.sum((measured_event(data) == 1) & np.isnan(data.call)):
+        notes.append(f"{counted(uncalled, 'measured event has', 'measured events have')} no call, and so no part in it")
     return [row | {"note": "; ".join(notes)}]
 
 
@@ -100,10 +113,11 @@ def corrected_sentence(table: pd.DataFrame) -> str:
     if not np.isnan(row["mcc_assembly"]):
         assembly = f"against the assembly it is {number(row['mcc_assembly'])}"
     lead = "The correction matters most for" if len(known) > 1 else "For"
+    note = f" Note that {row['note']}." if row["note"] else ""
     return (
-        f"{lead} {row['gene']}: against the measurement its MCC is an estimated "
-        f"{with_interval(row['mcc'], row['mcc_low'], row['mcc_high'])}, while {assembly}. This assumes that, within "
-        "each outcome, isolates were chosen for measurement without regard to the answer. "
+        f"{lead} {row['gene']}: against the measurement, its MCC among called isolates is an estimated "
+        f"{with_interval(row['mcc'], row['mcc_low'], row['mcc_high'])}, while {assembly}.{note} "
+        "This assumes that, within each outcome, isolates were chosen for measurement without regard to the answer. "
         "The limits are for this cohort."
     )
 

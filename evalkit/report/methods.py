@@ -36,6 +36,9 @@ def _data(study: "Study") -> list[str]:
     for name, by_model in runs.items():
         cohorts = [run.cohort for run in by_model.values()]
         parts.append("" if name == ALL else _holdout(cohorts))
+        if cohorts and cohorts[0].spec.sources.truth != lead.spec.sources.truth:
+            sources = listing(map(cohorts[0].reference.tool_of, cohorts[0].reference.files))
+            parts.append(f"Cohort {name} was scored against a separate truth, from {sources}.")
     if any(run.cohort.standing == "in-sample" for run in runs[ALL].values()):
         parts.append("Scores on the samples that a model was trained on are marked in-sample.")
     bridged = lead.reference.bridge.isolate_of(lead.samples["sample_id"]).notna().any()
@@ -142,4 +145,6 @@ def _holdout(runs: list[Cohort]) -> str:
         text += f", after removing {len(cohort.dropped_as_leaked):,} that had leaked from training"
     if unverified:
         return f"{text}; its independence from the training of {listing(unverified)} was not verified."
+    if not any(run.spec.training for run in runs):
+        return f"{text}."
     return f"{text}; none was on a training list or was known to share a BioSample with a run that was."

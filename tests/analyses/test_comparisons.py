@@ -57,6 +57,20 @@ def test_more_misses_are_never_summed_up_as_better(tmp_path, new_misses):
     assert row["verdict"] == "trade-off"
 
 
+def test_new_no_calls_among_carriers_are_never_summed_up_as_better(tmp_path):
+    row = row_of(compared(tmp_path, calling(false=NORMALS[:100]), calling(uncalled=CARRIERS[:14])))
+    assert row[["verdict", "more_errors"]].tolist() == ["trade-off", "no-calls"]
+
+
+def test_one_lucky_seed_does_not_hide_more_misses(tmp_path):
+    a = run_of(tmp_path / "a", calling(CARRIERS[:3], NORMALS[:400]))
+    seeds = [run_of(tmp_path / str(n), calling(CARRIERS[:n])) for n in (65, 64, 5)]
+    assert row_of(evalkit.compare([a] * 3, seeds))[["verdict", "more_errors"]].tolist() == ["trade-off", "misses"]
+    flipped = run_of(tmp_path / "flipped", ROWS.assign(true_kpc=1 - ROWS["true_kpc"]))
+    with pytest.raises(InputError, match="truth of kpc differs"):
+        evalkit.compare([a, flipped], seeds)
+
+
 def test_records_compare_as_runs_do(tmp_path):
     a, b = run_of(tmp_path / "a", calling(CARRIERS[:80])), run_of(tmp_path / "b", ROWS)
     shuffled = b.records.sample(frac=1, random_state=0)
@@ -142,6 +156,7 @@ def test_the_test_is_printed_but_fails_only_for_a_gated_error(command_line):
 def test_the_gate_counts_a_no_call_as_wrong(command_line):
     screen = command_line(ROWS, calling(uncalled=CARRIERS[:60]), "--fail-on", "misses", status=3)
     assert "60 of 60 are no-calls" in screen
+    assert "kpc has more no-calls" in screen
     assert "call rate falls from 1.000 to 0.970 for kpc" in screen
 
 
@@ -163,10 +178,14 @@ def test_the_gate_never_passes_with_nothing_to_compare(command_line):
     assert "no sample in common" in command_line(ROWS[:900], ROWS[900:], "--fail-on", "misses", status=2)
 
 
+def test_a_pass_says_which_samples_were_not_tested(command_line):
+    assert "passed. B lacks 1,900 of A's 2,000 samples" in command_line(ROWS, ROWS[:100], "--fail-on", "misses")
+
+
 def test_a_comparison_by_a_column(command_line, tmp_path):
     variicola = CARRIERS[ROWS.loc[CARRIERS, "species"] == "Klebsiella variicola"]
     screen = command_line(ROWS, calling(variicola[:100]), "--by", "species")
-    assert "1 of 4 comparisons differ" in screen and "kpc, Klebsiella variicola: worse" in screen
+    assert "1 of 4 comparisons differ" in screen and "kpc Klebsiella variicola" in screen
 
 
 def test_configs_need_one_truth(tmp_path, monkeypatch):

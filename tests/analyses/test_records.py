@@ -57,7 +57,9 @@ def test_the_records_score_as_the_run_does_even_shuffled_or_from_a_file(run):
     pd.testing.assert_frame_equal(evalkit.score(run.records), run.metrics)
     shuffled = run.records.sample(frac=1, random_state=0).rename(columns=str.upper)
     read_back = pd.read_csv(io.StringIO(to_tsv(run.records)), sep="\t")
-    for table in (shuffled, read_back, run.records.set_index(["sample_id", "gene"])):
+    as_text = pd.read_csv(io.StringIO(to_tsv(run.records)), sep="\t", dtype=str)
+    pd.testing.assert_series_equal(evalkit.score(run.records.iloc[:, :12])["mcc"], run.metrics["mcc"])
+    for table in (shuffled, read_back, as_text, run.records.set_index(["sample_id", "gene"])):
         scores = evalkit.score(table).astype({"gene": str}).set_index("gene").loc[["shv", "kpc"]]
         pd.testing.assert_frame_equal(scores, run.metrics.astype({"gene": str}).set_index("gene"))
 
@@ -90,6 +92,15 @@ def test_several_columns_and_columns_of_the_records(run):
     assert run.by("side")["side"].tolist() == ["chromosomal", "plasmid"]
     # The metadata's own `outcome`, which is what a user means.
     assert run.by("outcome").iloc[:2, 1].tolist() == ["died", "lived"]
+
+
+def test_names_and_spellings_in_the_metadata_mislead_no_grouping(tmp_path):
+    own = ROWS[["sample_id"]].assign(cohort=ROWS["year"], tier="x", note=ROWS["Country"].mask(ROWS.index < 50, "ITALY"))
+    run = build(tmp_path, files_of(ROWS) | {"meta2.tsv": own}).run("T")
+    pd.testing.assert_frame_equal(evalkit.score(run.records), run.metrics)
+    pd.testing.assert_frame_equal(run.by("cohort"), evalkit.score(run.records, by="cohort_metadata"))
+    pd.testing.assert_frame_equal(run.by("note"), evalkit.score(run.records, by="note"))
+    assert row_of(run.by("note"), note_metadata="Italy")["n"] == len(run.where(note="italy").cohort)
 
 
 def test_an_unknown_column_suggests_the_nearest(run):
@@ -134,7 +145,11 @@ def test_a_threshold_of_ones_own(run):
         (lambda rows: rows.assign(called_event=2), "must be 1, 0 or missing"),
         (lambda rows: rows.assign(call="many"), "must hold numbers"),
         (lambda rows: rows.assign(outcome="hit"), "'hit' is none of"),
-        (lambda rows: rows.assign(call=np.nan, called_event=1), "edited to disagree"),
+        (lambda rows: rows.assign(call=2 * (rows["signal"] > 0.1), called_event=rows["signal"] > 2), "both edited"),
+        (lambda rows: rows.iloc[:, :12].assign(call=2 * (rows["signal"] > 2)), "`call` disagrees"),
+        (lambda rows: rows.iloc[:, :12].replace({"outcome": {"FP": "TP"}}), "`true_event` and `outcome` disagree"),
+        (lambda rows: rows.assign(truth=rows["truth"] * 0.98), "whole copies"),
+        (lambda rows: rows.assign(call=rows["signal"] > 1.5), "whole copies"),
         (lambda rows: rows[["gene", "signal"]], "no column `true_event`"),
         (lambda rows: rows.drop(columns="gene"), "needs a `gene`"),
     ],

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from sklearn import metrics as sk
 
+import evalkit
 from evalkit.report.methods import methods
 from tests.studies import KPC, build, call_files, files_of, findings_of, isolates, row_of
 
@@ -66,6 +68,7 @@ def test_a_gain_in_call_rate_is_a_gain(tmp_path):
     study = study_of(tmp_path, {"A": ROWS.assign(kpc=ROWS["kpc"].where(ROWS.index < 0.43 * N, -1)), "B": ROWS})
     assert row_of(study.plateau)["verdict"] == "still improving"
     assert "call rate rises from 0.430 to 1.000 for kpc" in study.sentence("plateau")
+    assert "still improves the call rate of kpc" in study.sentence("plateau")
     assert "identical on the samples that both call" in study.sentence("comparisons")
 
 
@@ -85,6 +88,8 @@ def test_a_fall_in_call_rate_is_a_worse_step(tmp_path):
 def test_a_worse_step_is_reported(tmp_path):
     study = study_of(tmp_path, {"A": wrong(0.02), "B": wrong(0.2), "C": wrong(0.02)})
     assert row_of(study.plateau)["any_step_worse"]
+    assert "For kpc, B is worse than A (MCC 0.9" in study.sentence("plateau")
+    assert "a plateau" not in study.sentence("plateau")
     assert "A to B on h" in findings_of(study)["larger_tier_worse"]
 
 
@@ -93,6 +98,16 @@ def test_tiers_that_are_not_comparable_have_no_plateau_and_no_line(tmp_path):
     assert row_of(study.plateau)["verdict"] == "unresolved"
     assert not study.scaling.query("cohort == 'h'")["joins_previous"].any()
     assert study.scaling.query("cohort == 'all'")["joins_previous"].tolist() == [False, True, True]
+
+
+def test_a_tier_without_calls_on_the_holdout_is_not_spoken_for(tmp_path):
+    study_of(tmp_path, {"A": ROWS, "B": ROWS, "C": ROWS})
+    file = yaml.safe_load((tmp_path / "study.yaml").read_text())
+    del file["holdouts"]["h"]["calls"]["C"]
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(file))
+    study = evalkit.load_study(tmp_path / "study.yaml")
+    assert "going on to B adds" in study.sentence("plateau")
+    assert "h has no calls from C" in findings_of(study)["not_on_holdout"]
 
 
 def test_seeds(tmp_path):
@@ -134,7 +149,7 @@ def test_a_caller_meets_the_largest_tier_and_changes_no_other_pair(tmp_path):
     assert three.comparisons[["tier_a", "tier_b", "verdict"]].to_numpy().tolist() == [
         ["A", "B", "better"],
         ["B", "rival", "trade-off"],
-        ["B", "patchy", "better"],
+        ["B", "patchy", "trade-off"],
     ]
     assert (three.lead.cohort.spec.tier, three.lead.cohort.standing) == ("B", "held out")
     assert three.tiers["tier"].tolist() == three.scaling["tier"].unique().tolist() == ["A", "B"]

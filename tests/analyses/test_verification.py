@@ -39,7 +39,9 @@ def test_the_worked_values(run):
     limits = row[["mcc_low", "mcc_high", "fnr_low", "fnr_high", "ppv_low", "ppv_high"]].tolist()
     assert limits == pytest.approx([0.69, 0.90, 0.09, 0.44, 0.84, 0.93], abs=0.025)
     assert row["mcc_assembly"] == row_of(run.metrics, "shv")["mcc"]
-    assert "30 of 40 measured false positives and 8 of 10 measured misses" in run.sentence("verification")
+    assert "false positives, 8 of 10 measured misses and 1 of 175 measured true negatives" in run.sentence(
+        "verification"
+    )
     assert "without regard to the answer" in run.sentence("corrected")
     assert "FP 30/40/80" in run.summary()
     assert "no sample of this cohort has a measurement" in row_of(run.corrected, "kpc")["note"]
@@ -68,6 +70,12 @@ def test_a_presence_only_truth_can_be_corrected(tmp_path):
     assert np.isnan(row_of(run.metrics, "shv")["mcc"])
     assert row_of(run.corrected, "shv")[["fnr", "ppv"]].tolist() == pytest.approx([10 / 100, 0.9])
     assert "the assembly cannot score it" in run.sentence("corrected")
+
+
+def test_the_corrected_sentence_tells_of_what_it_leaves_out(tmp_path):
+    rows = cohort(measured=(30, 0, 10, 175), events=(30, 0, 8, 1))
+    text = run_of(tmp_path, rows.assign(shv=rows["shv"].mask(rows.index < 20, -1))).sentence("corrected")
+    assert "no FP was measured" in text and "20 measured events have no call" in text
 
 
 def test_the_measured_threshold(tmp_path):

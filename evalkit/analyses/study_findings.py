@@ -1,48 +1,17 @@
-"""The training tiers, and the findings that concern more than one of them."""
+"""The findings that concern more than one run."""
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from evalkit.analyses.comparisons import NOT_COMPARABLE, TRADE_OFF
-from evalkit.analyses.frames import Rows, has_columns
 from evalkit.analyses.lineup import Lineup
+from evalkit.analyses.tables import has_columns
 from evalkit.finding import FINDING_COLUMNS, Finding, about_genes, as_table
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.load import load_cohort
-from evalkit.inputs.names import is_among
-from evalkit.inputs.samples import read_list
-from evalkit.inputs.study_file import StudySpec
 from evalkit.wording import counted, listing
 
 LARGE_FALL = 0.05
-
-
-def training_sizes(spec: StudySpec, n_called: Callable[[str], int]) -> dict[str, int]:
-    """Each tier's size, smallest first: as stated, or of its training list, or else the samples that it called."""
-    sizes = {name: tier.size or _n_training(spec, name) or n_called(name) for name, tier in spec.file.tiers.items()}
-    return dict(sorted(sizes.items(), key=lambda item: item[1]))
-
-
-def _n_training(spec: StudySpec, tier: str) -> int | None:
-    path = spec.file.tiers[tier].training
-    # Runs that share a line of the list count once, and so does a repeated line.
-    return read_list(path).drop_duplicates("sample_id").index.nunique() if path else None
-
-
-@has_columns("tier size n_training n_not_in_next")
-def tiers(spec: StudySpec, sizes: dict[str, int]) -> Rows:
-    """The tiers, smallest first. `n_not_in_next` is 0 where the next training list holds all of this one."""
-    listed = [name for name in sizes if spec.file.tiers[name].training]
-    lists = {name: load_cohort(spec.run(name)).training_isolates() for name in listed}
-    strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(lists)}
-    return [
-        {"tier": name, "size": size, "n_training": float(_n_training(spec, name) or np.nan)}
-        | {"n_not_in_next": strays.get(name, np.nan)}
-        for name, size in sizes.items()
-    ]
 
 
 @has_columns(*FINDING_COLUMNS)
@@ -127,11 +96,19 @@ def _nesting(sizes: pd.DataFrame) -> Iterator[Finding]:
 
 def _reach(lineups: list[Lineup]) -> Iterator[Finding]:
     """What the study as a whole cannot speak to."""
-    if not any(lineup.held_out for lineup in lineups):
-        fact = (
-            "The study has no holdout, so nothing here shows how the calls do on isolates that the model has not seen."
-        )
+    holdouts = [lineup for lineup in lineups if lineup.held_out]
+    if not any(lineup.tiers for lineup in holdouts):
+        fact = "No tier was scored on a holdout, so nothing shows how well unseen isolates are called."
         yield Finding("warning", "no_holdout", "", fact, "Add a holdout, with each tier's training list.")
+    everyone = [model.name for model in lineups[-1].tiers + lineups[-1].callers]
+    gaps = []
+    for lineup in holdouts:
+        present = [model.name for model in lineup.tiers + lineup.callers]
+        if absent := [name for name in everyone if name not in present]:
+            gaps.append(f"{lineup.cohort} has no calls from {listing(absent)}")
+    if gaps:
+        fact = f"Some models are left out of the held-out comparisons: holdout {'; '.join(gaps)}."
+        yield Finding("warning", "not_on_holdout", "", fact, "Add their calls to the holdout.")
     if not any(tier.seeds[0].has_st for lineup in lineups for tier in lineup.tiers):
         fact = (
             "No sample has an ST, so every interval takes the samples as independent, and is too narrow for isolates "
