@@ -84,12 +84,15 @@ class RoundTicks(Locator):
         values = np.concatenate([[0], sizes, -sizes[sizes >= 1]])
         values = values[(values >= low) & (values <= high)]
         start, end, *places = self.axis.get_transform().transform(np.concatenate([[low, high], values]))
-        room = (end - start) / (self.most + 1)
+        n_gaps = max(2, min(self.most + 1, self.axis.get_tick_space()))
+        room = (end - start) / n_gaps
         ticks: dict[float, float] = {}
         for value, place in zip(values, places, strict=True):
             if all(abs(place - taken) >= room for taken in ticks.values()):
                 ticks[value] = place
-        return sorted(ticks) if len(ticks) >= 3 else FewTicks(max(3, self.most // 2 + 1)).tick_values(low, high)
+        if len(ticks) < min(3, n_gaps):  # so short a range is all but linear
+            return FewTicks(min(n_gaps, 6)).tick_values(low, high)
+        return sorted(ticks)
 
 
 def round_ticks(axis: Axis, most: int = 6) -> None:

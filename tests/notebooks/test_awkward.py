@@ -1,6 +1,7 @@
 """The real notebooks on studies that lack things, on hostile names, and on real calls."""
 
 import html
+import os
 import shutil
 from pathlib import Path
 
@@ -100,6 +101,23 @@ def test_a_notebook_without_parameters_shows_the_example_and_writes_nothing(comm
     command(NOTEBOOKS / "04_per_st.ipynb", "out.ipynb", module="papermill", cwd=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["out.ipynb"]
     assert "Tier 0.6K, cohort all" in (tmp_path / "out.ipynb").read_text()
+
+
+def test_ones_own_figures_show_in_a_live_kernel_whatever_the_matplotlibrc(command, tmp_path):
+    (tmp_path / "matplotlibrc").write_text("text.usetex: True\nfigure.autolayout: True\n")
+    notebook = nbformat.read(NOTEBOOKS / "03_plasmid.ipynb", 4)
+    own = [
+        'sns.ecdfplot(run.records.query("true_event == 1"), x="signal", hue="gene");',
+        'figure = plots.forest(run.metrics)\nfigure.suptitle("My_title")\nfigure',
+        'report.figure("mine", sns.displot(run.records, x="signal", hue="outcome", bins=5), None, "A grid.")',
+    ]
+    notebook.cells += map(nbformat.v4.new_code_cell, own)
+    nbformat.write(notebook, tmp_path / "in.ipynb")
+    settings = os.environ | {"MATPLOTLIBRC": str(tmp_path / "matplotlibrc")}
+    command("in.ipynb", "out.ipynb", module="papermill", cwd=tmp_path, env=settings)
+    for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells[-len(own) :]:
+        assert sum("image/png" in output.get("data", {}) for output in cell.outputs) == 1, cell.source
+        assert not any(output.output_type == "stream" for output in cell.outputs), cell.source
 
 
 @pytest.mark.skipif(not REAL.is_dir(), reason="the real CNVRock data is not beside this checkout")

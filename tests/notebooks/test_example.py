@@ -98,7 +98,7 @@ def test_the_text_the_tables_and_the_supplement_agree(out, command):
 
     sheet = openpyxl.load_workbook(out / "scaling/supplementary_tables.xlsx")["metrics"]
     header, *rows = sheet.values
-    assert [row[header.index("mcc")] for row in rows] == pytest.approx(list(study["mcc"]))
+    assert [row[header.index("MCC")] for row in rows] == pytest.approx(list(study["mcc"]))
 
 
 def test_the_promised_files_exist(out):
