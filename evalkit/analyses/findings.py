@@ -68,11 +68,11 @@ def _unscored(genes: Scored) -> Iterator[Finding]:
         "Give copies measured by long reads as truth.copy_number, or a truth that counts copies.",
     )
     yield from about_genes(
-        "warning",
+        "note",
         "member_ignored",
         {data.name: listing(data.ignored_members) for data, _ in genes if data.ignored_members and data.members},
-        "Family members without any call were ignored for {genes}, so their carriers may count as misses.",
-        "Call them again, or take them off the panel.",
+        "Some alleles have no call in any sample, as when CNVRock pools a family's depth into one allele's column: "
+        "{genes}. Their carriers are counted by the family's other columns.",
     )
 
 

@@ -100,10 +100,16 @@ def other_genes(panel: Panel, offered: Offered, truth_columns: list[str], famili
 
 def with_truth(genes: Panel, files: list[Genotypes]) -> Panel:
     """Those of `other_genes` that have truth too, each family taking in its own alleles."""
-    names = [name for file in files for name in file.names]
+
+    def has_truth(gene: Gene, file: Genotypes) -> bool:
+        # A tool that has only fragments under this name knows the whole gene by another.
+        if file.kind != COUNTS and gene.name in file.genes:
+            return bool(file.rows[gene.name].gt(0).any())
+        return any(map(gene.takes, file.names))
+
     kept: list[Gene] = []
     for gene in genes:
-        if any(map(gene.takes, names)) and not any(other.takes(gene.name) for other in kept):
+        if any(has_truth(gene, file) for file in files) and not any(other.takes(gene.name) for other in kept):
             kept = [*(other for other in kept if not gene.takes(other.name)), gene]
     if len(kept) > MAX_GENES:
         raise InputError(files[0].path, f"truth and calls share over {MAX_GENES:,} genes; name a panel")
@@ -130,34 +136,45 @@ def left_out_finding(genes: Panel) -> Iterator[Finding]:
 
 def with_callers_thresholds(gene: Gene, table: CallTable | None, facts: CallerFacts) -> tuple[Gene, str]:
     """The gene with the thresholds that its caller used, and a phrase for those that only its calls show."""
-    stated = {("plasmid", "presence"): facts.pcn_threshold, ("chromosomal", "amp"): facts.crr_threshold}
-    if (threshold := stated.get((gene.side, gene.mode))) is not None:
-        gene = gene.model_copy(update={"threshold": threshold})
+    configured = {("plasmid", "presence"): facts.pcn_threshold, ("chromosomal", "amp"): facts.crr_threshold}
+    threshold = configured.get((gene.side, gene.mode))
+    stated = gene if threshold is None else gene.model_copy(update={"threshold": threshold, "member_thresholds": ()})
     if table is None or gene.call_threshold is not None:
-        return gene, ""
-    shown = {}
+        return stated, ""
+    used, phrases = {}, []
     for member, column in table.signals.get(gene.name, {}).items():
-        threshold = gene.threshold_of(member)
-        if threshold is not None and member in table.calls.get(gene.name, ()):
-            call, score = is_event(gene, table.rows[member].to_numpy()), gene.direction * table.rows[column].to_numpy()
-            cutoff = _cutoff_shown(call, score, gene.direction * threshold)
-            if cutoff is not None:
-                shown[member] = gene.direction * cutoff
-    phrase = "; ".join(f"{member} at {cut:g}, not {gene.threshold_of(member):g}" for member, cut in shown.items())
-    return gene.model_copy(update={"member_thresholds": (*gene.member_thresholds, *shown.items())}), phrase
+        first, second = stated.threshold_of(member), gene.threshold_of(member)
+        if first is None or member not in table.calls.get(gene.name, ()):
+            continue
+        call, score = is_event(gene, table.rows[member].to_numpy()), gene.direction * table.rows[column].to_numpy()
+        normals, events = (score[(call == label) & ~np.isnan(score)] for label in (0, 1))
+        if _divides(normals, events, gene.direction * first):
+            continue
+        # CNVRock lets single alleles override the config's threshold, and the panel knows which.
+        if second is not None and _divides(normals, events, gene.direction * second):
+            used[member] = second
+        elif (cutoff := _cutoff_shown(normals, events, gene.direction * first)) is not None:
+            used[member] = gene.direction * cutoff + 0.0
+            phrases.append(f"{member} at {used[member]:g}, not {first:g}")
+    thresholds = (*stated.member_thresholds, *used.items())
+    return stated.model_copy(update={"member_thresholds": thresholds}), "; ".join(phrases)
 
 
-def _cutoff_shown(call: np.ndarray, score: np.ndarray, stated: float) -> float | None:
-    """A round cut-off that divides the calls, where they are divided by one and not by the stated one."""
-    normals, events = (score[(call == label) & ~np.isnan(score)] for label in (0, 1))
+def _divides(normals: np.ndarray, events: np.ndarray, cutoff: float) -> bool:
+    """Whether the calls could have been made at a cut-off. A signal that was rounded to it may lie on either side."""
+    return bool((normals <= cutoff).all() and (events >= cutoff).all())
+
+
+def _cutoff_shown(normals: np.ndarray, events: np.ndarray, stated: float) -> float | None:
+    """A round cut-off that divides the calls, where there is one."""
     if not len(normals) or not len(events):
         return None
     top_normal = normals.max()
     above = events[events > top_normal]
+    if top_normal <= events.min():
+        return _roundest(top_normal, events.min(), stated)
     if top_normal > stated and len(above) >= (1 - MAX_EVENTS_BELOW_CUTOFF) * len(events):
         return _roundest(top_normal, above.min(), stated)
-    if top_normal <= events.min() < stated:
-        return _roundest(top_normal, events.min(), stated)
     return None
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -21,6 +21,7 @@ from evalkit.inputs.names import Matching, is_among, reconcile
 from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, read_panel
 from evalkit.inputs.samples import KEYS, TYPING_COLUMNS, key_columns, keyed_rows, read_genotyped, typing
 from evalkit.inputs.table import Table, plain_name
+from evalkit.inputs.yaml_file import located
 
 COUNTS, KLEBORATE = "table of counts", "Kleborate output"
 AMRFINDER, HAMRONIZED = HITS = ("AMRFinderPlus output", "hAMRonization output")
@@ -120,9 +121,8 @@ def _read_counts(table: Table, panel: Panel, key: str | None) -> Genotypes:
         usable = {column: copies[column].to_numpy() for column in members[gene.name] if copies[column].notna().any()}
         genes[gene.name] = family_copies(gene, list(usable.values()), len(text))
         genes[alleles_column(gene)] = positive_members(len(text), usable)
-    rows = keyed_rows(
-        table, text[["sample_id", *text.columns.intersection(["biosample"])]].assign(**typing(text), **genes)
-    )
+    keys = {name: text[name] for name in ("sample_id", "biosample") if name in text}
+    rows = keyed_rows(table, pd.DataFrame(keys | typing(text) | genes))
     read = frozenset(table.columns_read)
     return Genotypes(table.path, COUNTS, rows, tuple(table.header), read, tuple(columns), members=members)
 
@@ -141,7 +141,8 @@ def read_measured(path: Path, panel: Panel, key: str | None = None) -> pd.DataFr
         cells.refuse(table, text[column], values[column] < 0, "is a negative copy number")
     strongest = {gene.name: np.fmax if gene.direction > 0 else np.fmin for gene in panel}
     genes = {name: strongest[name].reduce([values[column] for column in own]) for name, own in members.items()}
-    return cells.collapse(keyed_rows(table, text.drop(columns=list(wanted)).assign(**genes)), "sample_id", path)
+    rows = pd.DataFrame(dict(text.drop(columns=list(wanted))) | genes)
+    return cells.collapse(keyed_rows(table, rows), "sample_id", path)
 
 
 @cached_by_content
@@ -249,15 +250,21 @@ def _from_hits(
     if not counter.files:
         raise InputError(source, "this is the report of `--mutation_all`; give AMRFinderPlus's main output")
     hitless = {file.path: counter.owner_of(file.default_name) for file in counter.files if not file.samples}
-    negatives = pd.DataFrame({"sample_id": pd.array(list(hitless.values()), dtype="str")}, index=list(hitless))
-    counts = pd.concat([counts, negatives.assign(**dict.fromkeys(genes, 0.0))]) if hitless else counts
+
+    def without_hits(samples: Iterable[str], copies: float) -> pd.DataFrame:
+        return pd.DataFrame({"sample_id": pd.array(list(samples), dtype="str")} | dict.fromkeys(genes, copies))
+
+    counts = pd.concat([counts, without_hits(hitless.values(), 0.0).set_axis(list(hitless))])
     counts = cells.collapse(counts, "sample_id", source, "files")
-    failed = pd.DataFrame({"sample_id": pd.array(list(map(counter.owner_of, crashed)), dtype="str")})
+    # `hamronize` leaves an empty file for a sample without hits too, so only a list can say what one means.
+    empty_may_be_negative = bool(crashed) and is_hamronized(first)
+    failed = without_hits(map(counter.owner_of, [] if empty_may_be_negative else crashed), np.nan)
     rows = pd.concat([counts, failed]).drop_duplicates("sample_id", ignore_index=True)
+    lacks_negatives = counter.concatenated or empty_may_be_negative
 
     findings = []
     if samples is None:
-        findings += [NO_SAMPLE_LIST] if counter.concatenated else []
+        findings += [NO_SAMPLE_LIST] if lacks_negatives else []
     elif not any(samples.samefile(path) for path in paths):
         listed, rows = reconcile([(samples, read_genotyped(samples)), (source, rows)], names)
         absent = listed[~is_among(listed["sample_id"], rows["sample_id"])]
@@ -266,8 +273,8 @@ def _from_hits(
             cause = f"none of its samples ({examples(listed['sample_id'])}) is among the hits' ({examples(unlisted)})"
             raise InputError(samples, cause)
         # Where each sample has a file of its own, one without a file was not run.
-        is_negative = counter.concatenated or len(counter.files) == 1
-        added = absent[["sample_id"]].assign(**dict.fromkeys(genes, 0.0 if is_negative else np.nan))
+        is_negative = lacks_negatives or len(counter.files) == 1
+        added = without_hits(absent["sample_id"], 0.0 if is_negative else np.nan)
         rows = pd.concat([rows, added], ignore_index=True)
         did_fail = is_among(rows["sample_id"], listed.loc[~listed["passed"], "sample_id"])
         rows.loc[did_fail, rows.columns.drop("sample_id")] = np.nan
@@ -281,7 +288,7 @@ def _from_hits(
     return Genotypes(
         source,
         HAMRONIZED if is_hamronized(first) else AMRFINDER,
-        keyed_rows(first, rows.astype(alleles).assign(**typing(rows))),
+        keyed_rows(first, rows.astype(alleles).copy().assign(**typing(rows))),
         tuple(first.header),
         frozenset(first.columns_read),
         tuple(sorted(counter.symbols)),
@@ -326,7 +333,8 @@ def convert(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Native output as `sample_id` and a column for each gene of a panel, and the warnings that go with it."""
     genes = read_panel(panel_path(panel or DEFAULT_PANEL, Path.cwd()))
-    found = read_genotypes(paths, genes, samples, fragments, names)
+    paths = tuple(located(path, Path()) for path in paths)
+    found = read_genotypes(paths, genes, samples and located(samples, Path()), fragments, names)
     explained = [name for finding in found.findings for name in finding.genes.split(", ") if name]
     if not found.genes and not explained:
         expected = "a genotyper's output" if found.kind == COUNTS else "all of Kleborate's columns"

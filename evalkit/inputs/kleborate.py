@@ -72,8 +72,9 @@ def read_kleborate(
         whole = np.maximum(*(found.pop(column, none) for column in TWICE_WRITTEN)) + sum(found.values())
         untested = np.any([codes[column] == 0 for column in needed], axis=0)
         counts[gene.name] = np.where(untested, np.nan, copies_from_hits(gene, whole, fragmented, fragments))
-    typed = {column: values.array for column, values in typing(rows).items()}
-    return rows[["sample_id", "biosample", "first_listed"]].assign(**typed, **counts), every_symbol, has_fragments
+    described = rows[["sample_id", "biosample", "first_listed"]].assign(**typing(rows))
+    columns = {name: column.array for name, column in described.items()} | counts
+    return pd.DataFrame(columns, index=rows.index), every_symbol, has_fragments
 
 
 def _symbols(cell: str, column: str) -> list[str]:

@@ -89,13 +89,16 @@ def choose_key(path: Path, *others: Sequence[Path]) -> str | None:
     return matches.sort_values(list(matches), ascending=False, kind="stable").index[0] if len(matches) else None
 
 
+def _without_placeholders(text: pd.Series) -> pd.Series:
+    return known(text).mask(text.str.fullmatch(PLACEHOLDER, case=False))
+
+
 def keyed_rows(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """Check `sample_id` and `biosample`, and give `one_run_a_row`."""
     keys, biosample = rows["sample_id"], pd.Series(index=rows.index, dtype="str")
     if "biosample" in rows:
         # A placeholder would otherwise make one isolate of all the runs that have it.
-        biosample = known(rows["biosample"])
-        biosample = biosample.mask(biosample.str.fullmatch(f"0|{PLACEHOLDER}", case=False))
+        biosample = _without_placeholders(rows["biosample"]).mask(rows["biosample"] == "0")
         keys = keys.mask(known(keys).isna() & biosample.notna(), biosample)
     return one_run_a_row(rows.assign(sample_id=identifiers(table, keys), biosample=biosample))
 
@@ -175,7 +178,7 @@ def read_other_columns(path: Path, key: str | None = None) -> pd.DataFrame:
     ]
     labels = {f"column {number}": column for number, column in enumerate(others)}
     rows = table.read(keys | {label: (column,) for label, column in labels.items()})
-    values = rows[list(labels)].apply(known).rename(columns=labels)
+    values = pd.DataFrame({column: _without_placeholders(rows[label]) for label, column in labels.items()}, rows.index)
     repeated = rows["sample_id"].duplicated(keep=False) & known(rows["sample_id"]).notna()
     if repeated.any() and others:
         by_sample = values[repeated].groupby(rows.loc[repeated, "sample_id"])
@@ -184,8 +187,7 @@ def read_other_columns(path: Path, key: str | None = None) -> pd.DataFrame:
 
 
 def as_numbers_if_numeric(text: pd.Series) -> pd.Series:
-    """A column of metadata without its placeholders, as numbers if every value is one. `007` stays a code."""
-    text = per_distinct(text, lambda value: None if re.fullmatch(PLACEHOLDER, value, re.IGNORECASE) else value)
+    """A column of metadata as numbers, if every value is one. `007` stays a code."""
     distinct = pd.Series(text.dropna().unique())
     numeric = distinct.str.fullmatch(r"[+-]?(0|[1-9]\d*)([.,]\d+)?([eE][+-]?\d+)?")
     # With three digits after every comma, it may as well mark thousands.

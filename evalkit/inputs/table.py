@@ -71,8 +71,8 @@ class Table:
         if not plain_keys.intersection(self.names) and (self.header or not header_optional):
             raise InputError(
                 path,
-                f"no header with a column {' or '.join(keys[:4])}, separated from the others by tabs, commas "
-                f"or semicolons; the file begins {quoted(self._source.first_line)}",
+                f"no header with a column {keys[0]}, separated from the others by tabs, commas or semicolons; "
+                f"the file begins {quoted(self._source.first_line)}. Give that column this name",
             )
 
     @contextlib.contextmanager

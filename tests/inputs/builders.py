@@ -1,5 +1,6 @@
 """Small input files, and short ways to read them."""
 
+import io
 from pathlib import Path
 
 import pandas as pd
@@ -72,3 +73,10 @@ def copies_of(gene: str, path: Path, **options: object) -> dict[str, float | Non
 
 def command(*arguments: object) -> Result:
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def converted(*arguments: object) -> pd.DataFrame:
+    """What `evalkit convert` prints, as text, by sample."""
+    result = command("convert", *arguments)
+    assert result.exit_code == 0, result.stderr
+    return pd.read_csv(io.StringIO(result.stdout), sep="\t", dtype=str, keep_default_na=False, index_col="sample_id")

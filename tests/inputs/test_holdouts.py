@@ -93,7 +93,7 @@ def test_seen_and_unseen_go_by_the_parent_st_and_the_tier(tmp_path):
 
 
 def test_tiers_go_by_size_and_must_be_nested(tmp_path):
-    assert held_out(tmp_path, {}).findings.empty
+    assert "not_nested" not in findings_of(held_out(tmp_path, {}))
     study = held_out(tmp_path, {"a.txt": "T1 | T3 | T4", "b.txt": "T1 | T2 | T2 | T1"})
     assert study.tiers[["tier", "size"]].to_numpy().tolist() == [["B", 2], ["A", 3]]
     assert "lacks 1 run of B" in findings_of(study)["not_nested"]

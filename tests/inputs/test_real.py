@@ -51,3 +51,16 @@ def test_another_organism_is_called_from_its_signal(tmp_path):
     metrics = pd.read_csv(next(tmp_path.rglob("metrics.tsv")), sep="\t", index_col="gene")
     assert metrics.loc["blaOXA-23", ["tp", "fp", "fn", "tn"]].tolist() == expected
     assert min(expected[0], expected[3]) > 0
+
+
+def test_ebis_table_is_scored_against_kleborates_as_they_are(tmp_path):
+    ebi = DATA / "native" / "euscape_ebi_amrfinder.tsv.gz"
+    options = ["--metadata", DATA / "native" / "euscape_metadata.tsv", "--by", "country", "--out", tmp_path]
+    assert command("summary", "--calls", ebi, "--truth", EUSCAPE, *options).exit_code == 0
+    hits, assemblies = pd.read_csv(ebi, sep="\t"), pd.read_csv(EUSCAPE, sep="\t", index_col="strain")
+    carriers = hits.loc[hits["amr_element_symbol"].str.startswith("blaKPC"), "BioSample_ID"]
+    true = assemblies.filter(like="Bla_").apply(lambda column: column.str.contains("KPC")).any(axis=1)
+    called = assemblies.index.isin(carriers)
+    expected = [(called & true).sum(), (called & ~true).sum(), (~called & true).sum(), (~called & ~true).sum()]
+    metrics = pd.read_csv(tmp_path / "tables" / "metrics.tsv", sep="\t", index_col="gene")
+    assert metrics.loc["blaKPC", ["tp", "fp", "fn", "tn"]].tolist() == expected
