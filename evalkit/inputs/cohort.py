@@ -1,8 +1,5 @@
 """The cohort: every sample of one run, with everything known about it."""
 
-# `Guarded()` is a descriptor, and no shared default.
-# ruff: noqa: RUF009
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -12,7 +9,7 @@ import pandas as pd
 
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.finding import Finding
-from evalkit.inputs.files import Guarded, cached_array
+from evalkit.inputs.files import cached_array, guarding
 from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData
 from evalkit.inputs.panel import Panel
 from evalkit.inputs.reference import Reference, with_lineages
@@ -26,6 +23,7 @@ def lineage_codes(samples: pd.DataFrame) -> np.ndarray:
     return pd.factorize(codes)[0]
 
 
+@guarding("reference", "samples", "columns", "training", "unverified_tiers")
 @dataclass(frozen=True, eq=False)
 class Cohort:
     """`samples` and each gene's arrays run in the same order, sorted by `sample_id`.
@@ -36,22 +34,22 @@ class Cohort:
     """
 
     spec: RunSpec
-    reference: Guarded[Reference] = Guarded()
-    samples: Guarded[pd.DataFrame] = Guarded()
+    reference: Reference
+    samples: pd.DataFrame
     genes: tuple[GeneData, ...]
     # This run's genes of both sides, with the thresholds that the caller used.
     panel: Panel
     # What became of every column of the calls and the truth: `file kind column gene fate`.
-    columns: Guarded[pd.DataFrame] = Guarded()
+    columns: pd.DataFrame
     # "held out", "in-sample", or whatever else the evidence shows.
     standing: str
     # What a reader should know about the inputs.
     findings: tuple[Finding, ...]
     simulated: bool
     # The model's own training list, where the cohort is no holdout.
-    training: Guarded[pd.DataFrame | None] = Guarded()
+    training: pd.DataFrame | None
     # For a holdout: why it could not be checked against some tiers, and the share of its tier's training with an ST.
-    unverified_tiers: Guarded[dict[str, str]] = Guarded()
+    unverified_tiers: dict[str, str]
     training_typed: float
     dropped_as_leaked: tuple[str, ...] = ()
     # How this differs from the run as the study defines it, such as "ST258 only".

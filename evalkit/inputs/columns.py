@@ -138,7 +138,12 @@ def with_callers_thresholds(gene: Gene, table: CallTable | None, facts: CallerFa
     """The gene with the thresholds that its caller used, and a phrase for those that only its calls show."""
     configured = {("plasmid", "presence"): facts.pcn_threshold, ("chromosomal", "amp"): facts.crr_threshold}
     threshold = configured.get((gene.side, gene.mode))
-    stated = gene if threshold is None else gene.model_copy(update={"threshold": threshold, "member_thresholds": ()})
+    stated = gene
+    if threshold is not None:
+        # What counts as a measured event is a matter of truth, and must not move with the caller.
+        measured = gene.threshold if gene.measured_threshold is None else gene.measured_threshold
+        changes = {"threshold": threshold, "member_thresholds": (), "measured_threshold": measured}
+        stated = gene.model_copy(update=changes)
     if table is None or gene.call_threshold is not None:
         return stated, ""
     used, phrases = {}, []
@@ -192,7 +197,7 @@ def column_fates(
     genes: tuple[GeneData, ...], left_out: Panel, tables: list[CallTable], truth: dict[str, Genotypes]
 ) -> pd.DataFrame:
     """What became of each column of the calls and of the truth."""
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for table in tables:
         fates = []
         for data in () if table.native else genes:

@@ -7,10 +7,11 @@ import hashlib
 import math
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any, Generic, ParamSpec, TypeVar
+from typing import IO, Any, ParamSpec, TypeVar
 
 import charset_normalizer
 from pydantic import BaseModel
@@ -97,6 +98,25 @@ def result_files(path: Path) -> list[Path]:
     return sorted([*results, *failed])
 
 
+def samples_by_file(paths: tuple[Path, ...]) -> dict[Path, str]:
+    """Each file of results, and the sample that it stands for if its rows name none."""
+    files = list(dict.fromkeys(file for path in paths for file in result_files(path)))
+    stems = {}
+    for file in files:
+        # Any last word is the file's extension, but a number is part of its name.
+        has_own_extension = bare_name(file) == file.name and file.suffix[1:].isalpha()
+        stems[file] = file.stem if has_own_extension else bare_name(file)
+    times, owners = Counter(stems.values()), {}
+    for file, stem in stems.items():
+        folder = file.absolute().parent.name
+        in_own_folder = times[stem] > 1 or (file not in paths and file.parent not in paths)
+        # Pipelines call each sample's file the same, or something with no number, or after its folder.
+        is_generic = not re.search(r"\d", stem) or times[stem] == len(files) > 1
+        follows_folder = re.fullmatch(rf"{re.escape(folder)}[._-]\D*", stem)
+        owners[file] = folder if in_own_folder and (is_generic or follows_folder) else stem
+    return owners
+
+
 def call_files(path: Path) -> dict[str, Path]:
     """Those of `CALL_FILES` that a calls folder holds, in any table format."""
     tables = [file for file in _visible(path) if file.suffix.lower() in TABLE_SUFFIXES] if path.is_dir() else []
@@ -162,20 +182,18 @@ def detached(value: Any) -> Any:
     return value.copy() if hasattr(value, "categories") else value
 
 
-class Guarded(Generic[T]):
-    """A field of a shared dataclass, which hands out its value `detached`."""
+def guarding(*names: str) -> Callable[[type[T]], type[T]]:
+    """Make a shared dataclass hand out these fields `detached`."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
+    def field(name: str) -> property:
+        return property(lambda self: detached(vars(self)[name]), lambda self, value: vars(self).update({name: value}))
 
-    def __set__(self, instance: object, value: T) -> None:
-        vars(instance)[self.name] = value
+    def guard(cls: type[T]) -> type[T]:
+        for name in names:
+            setattr(cls, name, field(name))
+        return cls
 
-    def __get__(self, instance: object, owner: type) -> T:
-        if instance is None:
-            # This tells the dataclass that the field has no default.
-            raise AttributeError(self.name)
-        return detached(vars(instance)[self.name])
+    return guard
 
 
 def cached_array(compute: Callable[[Any], T]) -> functools.cached_property[T]:

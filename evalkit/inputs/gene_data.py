@@ -1,15 +1,12 @@
 """One gene across a cohort: its truth, its family's call and its signal, and the rules by which copies count."""
 
-# `Guarded()` is a descriptor, and no shared default.
-# ruff: noqa: RUF009
-
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
 
-from evalkit.inputs.files import Guarded, cached_array
+from evalkit.inputs.files import cached_array, guarding
 from evalkit.inputs.panel import Fragments, Gene
 
 NO_TRUTH_COLUMN = "the truth has no column for it"
@@ -68,17 +65,18 @@ def family_copies(gene: Gene, members: list[np.ndarray], n: int) -> np.ndarray:
     return np.where((is_event(gene, strongest) == 1) | ~np.isnan(members).any(axis=0), strongest, np.nan)
 
 
+@guarding("true_copies", "measured_copies", "member_calls", "member_signals", "source_copies")
 @dataclass(frozen=True, eq=False)
 class GeneData:
     """Arrays with an entry for each sample of the cohort, NaN being missing."""
 
     gene: Gene
-    true_copies: Guarded[np.ndarray] = Guarded()
-    measured_copies: Guarded[np.ndarray] = Guarded()
-    member_calls: Guarded[dict[str, np.ndarray]] = Guarded()
-    member_signals: Guarded[dict[str, np.ndarray]] = Guarded()
+    true_copies: np.ndarray
+    measured_copies: np.ndarray
+    member_calls: dict[str, np.ndarray]
+    member_signals: dict[str, np.ndarray]
     # The count in each truth source that has the gene, whether or not it is the one scored against.
-    source_copies: Guarded[dict[str, np.ndarray]] = Guarded()
+    source_copies: dict[str, np.ndarray]
     source: str
     presence_only: bool
     ignored_members: tuple[str, ...]

@@ -1,7 +1,5 @@
 """Copies of each panel gene per sample, from a table of counts or from a genotyper's own output."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -13,7 +11,7 @@ import pandas as pd
 from evalkit.errors import InputError, examples
 from evalkit.finding import Finding
 from evalkit.inputs import cells
-from evalkit.inputs.files import bare_name, cached_by_content, files_in, result_files
+from evalkit.inputs.files import cached_by_content, files_in, samples_by_file
 from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members
 from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns
@@ -155,7 +153,7 @@ def read_genotypes(
     key: str | None = None,
 ) -> Genotypes:
     """Read files or folders of one kind. `samples` lists who was run, for a concatenation of hits."""
-    source, owners = paths[0], _owners(paths)
+    source, owners = paths[0], samples_by_file(paths)
     # A run that failed leaves an empty file, which makes a missing sample and not a negative one.
     failed = {file for file in owners if file not in paths and file.stat().st_size == 0}
     tables = _tables([file for file in owners if file not in failed], paths, panel)
@@ -181,25 +179,6 @@ def read_genotypes(
         found = _without_unmatched_genes(found, panel)
     rows = cells.collapse(found.rows, "sample_id", source).rename_axis(None)
     return replace(found, path=source, rows=rows, genes=tuple(gene.name for gene in panel if gene.name in rows))
-
-
-def _owners(paths: tuple[Path, ...]) -> dict[Path, str]:
-    """Each file of results, and the sample that it stands for if its rows name none."""
-    files = list(dict.fromkeys(file for path in paths for file in result_files(path)))
-    stems = {}
-    for file in files:
-        # Any last word is the file's extension, but a number is part of its name.
-        has_own_extension = bare_name(file) == file.name and file.suffix[1:].isalpha()
-        stems[file] = file.stem if has_own_extension else bare_name(file)
-    times, owners = Counter(stems.values()), {}
-    for file, stem in stems.items():
-        folder = file.absolute().parent.name
-        in_own_folder = times[stem] > 1 or (file not in paths and file.parent not in paths)
-        # Pipelines call each sample's file the same, or something with no number, or after its folder.
-        is_generic = not re.search(r"\d", stem) or times[stem] == len(files) > 1
-        follows_folder = re.fullmatch(rf"{re.escape(folder)}[._-]\D*", stem)
-        owners[file] = folder if in_own_folder and (is_generic or follows_folder) else stem
-    return owners
 
 
 def _tables(files: list[Path], paths: tuple[Path, ...], panel: Panel) -> Iterator[Table]:

@@ -227,7 +227,7 @@ class HitCounter:
                 self.symbols.add(symbol)
                 self.has_fragments &= bool(method)
         verdicts = np.array(list(map(self._judged, distinct)), dtype=np.int8).reshape(-1, len(self.panel))
-        relevant = np.flatnonzero(verdicts.any(axis=1)[kind])
+        relevant = np.flatnonzero(np.count_nonzero(verdicts, axis=1)[kind])
         rows, genes = np.nonzero(verdicts[kind[relevant]])
         wanted = batch.select(["sample", "symbol", "contig", "protein", "start", "stop"])
         hits = wanted.take(relevant[rows]).to_pandas(use_threads=False)

@@ -28,7 +28,7 @@ def shared_with(listed: pd.DataFrame, others: pd.DataFrame, bridges: list[Bridge
     theirs = pd.concat(_names(others, bridges)).dropna()
     ours = _names(listed, bridges)
     found = (looks_like_any if alike else is_among)(pd.concat(ours), theirs)
-    return found.reshape(len(ours), len(listed)).any(axis=0)
+    return np.logical_or.reduce(found.reshape(len(ours), len(listed)))
 
 
 def leaked(spec: RunSpec, listed: pd.DataFrame, training: Training, bridges: list[Bridge]) -> np.ndarray:
@@ -75,7 +75,8 @@ def _could_match(listed: pd.DataFrame, trained: pd.DataFrame, references: list[R
     """A list of file names, say, shares no name with any holdout, however much has leaked."""
     bridges = [reference.bridge for reference in references]
     in_truth = _in_truth(trained, references)
-    known, shared_table = in_truth.any(axis=0), in_truth[_in_truth(listed, references).any(axis=1)].any()
+    known = np.logical_or.reduce(in_truth)
+    shared_table = in_truth[_in_truth(listed, references).any(axis=1)].any()
     # Where one truth table names samples of both, only the names that it lacks are in doubt.
     doubtful = ~known if shared_table else np.ones_like(known)
     if not doubtful.any():

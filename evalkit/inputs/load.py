@@ -1,4 +1,4 @@
-"""Reading one run's inputs into a cohort. Every check that spans several files happens here."""
+"""Reading one run's inputs into a cohort."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,10 +7,20 @@ import pandas as pd
 
 from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding, about_genes
-from evalkit.inputs import checks, columns, holdout
+from evalkit.inputs import columns, holdout
 from evalkit.inputs.calls import CallTable
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.experiment import Experiment, names_listed_in, read_experiment
+from evalkit.inputs.experiment import (
+    Experiment,
+    absent_from_calls,
+    names_listed_in,
+    read_experiment,
+    require_columns,
+    require_common_gene,
+    require_common_samples,
+    require_excluded_values,
+    require_lists_of_samples,
+)
 from evalkit.inputs.files import CALL_FILES, cached_by_content, call_files
 from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData, alleles_column
 from evalkit.inputs.genotypes import NO_SAMPLE_LIST
@@ -24,9 +34,9 @@ from evalkit.inputs.study_file import RunSpec, StudySpec
 def load_cohort(spec: RunSpec) -> Cohort:
     experiment = read_experiment(spec)
     reference, bridge, listed = experiment.reference, experiment.reference.bridge, experiment.listed
-    checks.require_columns(spec, experiment)
+    require_columns(spec, experiment)
     if spec.has_sole_sources:
-        checks.require_excluded_values(spec, [reference])
+        require_excluded_values(spec, [reference])
     call_rows = {side: bridge.keyed_by_run(table.rows, table.path) for side, table in experiment.calls.items()}
 
     # A holdout with its own truth or metadata is also checked through the study's.
@@ -42,15 +52,15 @@ def load_cohort(spec: RunSpec) -> Cohort:
     truth = {source: rows_for(runs, rows) for source, rows in reference.counts.items()}
     measured = pd.DataFrame() if reference.measured is None else rows_for(runs, reference.measured)
     is_called = np.any([rows["sample_id"].notna() for rows in calls.values()], axis=0)
-    checks.require_common_samples(spec, experiment, runs, is_called, truth, dropped)
-    checks.require_lists_of_samples(spec, experiment, runs, is_called, truth)
+    require_common_samples(spec, experiment, runs, is_called, truth, dropped)
+    require_lists_of_samples(spec, experiment, runs, is_called, truth)
 
     genes, cutoffs = [], {}
     for gene in experiment.panel:
         table = experiment.calls.get(gene.side)
         gene, cutoffs[gene.name] = columns.with_callers_thresholds(gene, table, spec.facts)
         genes.append(_gene_data(gene, reference, truth, measured, table, calls.get(gene.side)))
-    checks.require_common_gene(spec, genes, experiment)
+    require_common_gene(spec, genes, experiment)
 
     typed = reference.typing_of(runs)
     genus = main_genus(typed["species"])
@@ -119,10 +129,21 @@ def check_runs(study: StudySpec, runs: Sequence[RunSpec]) -> None:
         load_seeds(study.seeds(run.tier, run.cohort))
     for run in (run for run in runs if run.role == "caller" and run.held_out):
         tiers = [study.run(tier, run.cohort) for tier in study.file.tiers if run.cohort in study.cohorts_of(tier)]
-        checks.require_shared_samples(load_cohort(run), list(map(load_cohort, tiers)))
+        _require_shared_samples(load_cohort(run), list(map(load_cohort, tiers)))
     if runs and study.settings.exclude and not runs[0].has_sole_sources:
         by_sources = {run.sources: run for run in study.runs()}
-        checks.require_excluded_values(runs[0], [load_cohort(run).reference for run in by_sources.values()])
+        require_excluded_values(runs[0], [load_cohort(run).reference for run in by_sources.values()])
+
+
+def _require_shared_samples(caller: Cohort, tiers: list[Cohort]) -> None:
+    """A caller is compared with the tiers on the samples that both have."""
+    ours = caller.samples["sample_id"]
+    if tiers and not any(is_among(ours, tier.samples["sample_id"]).any() for tier in tiers):
+        raise InputError(
+            caller.spec.calls,
+            f"no sample in common with the tiers on holdout {quoted(caller.spec.cohort)}: the caller has "
+            f"{examples(ours)}, and the tiers have {examples(tiers[-1].samples['sample_id'])}",
+        )
 
 
 def _gene_data(
@@ -182,7 +203,7 @@ def _input_findings(experiment: Experiment, runs: pd.Series, cutoffs: dict[str, 
     # The truth has every called sample by now, so the want of a list has done it no harm.
     found = [finding for file in reference.files.values() for finding in file.findings if finding != NO_SAMPLE_LIST]
     if native := experiment.native_calls:
-        is_whole = not len(checks.absent_from_calls(experiment))
+        is_whole = not len(absent_from_calls(experiment))
         found += [finding for finding in native.findings if finding != NO_SAMPLE_LIST or not is_whole]
     yield from dict.fromkeys(found)
     yield from columns.left_out_finding(experiment.left_out)

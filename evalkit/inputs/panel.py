@@ -163,7 +163,7 @@ def _built_in_files() -> dict[str, Path]:
 @cache
 def _built_in_entries() -> dict[str, GeneEntry]:
     """Every built-in gene under the plain form of each of its names, with its symbols filled in."""
-    entries = {}
+    entries: dict[str, GeneEntry] = {}
     for path in _built_in_files().values():
         for name, entry in YamlFile(path).parse(PanelFile).genes.items():
             filled = entry.model_copy(update={"symbols": entry.symbols or (name,)})

@@ -165,10 +165,13 @@ class Reference:
                 found[name] = found[name].fillna(values[column]) if name in found else values[column]
         return found
 
+    def tables(self) -> list[pd.DataFrame]:
+        """The rows of the metadata files, and then of the truth files, Kleborate's first."""
+        return [file.rows for file in self.metadata] + [file.rows for file in reversed(self.files.values())]
+
     def typing_of(self, runs: pd.Series) -> pd.DataFrame:
         """`species` and `st` for each run: from the metadata, and then from the truth."""
-        tables = [file.rows for file in (*self.metadata, *reversed(self.files.values()))]
-        typed = [rows[["sample_id", "species", "st"]] for rows in tables]
+        typed = [rows[["sample_id", "species", "st"]] for rows in self.tables()]
         return self._values_of(
             runs, [rows for rows in typed if rows["st"].count() or rows["species"].count()] or typed[:1]
         )

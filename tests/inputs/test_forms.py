@@ -13,12 +13,11 @@ import pandas as pd
 import pytest
 
 from evalkit import InputError
-from evalkit.inputs.calls import read_call_table
+from evalkit.inputs.calls import read_call_table, read_segments
 from evalkit.inputs.columns import read_family_map
 from evalkit.inputs.files import encoding_of
 from evalkit.inputs.genotypes import read_measured
 from evalkit.inputs.samples import read_genotyped, read_list, read_metadata
-from evalkit.inputs.segments import read_segments
 from tests.inputs.builders import PANEL, assembly, by_sample, copies_of, grid, hit, write
 
 

@@ -247,7 +247,7 @@ def test_what_by_and_exclude_name_must_exist(tmp_path, keys, message):
 def test_no_edit_reaches_what_was_read(tmp_path):
     cohort = build(tmp_path, FILES, {"kpc": KPC}).run("T").cohort
     for frame in (cohort.samples, cohort.metadata, cohort.reference.counts["amrfinder"]):
-        frame.loc[:, frame.columns.intersection(["st", "country", "kpc"])] = None
+        frame.loc[:, frame.columns.intersection(["st", "country", "kpc"])] = float("nan")
     data = cohort.genes[0]
     for array in (data.truth, data.true_copies, data.member_calls["kpc"], cohort.clusters):
         with pytest.raises(ValueError, match="read-only"):

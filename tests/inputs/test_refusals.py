@@ -6,9 +6,8 @@ import os
 import pytest
 
 from evalkit import InputError
-from evalkit.inputs.calls import call_tables_in
+from evalkit.inputs.calls import call_tables_in, read_segments
 from evalkit.inputs.samples import read_list
-from evalkit.inputs.segments import read_segments
 from evalkit.inputs.table import Table
 from tests.inputs.builders import PANEL, command, copies_of, hit, write
 from tests.inputs.test_forms import parquet, table, workbook
@@ -129,7 +128,7 @@ def test_row_limits_are_exact_and_parquet_is_refused_on_opening(tmp_path, monkey
     assert len(Table(path, ["sample_id"], max_rows=2).read({"id": ["sample_id"]})) == 2
     with pytest.raises(InputError, match="limit of 1 rows"):
         Table(path, ["sample_id"], max_rows=1).read({"id": ["sample_id"]})
-    monkeypatch.setattr("evalkit.inputs.segments.MAX_SEGMENT_ROWS", 1)
+    monkeypatch.setattr("evalkit.inputs.calls.MAX_SEGMENT_ROWS", 1)
     with pytest.raises(InputError, match="limit of 1 rows"):
         read_segments(write(tmp_path / "segments.parquet", parquet(table("sample_id\nS1\nS2"))))
 
