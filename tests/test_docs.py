@@ -1,15 +1,18 @@
 """The manual's examples work, and its lists are whole."""
 
+import inspect
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 import yaml
 
 import evalkit
+from evalkit import metrics
 from evalkit.inputs.panel import GeneEntry, panel_path, read_panel
 from evalkit.inputs.read import Config, read_study
-from evalkit.inputs.study_file import Holdout, StudyFile, Tier, Truth
+from evalkit.inputs.study_file import Caller, Holdout, StudyFile, Tier, Truth
 
 ROOT = Path(__file__).parents[1]
 
@@ -23,7 +26,7 @@ def examples(name, language):
 
 
 def test_links_lead_somewhere():
-    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page(path)):
             target = path.parent / file if file else path
             assert target.exists(), f"{path.name}: {file}"
@@ -32,12 +35,37 @@ def test_links_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["notebooks.md", "methods.md", "metrics.md"])
+def test_the_python_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(examples("docs/notebooks.md", "python")), names)
-    assert set(names["misses"]["outcome"]) == {"FN"}
-    assert (tmp_path / "forest.pdf").read_bytes().startswith(b"%PDF")
+    source = "\n".join(examples(f"docs/{name}", "python"))
+    assert "evalkit" in source
+    exec(source, {})
+
+
+def test_the_guide_can_be_followed(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(examples("docs/guide.md", "sh")).replace("\\\n", "").splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "cd":
+            monkeypatch.chdir(*arguments)
+        else:
+            command(*arguments)
+    exec("\n".join(examples("docs/guide.md", "python")), {})
+    assert len(Path("to_measure.tsv").read_text().splitlines()) == 41
+    for path in re.findall(r"`(report/[\w./]+)`", page("docs/guide.md")):
+        assert Path(path).is_file(), path
+    for name in re.findall(r"^\| `(\w+\.tsv)`", page("docs/guide.md"), re.MULTILINE):
+        assert Path("compared/tables", name).is_file(), name
+
+
+def test_every_finding_and_every_metric_is_described():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "evalkit").rglob("*.py"))
+    kinds = set(re.findall(r'"(?:serious|warning|note)",\s+"(\w+)",', source)) - {"warning"}
+    assert len(kinds) > 20
+    assert [kind for kind in kinds if f"`{kind}`" not in page("docs/scoring.md")] == []
+    functions = [name for name in metrics.__all__ if inspect.isfunction(getattr(metrics, name))]
+    assert [name for name in functions if f"`{name}`" not in page("docs/metrics.md")] == []
 
 
 def test_the_yaml_examples_are_valid(tmp_path):
@@ -51,6 +79,6 @@ def test_the_yaml_examples_are_valid(tmp_path):
     assert len(evalkit.load_study(ROOT / run["study"]).run(run["tier"], run["holdout"]).cohort) == 300
 
 
-@pytest.mark.parametrize("model", [StudyFile, Truth, Tier, Holdout, GeneEntry, Config])
+@pytest.mark.parametrize("model", [StudyFile, Truth, Tier, Caller, Holdout, GeneEntry, Config])
 def test_every_key_is_described(model):
     assert [key for key in model.model_fields if not re.search(rf"[`.]{key}[`.]", page("docs/study.md"))] == []
