@@ -145,12 +145,12 @@ class Report:
             if len(shown) < len(table):
                 caption += f" The first {len(shown):,} of {len(table):,} rows."
         notes = "" if display.heading("note") in display.flat_headings(shown) else display.gene_notes(labelled)
-        caption = " ".join(filter(None, [caption, display.explain_uninformative(shown), notes]))
+        caption = " ".join(filter(None, [caption, display.explain_uninformative(shown)]))
 
-        scoped = f"{caption} {self._scope}"
+        scoped = self._whole_caption(caption, notes)
         self._paragraph(scoped, "caption")
         text = "\n".join("\t".join(row) for row in [display.flat_headings(shown), *shown.to_numpy().tolist()])
-        self._html(display.to_html(shown, self._italic), text, **self._about("table", caption))
+        self._html(display.to_html(shown, self._italic), text, **self._about("table", caption, notes))
         if for_manuscript and name:
             self._write({self._file("tables", name, "md"): manuscript.to_markdown(shown, scoped, self._italic)})
             self._write({self._file("tables", name, "tex"): manuscript.to_latex(shown, scoped, self._italic)})
@@ -213,8 +213,8 @@ class Report:
             files[self._file("figures", name, "pdf")] = pictures.pdf
         self._write(files)
 
-        caption = " ".join(filter(None, [caption, display.gene_notes(table), pictures.note]))
-        about = self._about("figure", caption) | {"page_only": page_only}
+        notes = f"{display.gene_notes(table)} {pictures.note}".strip()
+        about = self._about("figure", caption, notes) | {"page_only": page_only}
         if for_print:
             # The supplement copies these files, unless the figure's words name a private sample.
             words = [text.get_text() for text in figure.figure.figure.findobj(Text)]
@@ -222,10 +222,15 @@ class Report:
         image = {"width": round(PIXELS_PER_INCH * pictures.width), "alt": caption}
         data = {"image/png": base64.b64encode(pictures.png).decode(), "text/plain": caption}
         show(data, metadata={"image/png": image, "evalkit": about}, raw=True)
-        self._paragraph(f"{caption} {self._scope}", "caption")
+        self._paragraph(self._whole_caption(caption, notes), "caption")
 
-    def _about(self, kind: str, caption: str) -> dict[str, Any]:
-        return {"kind": kind, "caption": display.marked_up(caption, self._italic), "scope": self._scope}
+    def _whole_caption(self, caption: str, notes: str) -> str:
+        return " ".join(filter(None, [caption, notes, self._scope]))
+
+    def _about(self, kind: str, caption: str, notes: str) -> dict[str, Any]:
+        """The caption in its parts, since the supplement leaves out those that it has said before."""
+        caption, notes = display.marked_up(caption, self._italic), display.marked_up(notes, self._italic)
+        return {"kind": kind, "caption": caption, "notes": notes, "scope": self._scope}
 
     def _explain_absence(self, table: pd.DataFrame, otherwise: str) -> None:
         reason = display.notes(table) or otherwise

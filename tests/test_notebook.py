@@ -50,7 +50,7 @@ def test_a_year_and_a_note_of_the_users_are_shown_as_they_are(run, shown):
         ["2020", "a", "N/A", "40.000"],
         ["N/A", "b", "<b>", "52.000"],
     ]
-    assert shown[-1]["caption"] == "Mine."
+    assert (shown[-1]["caption"], shown[-1]["notes"]) == ("Mine.", "")
 
 
 def test_row_labels_and_two_header_levels_are_shown_and_saved(run, shown, tmp_path):
@@ -78,7 +78,7 @@ def test_intervals_stand_beside_their_estimates(run, shown):
         ["b", "5", "0.500 (0.400–0.600)", "uninformative"],
     ]
     assert "one or a few lineages" in shown[-1]["caption"]
-    assert shown[-1]["caption"].endswith("For b, few events.")
+    assert shown[-1]["notes"] == "For b, few events."
 
 
 def test_by_side_saves_each_gene_with_its_side(run, shown, tmp_path):

@@ -23,16 +23,17 @@ mistune.create_markdown(renderer=_render_markdown, plugins=PLUGINS)
 
 @dataclass(frozen=True)
 class Block:
-    """One piece of a page. `content`, `caption` and `terms` are HTML, and `tags` are those of its cell."""
+    """One piece of a page. `content`, `caption`, `notes` and `terms` are HTML, and `tags` are those of its cell."""
 
     kind: str
     content: str = ""
     tags: frozenset[str] = frozenset()
     # Of a heading.
     level: int = 0
-    # Of a figure or a table: "Figure S2", what it shows, which run that is, and the terms that it introduces.
+    # Of a figure or a table: "Figure S2", what it shows, notes on its genes, which run it is of, and its new terms.
     label: str = ""
     caption: str = ""
+    notes: str = ""
     scope: str = ""
     terms: str = ""
     # Of a figure: a data address, its width in pixels, the words drawn in it, and its files for print.
@@ -45,7 +46,7 @@ class Block:
     def text(self) -> str:
         """All that a reader sees, without the markup."""
         # The space keeps neighbouring cells apart.
-        return f"{Markup((self.caption + self.content).replace('<', ' <')).striptags()} {self.words}"
+        return f"{Markup((self.caption + self.notes + self.content).replace('<', ' <')).striptags()} {self.words}"
 
 
 def heading(text: str, level: int) -> Block:
@@ -82,7 +83,7 @@ def section(blocks: Sequence[Block], title: str, *, keep_prose: bool = True) -> 
         top = replace(first, level=2)
     else:
         top, rest = heading(title, 2), list(blocks)
-    if reason := _reason_unanswered([top, *rest]):
+    if not any(block.level for block in rest) and (reason := _reason_unanswered(rest)):
         return [top, Block("absent", reason)]
 
     introduction: list[Block] = []
@@ -160,6 +161,7 @@ def _output(output: Any, tags: frozenset[str]) -> Iterator[Block]:
         about.get("kind", "output"),
         tags=tags | {"page-only"} if about.get("page_only") else tags,
         caption=about.get("caption", ""),
+        notes=about.get("notes", ""),
         scope=about.get("scope", ""),
         words=about.get("words", ""),
         files=tuple(about.get("files", ())),

@@ -207,6 +207,7 @@ def flat_headings(table: pd.DataFrame) -> list[str]:
 def italic_names(cohort: Cohort) -> tuple[str, ...]:
     """The names that a run's report sets in italics: its genes and its commonest species."""
     genes = [name for gene in cohort.panel for name in (gene.name, *gene.call_columns)]
+    genes += [name for data in cohort.genes for name in (*data.member_calls, *data.ignored_members)]
     species = cohort.samples["species"].value_counts().index[:50]
     return (*genes, *(name for name in species if " " in name))
 

@@ -62,7 +62,7 @@ class Limitations:
                     known.similar_runs.append(run)
 
     def name_runs(self, runs: list[RunName]) -> str:
-        """Such as "5K and 10K on holdout phase1; every run in-sample"."""
+        """Such as "5K and 10K on holdout phase1; every tier on its own samples"."""
         if len(self._models) > 1 and len(set(runs)) == self._n_runs:
             return "every run"
         parts = []
@@ -72,7 +72,8 @@ class Limitations:
             if len(tiers) > 2 and set(tiers) <= set(named):
                 named = ["every tier", *(model for model in named if model in self._callers)]
             if named:
-                parts.append(listing(named, most=20) + (" in-sample" if cohort == ALL else f" on holdout {cohort}"))
+                own = "its own samples" if len(named) == 1 else "their own samples"
+                parts.append(f"{listing(named, most=20)} on {own if cohort == ALL else f'holdout {cohort}'}")
         return "; ".join(parts)
 
     def where(self, limitation: Limitation) -> str:

@@ -66,6 +66,7 @@ class Pseudonyms:
             block,
             content=self._in_html(block.content),
             caption=self._in_html(block.caption),
+            notes=self._in_html(block.notes),
             scope=self.in_text(block.scope),
         )
 

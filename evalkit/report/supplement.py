@@ -98,7 +98,7 @@ class Supplement:
         ]
         # The appendix is made from tables whose names are replaced already, which is much quicker.
         parts = [*map(self.pseudonyms.in_block, self._with_new_scopes(parts)), *self._appendix()]
-        return numbered(_with_terms(parts), "S")
+        return list(_with_notes_once(numbered(_with_terms(parts), "S")))
 
     def _with_new_scopes(self, blocks: list[Block]) -> Iterator[Block]:
         """A caption names its samples only where they are not those that the first screen names."""
@@ -162,7 +162,7 @@ class Supplement:
     def _methods(self) -> Iterator[Block]:
         yield heading("Methods", 2)
         yield from map(self._say, methods(self.study).split("\n\n"))
-        yield self._say("A score that is not exactly 0 or 1 is shown as 0.001 or 0.999, and never rounded to 0 or 1.")
+        yield self._say("A score is shown as 0 or 1 only if it is exactly that, so 0.9997 is shown as 0.999.")
         yield from (block for block in self._tagged("methods") if block.kind != "heading")
 
     def _sections(self, *, built_in: bool) -> Iterator[Block]:
@@ -251,6 +251,15 @@ def _for_reviewers(job: "Job") -> list[Block]:
         for block in blocks_of(job.executed())
         if block.kind not in PAGE_KINDS and not block.tags & page_tags
     ]
+
+
+def _with_notes_once(blocks: Iterable[Block]) -> Iterator[Block]:
+    """The blocks, with a reference in the place of long notes that an earlier caption has."""
+    first_with: dict[str, str] = {}
+    for block in blocks:
+        first = first_with.setdefault(block.notes, block.label)
+        repeated = first != block.label and len(block.notes) > 100
+        yield replace(block, notes=f"The notes to {first} hold here too.") if repeated else block
 
 
 def _with_terms(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -133,7 +133,7 @@ def test_tags_place_the_users_cells(page):
 
 
 def test_only_a_caption_about_other_samples_names_them(page):
-    scoped = [caption.get_text() for caption in page.select("figcaption") if "in-sample" in caption.get_text()]
+    scoped = [caption.get_text() for caption in page.select("figcaption") if "cohort all" in caption.get_text()]
     assert len(scoped) == 1
     assert "Of one clone." in scoped[0]
     assert "ST1 only" in scoped[0]
