@@ -28,7 +28,7 @@ from evalkit.inputs.panel import SIDES, Gene, Panel, plain_gene
 from evalkit.inputs.samples import KEYS, key_columns, one_run_a_row
 from evalkit.inputs.table import LINE, Table
 
-SIGNAL_SIDES = {"crr_": "chromosomal", "pcn_": "plasmid"}
+SIGNAL_SIDES = {"crr": "chromosomal", "pcn": "plasmid"}
 MAX_SEGMENT_ROWS = 500_000_000
 SEGMENT_COLUMNS = {name: [name] for name in ("sample_id", "chrom", "x0", "cn")}
 # The sample's code, the chromosome's code, x0 and cn.
@@ -53,7 +53,7 @@ class CallTable:
 
 def signal_side(column: str) -> str | None:
     """The side whose signal a column holds, or None for any other column."""
-    return SIGNAL_SIDES.get(column[:4].lower().replace(".", "_"))
+    return SIGNAL_SIDES.get(column[:3].lower()) if column[3:4] in ("_", ".", " ", "-") else None
 
 
 def call_tables_in(path: Path, panel: Panel) -> dict[str, Path]:

@@ -54,7 +54,7 @@ def with_members(gene: Gene, families: Families) -> Gene:
 def called_columns(path: Path, side: str | None, panel: Panel) -> Offered:
     """The columns of a call table that hold calls. Without a `side`, each one's signal gives it, if it has one."""
     table = Table(path, KEYS)
-    columns = [column for column in data_columns(table) if table.names.count(plain_name(column)) == 1]
+    columns = data_columns(table)
     signals: Offered = {}
     for column in columns:
         if own_side := signal_side(column):
@@ -62,6 +62,8 @@ def called_columns(path: Path, side: str | None, panel: Panel) -> Offered:
     offered = {c: {side} if side else signals.get(plain_gene(c), set()) for c in columns if not signal_side(c)}
     # A column with no signal and no known name may hold anything, such as a year.
     doubtful = [c for c in offered if plain_gene(c) not in signals and not any(gene.takes(c) for gene in panel)]
+    # A repeated name cannot be read here, and is refused later if it turns out to be a gene's.
+    doubtful = [column for column in doubtful if table.names.count(plain_name(column)) == 1]
     batch = next(table.batches({column: (column,) for column in doubtful}), None) if doubtful else None
     others = [column for column in doubtful if batch is None or not cells.look_like_counts(batch[column].to_pandas())]
     return {column: sides for column, sides in offered.items() if column not in others}

@@ -137,7 +137,9 @@ def _read_genes(
     known = tuple(columns.with_members(gene, families) for gene in spec.sources.panel)
 
     def native_calls(genes: Panel) -> Genotypes:
-        samples = spec.call_samples or (None if any(map(_holds_hits, truth_paths)) else spec.spare_samples)
+        # The truth's list says who the truth's tool was run on, unless that tool has no use for a list.
+        is_taken = spec.calls not in truth_paths and any(map(_holds_hits, truth_paths))
+        samples = spec.call_samples or (None if is_taken else spec.spare_samples)
         return read_genotypes((spec.calls,), genes, samples, truth.fragments, spec.settings.names, keys[spec.calls])
 
     offered: columns.Offered = {} if call_paths else {name: set() for name in native_calls(known).names}
@@ -212,7 +214,7 @@ def require_lists_of_samples(
             )
     native = experiment.native_calls
     if native and NO_SAMPLE_LIST in native.findings:
-        way_on = "the key `samples` beside these calls, or with --samples (here, or in `evalkit convert`)"
+        way_on = "the key `samples` beside these calls, or convert them first with `evalkit convert --samples`"
         if spec.samples:
             refuse(native.path, runs[~is_called], "holdout's samples", way_on)
         elif spec.role == "tier" and not spec.held_out:
