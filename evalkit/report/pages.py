@@ -14,10 +14,10 @@ from evalkit.bundled import ASSETS
 from evalkit.report import display
 from evalkit.report.blocks import blocks_of, numbered
 from evalkit.report.limitations import Limitations
-from evalkit.study import Study
 
 if TYPE_CHECKING:
     from evalkit.runner.plan import Job
+    from evalkit.study import Study
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(ASSETS / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -40,7 +40,7 @@ def notebook_page(notebook: Any, title: str, links: Links, siblings: Links = ())
     return render("notebook.html", title=title, links=links, siblings=siblings, blocks=numbered(blocks_of(notebook)))
 
 
-def index_page(study: Study, jobs: Sequence["Job"], limitations: Limitations, extras: Sequence[str]) -> str:
+def index_page(study: "Study", jobs: Sequence["Job"], limitations: Limitations, extras: Sequence[str]) -> str:
     """The author's way in: the findings with their advice, and links to every page and file.
 
     `extras` are the files that are published beside the supplement.

@@ -19,10 +19,10 @@ from evalkit.report.methods import methods
 from evalkit.report.pages import index_page, render
 from evalkit.report.privacy import Pseudonyms
 from evalkit.report.tsv import to_tsv
-from evalkit.study import Study
 
 if TYPE_CHECKING:
     from evalkit.runner.plan import Job, Plan
+    from evalkit.study import Study
 
 # Kinds of output that stay on a notebook's own page.
 PAGE_KINDS = {"code", "printed", "context", "findings", "methods"}
@@ -56,9 +56,8 @@ TERMS = {
 }
 
 
-def study_pages(plan: "Plan") -> dict[str, str | bytes]:
+def study_pages(study: "Study", plan: "Plan") -> dict[str, str | bytes]:
     """The files at the top of the output folder, by name: the supplement, its figures for print, and the index."""
-    study = Study(plan.study)
     limitations, pseudonyms = Limitations(study), Pseudonyms(study)
     blocks = Supplement(study, plan, limitations, pseudonyms).blocks()
 
@@ -75,7 +74,7 @@ def study_pages(plan: "Plan") -> dict[str, str | bytes]:
 class Supplement:
     """The first screen, the limitations and the appendix come from the study, and the sections from its notebooks."""
 
-    def __init__(self, study: Study, plan: "Plan", limitations: Limitations, pseudonyms: Pseudonyms) -> None:
+    def __init__(self, study: "Study", plan: "Plan", limitations: Limitations, pseudonyms: Pseudonyms) -> None:
         self.study, self.jobs, self.limitations, self.pseudonyms = study, plan.jobs, limitations, pseudonyms
         self.lead = study.lead
         self.italic = display.italic_names(self.lead.cohort)
