@@ -79,7 +79,7 @@ def as_call_table(native: Genotypes) -> CallTable:
 def read_call_table(path: Path, genes: Panel, key: str | None = None) -> CallTable:
     table = Table(path, KEYS)
     signal_columns = [column for column in data_columns(table) if signal_side(column)]
-    calls = members_in([column for column in data_columns(table) if not signal_side(column)], genes)
+    calls = members_in(table, [column for column in data_columns(table) if not signal_side(column)], genes)
     signals = {gene.name: _signals_of(gene, calls.get(gene.name, []), signal_columns) for gene in genes}
     wanted_signals = dict.fromkeys(column for members in signals.values() for column in members.values())
     columns = {column: [column] for column in chain(*calls.values(), wanted_signals)}

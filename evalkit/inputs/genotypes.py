@@ -1,5 +1,6 @@
 """Copies of each panel gene per sample, from a table of counts or from a genotyper's own output."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evalkit.errors import InputError, examples
+from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
 from evalkit.inputs import cells
 from evalkit.inputs.files import cached_by_content, files_in, samples_by_file
@@ -16,7 +17,7 @@ from evalkit.inputs.gene_data import alleles_column, family_copies, positive_mem
 from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns
 from evalkit.inputs.names import Matching, is_among, reconcile
-from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, read_panel
+from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, plain_gene, read_panel
 from evalkit.inputs.samples import KEYS, TYPING_COLUMNS, key_columns, keyed_rows, read_genotyped, typing
 from evalkit.inputs.table import Table, plain_name
 from evalkit.inputs.yaml_file import located
@@ -54,8 +55,14 @@ class Genotypes:
 
 
 def open_genotypes(path: Path) -> Table:
-    refuse_other_tools(path)
-    return Table(path, (*KEYS, *SYMBOL_COLUMNS))
+    try:
+        table = Table(path, (*KEYS, *SYMBOL_COLUMNS))
+    except InputError:
+        refuse_other_tools(path)
+        raise
+    if not table.has(*SYMBOL_COLUMNS):
+        refuse_other_tools(path)
+    return table
 
 
 def kind_of(table: Table, panel: Panel) -> str:
@@ -74,10 +81,21 @@ def data_columns(table: Table) -> list[str]:
     return [column for column in table.header if plain_name(column) not in naming]
 
 
-def members_in(columns: list[str], panel: Panel) -> dict[str, list[str]]:
-    """The columns that belong to each gene that has any."""
-    members = {gene.name: list(filter(gene.takes, columns)) for gene in panel}
-    return {name: own for name, own in members.items() if own}
+def members_in(table: Table, columns: list[str], panel: Panel) -> dict[str, list[str]]:
+    """Those of the columns that belong to each gene that has any."""
+    members = {gene.name: own for gene in panel if (own := list(filter(gene.takes, columns)))}
+    taken = {plain_gene(column) for own in members.values() for column in own}
+    # Counts under a gene's name and some more words may be that gene's, and a family without them would be wrong.
+    for column in (column for column in columns if plain_gene(column) not in taken):
+        stems = [column[: words.start()] for words in re.finditer(r"[_. ](?=\D{2,}$)", column)]
+        stems = [stem for stem in stems if any(gene.takes(stem) for gene in panel)]
+        if stems and not taken & set(map(plain_gene, stems)):
+            batch = next(table.batches({"cells": (column,)}), None)
+            table.columns_read.discard(column)
+            if batch and cells.look_like_counts(batch["cells"].to_pandas()):
+                cause = f"the column {quoted(column)} may hold the copies of {stems[0]}"
+                raise InputError(table.path, f"{cause}; call it {stems[0]} if it does, and remove it if not", "header")
+    return members
 
 
 def whole_copies(table: Table, text: pd.DataFrame, panel: Panel, members: dict[str, list[str]]) -> dict[str, pd.Series]:
@@ -110,7 +128,7 @@ def _refuse_pivot_table(table: Table) -> None:
 
 def _read_counts(table: Table, panel: Panel, key: str | None) -> Genotypes:
     columns = data_columns(table)
-    members = members_in(columns, panel)
+    members = members_in(table, columns, panel)
     wanted = {column: (column,) for column in chain(*members.values())}
     text = table.read(key_columns(table, key, FIRST_KEYS) | TYPING_COLUMNS | wanted, numeric=wanted)
     copies, genes = whole_copies(table, text, panel, members), {}
@@ -129,7 +147,7 @@ def _read_counts(table: Table, panel: Panel, key: str | None) -> Genotypes:
 def read_measured(path: Path, panel: Panel, key: str | None = None) -> pd.DataFrame:
     """`keyed_rows` with real-valued copy numbers for the genes that were measured."""
     table = Table(path, KEYS)
-    members = members_in(data_columns(table), panel)
+    members = members_in(table, data_columns(table), panel)
     if not members:
         table.require(*(gene.name for gene in panel))
     wanted = {column: (column,) for column in chain(*members.values())}

@@ -45,6 +45,14 @@ def test_a_family_takes_in_all_its_columns_on_both_sides(tmp_path):
     ]
 
 
+def test_counts_that_may_be_a_members_are_not_passed_over(tmp_path):
+    files = {PLASMID: "sample_id blaNDM-1 blaNDM-1_found blaNDM-5_depth | R1 1 1 31.5 | R2 0 0 0.2"}
+    files["truth.tsv"] = "sample_id blaNDM | R1 1 | R2 0"
+    assert cells(row_of(unnamed(tmp_path, files).metrics, "blaNDM")) == [1, 0, 0, 1]
+    with pytest.raises(InputError, match="'blaNDM-5_call' may hold the copies of blaNDM-5; call it blaNDM-5"):
+        unnamed(tmp_path, files | {PLASMID: "sample_id blaNDM-1 blaNDM-5_call | R1 0 1 | R2 0 0"})
+
+
 def test_a_family_map_takes_no_member_away_whatever_its_second_column_is_called(tmp_path):
     calls = "sample_id blaNDM-1 blaNDM-5 pX | R1 1 0 0 | R2 0 1 0 | R3 0 0 1 | R4 0 0 0"
     files = {PLASMID: calls, "truth.tsv": "sample_id blaNDM | R1 1 | R4 0", "map.tsv": "family ids | NDM blaNDM-1,pX"}
