@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that the quick ones start quickly."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -77,6 +79,9 @@ def main() -> None:
     """Evaluate copy-number calls of resistance genes against assembly truth."""
     # The work is spread over processes, and numerical libraries' own threads would only fight for the cores.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Importing pandas makes so many objects that the usual garbage collection takes a quarter of a summary's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 @main.command()

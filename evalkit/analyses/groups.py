@@ -156,7 +156,7 @@ def without_largest_st(cohort: Cohort) -> pd.DataFrame:
 def why_training_lineages_unknown(cohort: Cohort) -> str:
     """Why it cannot be said which of a cohort's lineages its model was trained on, or ""."""
     if not cohort.spec.held_out:
-        return "this cohort is in-sample"
+        return "this cohort is no holdout"
     if not cohort.has_st:
         return NO_ST
     if cohort.lineage_in_training is None:

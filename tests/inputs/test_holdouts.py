@@ -89,7 +89,7 @@ def test_seen_and_unseen_go_by_the_parent_st_and_the_tier(tmp_path):
     study = held_out(tmp_path, files)
     counts = {t: [cells(row) for _, row in study.run(t, "h").plasmid.seen_and_unseen.iterrows()] for t in "AB"}
     assert counts == {"A": [[1, 0, 0, 0], [1, 0, 0, 1]], "B": [[1, 0, 0, 1], [1, 0, 0, 0]]}
-    assert row_of(study.run("A").seen_and_unseen)["note"] == "this cohort is in-sample"
+    assert row_of(study.run("A").seen_and_unseen)["note"] == "this cohort is no holdout"
 
 
 def test_tiers_go_by_size_and_must_be_nested(tmp_path):
