@@ -173,17 +173,17 @@ def pair_sentence(table: pd.DataFrame) -> str:
     phrases = {
         BETTER: f"For {{genes}}, {b} is better.",
         WORSE: f"For {{genes}}, {b} is worse.",
-        TRADE_OFF: "For {genes} it is a trade-off, in which one score improves while another worsens.",
         NO_DIFFERENCE: "No difference was found for {genes}.",
         IDENTICAL: "The calls of {genes} are identical on the samples that both call.",
         NOT_COMPARABLE: "The two are not comparable for {genes}: more than training size changed.",
         UNDEFINED: "No difference can be estimated for {genes}.",
+        TRADE_OFF: "For {genes} it is a trade-off: one score improves while another worsens.",
     }
     more = table[table["more_errors"] != ""]
     traded, local = more[more["verdict"] == TRADE_OFF], more[more["verdict"].isin([NO_DIFFERENCE, IDENTICAL])]
     return joined(
         by_verdict(table, phrases),
-        f"In that trade-off {b} has {_more_of_each(traded)}." if len(traded) else "",
+        f"There {b} has {_more_of_each(traded)}." if len(traded) else "",
         f"On these very samples, however, {b} has {_more_of_each(local)}." if len(local) else "",
         call_rate_sentence(table, f"From {a} to {b}"),
     )

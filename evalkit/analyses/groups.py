@@ -7,7 +7,7 @@ from evalkit import metrics
 from evalkit.analyses.records import calls_of_cohort, name_in_records
 from evalkit.analyses.scores import COUNT_COLUMNS, LIMIT_COLUMNS, LINEAGE_LIMIT_COLUMNS, score_calls
 from evalkit.analyses.subgroups import as_groups, sample_column
-from evalkit.analyses.tables import extreme, has_columns, joined, panel_of, stacked
+from evalkit.analyses.tables import extreme, has_columns, panel_of, stacked
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.samples import TYPING
 from evalkit.metrics.arrays import ratio
@@ -51,16 +51,14 @@ def group_sentence(table: pd.DataFrame) -> str:
     low, high = extreme(rows, "mcc"), extreme(rows, "mcc", largest=True)
     if low.mcc == high.mcc:
         return f"MCC is the same in all groups that have {MIN_QUOTED_EVENTS} true events or more."
-    lead = "MCC" if column == "subset" else f"By {'ST' if column == 'st' else column}, MCC"
     ends = [
-        f"{row.group}, {with_interval(row.mcc, row.mcc_low, row.mcc_high)} "
-        f"from {counted(row.tp + row.fn, 'evaluated event')}"
+        f"{with_interval(row.mcc, row.mcc_low, row.mcc_high)} [{row.group}; {counted(row.tp + row.fn, 'event')} evaluated]"
         for row in (low, high)
     ]
-    return joined(
-        f"{lead} differs most for {low.gene}: {ends[0]}; {ends[1]}.",
-        "These intervals overlap." if low.mcc_high >= high.mcc_low else "",
-        "This is the widest of several gaps, and was not tested." if len(by_gene) > 1 or len(rows) > 2 else "",
+    grouping = {"subset": "", "st": " by ST"}.get(column, f" by {column}")
+    overlap = ", and the two intervals overlap" if low.mcc_high >= high.mcc_low else ""
+    return (
+        f"The widest gap in MCC{grouping} is that of {low.gene}: {ends[0]} against {ends[1]}. It is untested{overlap}."
     )
 
 

@@ -165,9 +165,7 @@ def tiers_sentence(table: pd.DataFrame) -> str:
     for cohort, rows in table[table["kind"] == "tier"].groupby("cohort", sort=False):
         a, b = rows[["tier_a", "tier_b"]].iloc[-1]
         rows = rows[(rows["tier_a"] == a) & (rows["tier_b"] == b)]
-        sentences.append(
-            f"From {a} to {b}, the tiers were paired on holdout {cohort}. {comparisons.pair_sentence(rows)}"
-        )
+        sentences.append(f"Tier {b} was compared with {a} on holdout {cohort}. {comparisons.pair_sentence(rows)}")
         best = extreme(rows[rows["verdict"] == comparisons.BETTER], "mcc_diff", largest=True)
         if best is not None and best.mcc_diff_low > 0:
             gain = with_interval(best.mcc_diff, best.mcc_diff_low, best.mcc_diff_high)
@@ -179,7 +177,7 @@ def callers_sentence(table: pd.DataFrame) -> str:
     by_pair = table[table["kind"] == "caller"].groupby(["cohort", "tier_a", "tier_b"], sort=False)
     return joined(
         *(
-            f"The caller {caller} was paired with {tier} on cohort {cohort}. {comparisons.pair_sentence(rows)}"
+            f"The caller {caller} was compared with {tier} on cohort {cohort}. {comparisons.pair_sentence(rows)}"
             for (cohort, tier, caller), rows in by_pair
         )
     )
