@@ -201,7 +201,7 @@ class HitCounter:
 
     def _as_amrfinder(self, table: Table, batch: pa.Table, text: dict[str, pa.Array]) -> dict[str, pa.Array]:
         """hAMRonization's columns in AMRFinderPlus's terms."""
-        self.tools.update(tool.lower() for tool in batch["tool"].unique().to_pylist())
+        self.tools.update(tool.lower() for tool in batch["tool"].unique().to_pylist() if tool)
         if len(self.tools) > 1:
             cause = f"the hits of several tools ({examples(sorted(self.tools))}) cannot be one result; keep one tool's"
             raise InputError(table.path, cause)

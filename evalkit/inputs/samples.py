@@ -15,7 +15,7 @@ from evalkit.inputs.names import RUN_ACCESSION, looks_like_any, shapes
 from evalkit.inputs.table import PHRASE, Table, plain_name
 
 RUN_COLUMNS = ("sample_id", "accession", "run_accession")
-BIOSAMPLE_COLUMNS = ("biosample", "sample_accession", "biosample_id", "biosample_accession")
+BIOSAMPLE_COLUMNS = ("biosample", "sample_accession", "biosample_id", "biosample_accession", "bio_sample")
 LABEL_COLUMNS = ("name", "isolate", "genome_name", "sample_name", "isolate_id", "input_file_name", "sra_accession")
 KEYS = (*RUN_COLUMNS, "run", "strain", "sample", *BIOSAMPLE_COLUMNS, *LABEL_COLUMNS)
 TYPING_COLUMNS = {"species": ["species", "scientific_name", "organism"], "st": ["ST"]}
@@ -190,9 +190,10 @@ def as_numbers_if_numeric(text: pd.Series) -> pd.Series:
     """A column of metadata as numbers, if every value is one. `007` stays a code."""
     distinct = pd.Series(text.dropna().unique())
     numeric = distinct.str.fullmatch(r"[+-]?(0|[1-9]\d*)([.,]\d+)?([eE][+-]?\d+)?")
-    # With three digits after every comma, it may as well mark thousands.
+    # A comma may mark thousands if three digits always follow it, and one of the two does where there are points too.
     commas = distinct[distinct.str.contains(",")]
-    if not len(distinct) or not numeric.all() or (len(commas) and commas.str.fullmatch(r".*,\d{3}").all()):
+    is_ambiguous = len(commas) and (commas.str.fullmatch(r".*,\d{3}").all() or distinct.str.contains(r"\.").any())
+    if not len(distinct) or not numeric.all() or is_ambiguous:
         return text
     return pd.to_numeric(text.str.replace(",", "."))
 

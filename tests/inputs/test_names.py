@@ -230,6 +230,12 @@ def test_other_columns_of_the_metadata(tmp_path):
     }
 
 
+@pytest.mark.parametrize("depths", [("30,5", "1.200"), ("30.5", "1,200"), ("30", "1,200")])
+def test_numbers_that_could_be_read_in_two_ways_stay_text(tmp_path, depths):
+    files = {"meta.tsv": "sample_id depth | R1 {} | R2 {}".format(*depths)}
+    assert tuple(build(tmp_path, BASE | files).run("T").cohort.metadata["depth"][:2]) == depths
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
