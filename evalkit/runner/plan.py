@@ -7,7 +7,7 @@ import json
 import platform
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from pydantic import BaseModel
@@ -19,6 +19,9 @@ from evalkit.inputs.files import files_of, sha256
 from evalkit.inputs.study_file import RunSpec, StudySpec
 from evalkit.output import PRIVATE, Receipt, safe_name
 from evalkit.runner.notebooks import Notebook, find_notebooks, read_notebook
+
+if TYPE_CHECKING:
+    from evalkit.study import Study
 
 SCALING, OUT_OF_DATE = "scaling", "OUT_OF_DATE.txt"
 INDEX, SUPPLEMENT, MANIFEST = "index.html", "supplement.html", "manifest.json"
@@ -110,12 +113,17 @@ class Plan:
             self.jobs += self._jobs(None, (*self.seeds, self.training, keys))
 
     @functools.cached_property
-    def lead(self) -> RunSpec | None:
-        """The run that the supplement shows in full. None while that depends on a tier that has no calls yet."""
+    def results(self) -> "Study":
+        """The study's tables. A command with nothing to do never asks, and so does not wait for pandas."""
         from evalkit.study import Study
 
+        return Study(self.study)
+
+    @functools.cached_property
+    def lead(self) -> RunSpec | None:
+        """The run that the supplement shows in full. None while that depends on a tier that has no calls yet."""
         try:
-            return Study(self.study).lead_spec
+            return self.results.lead_spec
         except InputError:
             return None
 

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import os
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 from evalkit.runner.plan import Job, Plan
@@ -11,8 +12,6 @@ from evalkit.runner.plan import Job, Plan
 
 def check_inputs(plan: Plan, jobs: list[Job], *, warm_up: bool) -> None:
     """Read all that the jobs will read. With `warm_up`, load the notebooks' libraries meanwhile."""
-    # Python's default has it search for garbage far more often than this work needs.
-    gc.set_threshold(50_000)
     from evalkit.inputs.load import check_runs
     from evalkit.inputs.samples import read_list
 
@@ -62,11 +61,10 @@ def compute_shared_tables(plan: Plan, job: Job) -> None:
     """Tables that several notebooks, or a notebook and the supplement, would each compute. evalkit remembers them."""
     import pyarrow
 
-    from evalkit.study import Study
-
     # A table that fails does so again in its notebook, which names the cell and keeps a log.
-    with contextlib.suppress(Exception):
-        study = Study(plan.study)
+    # An input that changed is reported by the plan.
+    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+        study = plan.results
         if job.run:
             run = study.run(job.run.tier, job.run.cohort)
             _ = run.findings, run.by_st, run.cohort.metadata

@@ -129,9 +129,8 @@ def publish_study(plan: Plan) -> None:
     receipt = _study_receipt(plan)
     if not study_is_current(plan):
         from evalkit.report.supplement import study_pages
-        from evalkit.study import Study
 
-        files = study_pages(Study(plan.study), plan)
+        files = study_pages(plan.results, plan)
         plan.require_unchanged()
         receipt.publish({**files, MANIFEST: _json(manifest(plan))}, fingerprint=_study_fingerprint(plan))
     receipt.folder.remove([OUT_OF_DATE])
