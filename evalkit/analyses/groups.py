@@ -51,14 +51,12 @@ def group_sentence(table: pd.DataFrame) -> str:
     low, high = extreme(rows, "mcc"), extreme(rows, "mcc", largest=True)
     if low.mcc == high.mcc:
         return f"MCC is the same in all groups that have {MIN_QUOTED_EVENTS} true events or more."
-    ends = [
-        f"{with_interval(row.mcc, row.mcc_low, row.mcc_high)} [{row.group}; {counted(row.tp + row.fn, 'event')} evaluated]"
-        for row in (low, high)
-    ]
+    scores = " against ".join(with_interval(row.mcc, row.mcc_low, row.mcc_high) for row in (low, high))
     grouping = {"subset": "", "st": " by ST"}.get(column, f" by {column}")
-    overlap = ", and the two intervals overlap" if low.mcc_high >= high.mcc_low else ""
+    overlap = "; the intervals overlap" if low.mcc_high >= high.mcc_low else ""
     return (
-        f"The widest gap in MCC{grouping} is that of {low.gene}: {ends[0]} against {ends[1]}. It is untested{overlap}."
+        f"The widest gap in MCC{grouping} is that of {low.gene}, between “{low.group}” and “{high.group}”: {scores}, "
+        f"from {low.tp + low.fn:,.0f} and {high.tp + high.fn:,.0f} evaluated events. It was not tested{overlap}."
     )
 
 

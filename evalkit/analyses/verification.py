@@ -98,9 +98,8 @@ def corrected(cohort: Cohort, data: GeneData) -> Rows:
     if discordant := sorted(unmeasured & {"FP", "FN"}):
         notes.append(f"no {listing(discordant, last='or')} was measured, so those keep the assembly's label")
     if uncalled := np.sum((measured_event(data) == 1) & np.isnan(data.call)):
-        notes.append(
-            f"{counted(uncalled, 'measured event has', 'measured events have')} no call, and the scores leave no-calls out"
-        )
+        events = counted(uncalled, "measured event has", "measured events have")
+        notes.append(f"{events} no call, and the scores leave no-calls out")
     return [row | {"note": "; ".join(notes)}]
 
 
