@@ -109,7 +109,7 @@ def run(study: Path, out: Path | None, **options: Any) -> None:
 @click.option("--out", type=PATH, callback=_unpublished, help="Also write evaluation.txt and the core tables here.")
 def summary(config: Path | None, out: Path | None, **options: Any) -> None:
     """Print evaluation.txt for one run, from a CNVRock CONFIG or from options, which override it."""
-    from evalkit.inputs.read import one_tier_study
+    from evalkit.inputs.study_file import one_tier_study
     from evalkit.study import Study
 
     spec = one_tier_study(config, **options)

@@ -15,12 +15,10 @@ from evalkit.analyses.records import calls_of_cohort
 from evalkit.analyses.subgroups import as_groups, sample_column
 from evalkit.analyses.verification import corrected
 from evalkit.errors import InputError
-from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.cohort import Cohort, load_cohort
 from evalkit.inputs.files import files_of, sha256
-from evalkit.inputs.load import load_cohort
-from evalkit.inputs.names import is_among
-from evalkit.inputs.read import one_tier_study
-from evalkit.inputs.study_file import RunSpec
+from evalkit.inputs.samples import is_among
+from evalkit.inputs.study_file import RunSpec, one_tier_study
 from evalkit.report.display import notes
 from evalkit.wording import counted, listing, number, p_value, with_interval
 

@@ -28,9 +28,9 @@ from evalkit.analyses.subgroups import sample_column
 from evalkit.analyses.tables import TableAttribute as Table
 from evalkit.analyses.tables import sentence_of
 from evalkit.errors import InputError, examples, quoted
+from evalkit.inputs.cells import find_column, has_value
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.names import is_among
-from evalkit.inputs.samples import find_column, has_value
+from evalkit.inputs.samples import is_among
 from evalkit.output import OutputFolder, safe_name
 from evalkit.report import display
 from evalkit.report.summary import evaluation_text

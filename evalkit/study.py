@@ -17,11 +17,9 @@ from evalkit.analyses.tables import COLUMNS_OF, has_columns, joined, sentence_of
 from evalkit.analyses.tables import TableAttribute as Table
 from evalkit.bundled import EXAMPLE_STUDY
 from evalkit.errors import InputError, quoted, suggestion
-from evalkit.inputs.cohort import Cohort
+from evalkit.inputs.cohort import Cohort, load_cohort, load_seeds
 from evalkit.inputs.files import files_of
-from evalkit.inputs.load import load_cohort, load_seeds
-from evalkit.inputs.read import read_study
-from evalkit.inputs.study_file import ALL, RunSpec, StudySpec
+from evalkit.inputs.study_file import ALL, RunSpec, StudySpec, read_study
 from evalkit.report import display
 from evalkit.run import Run
 from evalkit.wording import listing

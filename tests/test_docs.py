@@ -11,8 +11,7 @@ import yaml
 import evalkit
 from evalkit import metrics
 from evalkit.inputs.panel import GeneEntry, panel_path, read_panel
-from evalkit.inputs.read import Config, read_study
-from evalkit.inputs.study_file import Caller, Holdout, StudyFile, Tier, Truth
+from evalkit.inputs.study_file import Caller, Config, Holdout, StudyFile, Tier, Truth, read_study
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,8 +8,8 @@ from evalkit.analyses.records import calls_of_cohort, name_in_records
 from evalkit.analyses.scores import COUNT_COLUMNS, LIMIT_COLUMNS, LINEAGE_LIMIT_COLUMNS, score_calls
 from evalkit.analyses.subgroups import as_groups, sample_column
 from evalkit.analyses.tables import extreme, has_columns, panel_of, stacked
+from evalkit.inputs.cells import TYPING
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.samples import TYPING
 from evalkit.metrics.arrays import ratio
 from evalkit.wording import counted, percent, with_interval
 

@@ -15,10 +15,8 @@ from evalkit.analyses.pairs import ERRORS, Pair, pairs
 from evalkit.analyses.records import Calls, calls_of_cohort
 from evalkit.analyses.scores import score_calls
 from evalkit.analyses.tables import Rows, extreme, has_columns, joined, panel_of, stacked
-from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.load import load_cohort
-from evalkit.inputs.names import is_among
-from evalkit.inputs.samples import read_list
+from evalkit.inputs.cohort import Cohort, load_cohort
+from evalkit.inputs.samples import is_among, read_list
 from evalkit.inputs.study_file import ALL, StudySpec
 from evalkit.metrics.arrays import ratio
 from evalkit.wording import listing, number, with_interval

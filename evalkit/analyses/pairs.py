@@ -10,7 +10,7 @@ import pandas as pd
 from evalkit.analyses.records import Calls, GeneCalls
 from evalkit.analyses.scores import MIN_TYPED, clusters_of
 from evalkit.errors import InputError, examples
-from evalkit.inputs.names import is_among, positions
+from evalkit.inputs.samples import is_among, positions
 
 # Each kind of error, with the truth class in which it occurs and the rate that measures it.
 ERRORS = {"misses": (1, "fnr"), "false_calls": (0, "fpr")}

@@ -13,8 +13,8 @@ import pandas as pd
 
 from evalkit.analyses.subgroups import excluded
 from evalkit.errors import InputError, examples
+from evalkit.inputs.cells import find_column
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.samples import find_column
 
 RECORD_COLUMNS = "sample_id gene side truth call signal true_event called_event outcome species st lineage"
 # These follow the metadata. They let a table that was edited, or saved and read back, be scored rightly.

@@ -19,9 +19,9 @@ from evalkit.analyses.records import (
 from evalkit.analyses.subgroups import as_groups, group_codes
 from evalkit.analyses.tables import extreme, has_columns, joined, range_sentence
 from evalkit.errors import InputError, quoted, suggestion
+from evalkit.inputs.cells import find_column
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY
-from evalkit.inputs.samples import find_column
 from evalkit.metrics import Counts
 from evalkit.metrics.arrays import ratio
 from evalkit.wording import counted, listing, number, percent

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, quoted, suggestion
+from evalkit.inputs.cells import TYPING, find_column, has_value
 from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.samples import TYPING, find_column, has_value
 from evalkit.wording import listing
 
 MOST_NUMERIC_GROUPS = 12

@@ -30,7 +30,7 @@ from evalkit.analyses.tables import (
 )
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
-from evalkit.inputs.names import positions
+from evalkit.inputs.samples import positions
 from evalkit.metrics import Fitter
 from evalkit.metrics.arrays import ratio
 from evalkit.wording import listing, number, percent

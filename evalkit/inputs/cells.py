@@ -1,6 +1,9 @@
-"""Cells to values: identifiers, counts and signals, with an error that points at the first bad one."""
+"""Cells to values: identifiers, counts, signals, species and STs, with an error that points at the first bad one."""
 
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +19,8 @@ NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 PLACEHOLDER = r"[-.?]|unknown|missing.*|not[ _].*"
 PRESENCE_WORDS = {"true": "1", "false": "0", "positive": "1", "negative": "0", "present": "1", "absent": "0"}
 GROUPED_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
+TYPING = ("species", "st", "lineage")
+UNTYPED = ("", "-", "-1", "na", "unknown", "untyped", "novel", "new", "nf", "nd", "failed", "not found")
 
 
 def refuse(table: Table, cells: pd.Series, wrong: pd.Series | np.ndarray, cause: str) -> None:
@@ -118,3 +123,73 @@ def collapse(rows: pd.DataFrame, key: str, path: Path, indexed_by: str = "lines"
         cause = f"the rows for {key.removesuffix('_id')} {quoted(clashing.iloc[0])} disagree: {column} is {a} and {b}"
         raise InputError(path, cause, f"{indexed_by} {pair.index[0]} and {pair.index[1]}")
     return rows[~rows[key].duplicated()]
+
+
+def without_placeholders(text: pd.Series) -> pd.Series:
+    return known(text).mask(text.str.fullmatch(PLACEHOLDER, case=False))
+
+
+def sequence_type(text: str) -> str | None:
+    """An ST in its standard spelling, or None where untyped. An inexact match is a group of its own.
+
+    >>> [sequence_type(text) for text in ("258", "ST11 (klebsiella)", "st258-1lv", "258*", "Novel")]
+    ['ST258', 'ST11', 'ST258-1LV', 'ST258*', None]
+    """
+    text = re.sub(r"\s*\(.*\)$", "", text)
+    numbered = re.fullmatch(r"(?:ST[ _-]?)?0*(\d+)(?:[.,]0+)?(-\d+LV|[*?]+)?", text, re.IGNORECASE)
+    if numbered:
+        return None if numbered[1] == "0" else f"ST{numbered[1]}{(numbered[2] or '').upper()}"
+    word = re.sub(r"^st[ _-]?", "", text.lower().rstrip("*?"))
+    return None if word in UNTYPED or re.fullmatch(PLACEHOLDER, word) else text
+
+
+def binomial(text: str) -> str | None:
+    """A species without its subspecies or strain, or None where unknown."""
+    if re.fullmatch(PLACEHOLDER, text.lower()):
+        return None
+    words = text.replace("_", " ").split() if len(text.split()) == 1 else text.split()
+    return " ".join(words[:2]).capitalize() if len(words) > 1 else text
+
+
+def per_distinct(values: pd.Series, function: Callable[[str], str | None]) -> pd.Series:
+    """A function of each text, worked out once for each distinct one."""
+    codes, distinct = pd.factorize(values)
+    return pd.Series(pd.array([*map(function, distinct), None], dtype="str")[codes], index=values.index)
+
+
+def typing(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """`species` and `st` in their standard spelling, NaN where a row or the table has none."""
+    nothing = pd.Series(index=rows.index, dtype="str")
+    cleaners = {"species": binomial, "st": sequence_type}
+    return {name: per_distinct(known(rows[name]), f) if name in rows else nothing for name, f in cleaners.items()}
+
+
+def as_numbers_if_numeric(text: pd.Series) -> pd.Series:
+    """A column of metadata as numbers, if every value is one. `007` stays a code."""
+    distinct = pd.Series(text.dropna().unique())
+    numeric = distinct.str.fullmatch(r"[+-]?(0|[1-9]\d*)([.,]\d+)?([eE][+-]?\d+)?")
+    # A comma may mark thousands if three digits always follow it, and one of the two does where there are points too.
+    commas = distinct[distinct.str.contains(",")]
+    is_ambiguous = len(commas) and (commas.str.fullmatch(r".*,\d{3}").all() or distinct.str.contains(r"\.").any())
+    if not len(distinct) or not numeric.all() or is_ambiguous:
+        return text
+    return pd.to_numeric(text.str.replace(",", "."))
+
+
+def find_column(name: object, columns: Iterable[object]) -> Any:
+    """The column of that name, whatever its case, or None."""
+    alike = [column for column in columns if str(column).casefold() == str(name).casefold()]
+    return name if name in alike else next(iter(alike), None)
+
+
+def has_value(column: pd.Series, value: object) -> np.ndarray:
+    """Which samples have a value, however it is spelt: 258 is ST258, 2013 is "2013", and case is ignored."""
+    if value is None:
+        return column.isna().to_numpy()
+    if pd.api.types.is_numeric_dtype(column):
+        return (column.astype(float) == pd.to_numeric(str(value), errors="coerce")).to_numpy()
+    text: str | None = str(value).strip()
+    if column.name in TYPING:
+        text = binomial(str(text)) if column.name == "species" else sequence_type(str(text))
+    spellings = [name for name in column.dropna().unique() if text and str(name).casefold() == text.casefold()]
+    return column.isin(spellings).to_numpy()

@@ -1,5 +1,6 @@
-"""The cohort: every sample of one run, with everything known about it."""
+"""The cohort: every sample of one run with everything known about it, and how it is put together from the inputs."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -7,13 +8,28 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from evalkit.errors import InputError, quoted, suggestion
-from evalkit.finding import Finding
-from evalkit.inputs.files import cached_array, guarding
-from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData
-from evalkit.inputs.panel import Panel
-from evalkit.inputs.reference import Reference, with_lineages
-from evalkit.inputs.study_file import RunSpec
+from evalkit.errors import InputError, examples, quoted, suggestion
+from evalkit.finding import Finding, about_genes
+from evalkit.inputs import columns, holdout
+from evalkit.inputs.calls import CallTable
+from evalkit.inputs.experiment import (
+    Experiment,
+    absent_from_calls,
+    names_listed_in,
+    read_experiment,
+    require_columns,
+    require_common_gene,
+    require_common_samples,
+    require_excluded_values,
+    require_lists_of_samples,
+)
+from evalkit.inputs.files import CALL_FILES, cached_array, cached_by_content, call_files, guarding
+from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData, alleles_column
+from evalkit.inputs.genotypes import NO_SAMPLE_LIST
+from evalkit.inputs.panel import Gene, Panel
+from evalkit.inputs.reference import Reference, main_genus, with_lineages
+from evalkit.inputs.samples import is_among, rows_for
+from evalkit.inputs.study_file import RunSpec, StudySpec
 
 
 def lineage_codes(samples: pd.DataFrame) -> np.ndarray:
@@ -129,3 +145,198 @@ class Cohort:
             genes=tuple(changed if other is data else other for other in self.genes),
             variations=(*self.variations, f"{name} called from {data.gene.signal_name} at {threshold:g}"),
         )
+
+
+@cached_by_content
+def load_cohort(spec: RunSpec) -> Cohort:
+    experiment = read_experiment(spec)
+    reference, bridge, listed = experiment.reference, experiment.reference.bridge, experiment.listed
+    require_columns(spec, experiment)
+    if spec.has_sole_sources:
+        require_excluded_values(spec, [reference])
+    call_rows = {side: bridge.keyed_by_run(table.rows, table.path) for side, table in experiment.calls.items()}
+
+    # A holdout with its own truth or metadata is also checked through the study's.
+    references = [reference]
+    if spec.in_sample and spec.in_sample.sources != spec.sources and any(path for _, path in spec.training):
+        references.append(load_cohort(spec.in_sample).reference)
+    bridges = [each.bridge for each in references]
+    runs = bridge.as_runs(listed["sample_id"] if spec.samples else listed["first_listed"].fillna(listed["sample_id"]))
+    dropped = runs[holdout.leaked(spec, listed, experiment.training, bridges)].drop_duplicates()
+    runs = runs[~is_among(runs, dropped)].drop_duplicates().sort_values(ignore_index=True)
+
+    calls = {side: rows_for(runs, rows) for side, rows in call_rows.items()}
+    truth = {source: rows_for(runs, rows) for source, rows in reference.counts.items()}
+    measured = pd.DataFrame() if reference.measured is None else rows_for(runs, reference.measured)
+    is_called = np.any([rows["sample_id"].notna() for rows in calls.values()], axis=0)
+    require_common_samples(spec, experiment, runs, is_called, truth, dropped)
+    require_lists_of_samples(spec, experiment, runs, is_called, truth)
+
+    genes, cutoffs = [], {}
+    for gene in experiment.panel:
+        table = experiment.calls.get(gene.side)
+        gene, cutoffs[gene.name] = columns.with_callers_thresholds(gene, table, spec.facts)
+        genes.append(_gene_data(gene, reference, truth, measured, table, calls.get(gene.side)))
+    require_common_gene(spec, genes, experiment)
+
+    typed = reference.typing_of(runs)
+    genus = main_genus(typed["species"])
+    samples = with_lineages(typed, genus).assign(
+        sample_id=runs,
+        later_run=bridge.counted_run(runs) != runs,
+        has_truth=np.any([~np.isnan(data.true_copies) for data in genes], axis=0),
+        **{f"in_{side}": rows["sample_id"].notna() for side, rows in calls.items()},
+    )
+    if experiment.segments is not None:
+        segments = rows_for(runs, bridge.keyed_by_run(experiment.segments, spec.calls))
+        samples[["transitions", "callable"]] = segments[["transitions", "callable"]].astype(float)
+    training_typed = 0.0
+    if spec.in_sample and spec.own_training:
+        lineages = load_cohort(spec.in_sample).training_lineages(genus)
+        sharing = samples["lineage"].map(lineages.value_counts()).astype(float).fillna(0)
+        samples["seen"], samples["n_in_training"] = sharing > 0, sharing.where(samples["lineage"].notna())
+        training_typed = float(lineages.notna().mean())
+
+    unverified = holdout.unverified_tiers(spec, listed, experiment.training, references)
+    overlaps = {
+        name: int(holdout.shared_with(samples[["sample_id"]], names_listed_in(path, spec), bridges, alike=False).sum())
+        for name, path in spec.other_holdouts
+    }
+    dropped_names = tuple(sorted(dropped))
+    tables = list({table.path: table for table in experiment.calls.values()}.values())
+    return Cohort(
+        spec,
+        reference,
+        samples,
+        tuple(genes),
+        panel=tuple(data.gene for data in genes),
+        columns=columns.column_fates(tuple(genes), experiment.left_out, tables, reference.files),
+        standing=holdout.standing(spec, runs, experiment.own_training, bridge, unverified),
+        findings=(
+            *holdout.holdout_findings(unverified, dropped_names, overlaps),
+            *_input_findings(experiment, runs, cutoffs),
+        ),
+        simulated="simulated" in call_files(spec.calls if spec.calls.is_dir() else spec.calls.parent),
+        training=experiment.own_training,
+        unverified_tiers=unverified,
+        training_typed=training_typed,
+        dropped_as_leaked=dropped_names,
+    )
+
+
+def load_seeds(specs: Sequence[RunSpec]) -> list[Cohort]:
+    """The cohort of each seed of one model. Seeds that call different genes are an error."""
+    cohorts = [load_cohort(spec) for spec in specs]
+    first, *others = (
+        [data.name for data in cohort.genes if data.members or data.ignored_members] for cohort in cohorts
+    )
+    for spec, genes in zip(specs[1:], others, strict=True):
+        if differing := [name for name in (*first, *genes) if (name in first) != (name in genes)]:
+            raise InputError(
+                spec.calls,
+                f"the seeds of {quoted(spec.tier)} call different genes: only one of this and {specs[0].calls} has "
+                f"{examples(differing, 8)}. Call every seed with the same genes, or list this one as a caller",
+            )
+    return cohorts
+
+
+def check_runs(study: StudySpec, runs: Sequence[RunSpec]) -> None:
+    """Read every input of these runs and their seeds. Holdouts go first, since a leak matters most."""
+    for run in sorted(runs, key=lambda run: not run.held_out):
+        load_seeds(study.seeds(run.tier, run.cohort))
+    for run in (run for run in runs if run.role == "caller" and run.held_out):
+        tiers = [study.run(tier, run.cohort) for tier in study.file.tiers if run.cohort in study.cohorts_of(tier)]
+        _require_shared_samples(load_cohort(run), list(map(load_cohort, tiers)))
+    if runs and study.settings.exclude and not runs[0].has_sole_sources:
+        by_sources = {run.sources: run for run in study.runs()}
+        require_excluded_values(runs[0], [load_cohort(run).reference for run in by_sources.values()])
+
+
+def _require_shared_samples(caller: Cohort, tiers: list[Cohort]) -> None:
+    """A caller is compared with the tiers on the samples that both have."""
+    ours = caller.samples["sample_id"]
+    if tiers and not any(is_among(ours, tier.samples["sample_id"]).any() for tier in tiers):
+        raise InputError(
+            caller.spec.calls,
+            f"no sample in common with the tiers on holdout {quoted(caller.spec.cohort)}: the caller has "
+            f"{examples(ours)}, and the tiers have {examples(tiers[-1].samples['sample_id'])}",
+        )
+
+
+def _gene_data(
+    gene: Gene,
+    reference: Reference,
+    truth: dict[str, pd.DataFrame],
+    measured: pd.DataFrame,
+    table: CallTable | None,
+    rows: pd.DataFrame | None,
+) -> GeneData:
+    source, alleles = reference.source_of(gene), alleles_column(gene)
+    missing = np.full(len(truth[source]), np.nan)
+    source_copies = {name: counts[gene.name].to_numpy() for name, counts in truth.items() if gene.name in counts}
+    calls, signals = {}, {}
+    ignored: tuple[str, ...] = ()
+    if table is None or rows is None:
+        unavailable = f"the calls have no {CALL_FILES[gene.side]}"
+    else:
+        call_columns, signal_columns = table.calls.get(gene.name, []), table.signals.get(gene.name, {})
+        # Judged over the whole table, so that a holdout is scored by the same members as the tier.
+        uncalled = [member for member in call_columns if table.rows[member].isna().all()]
+        unmeasured = [member for member, column in signal_columns.items() if table.rows[column].isna().all()]
+        if gene.call_threshold is None:
+            kind, deciding, ignored = "call", call_columns, tuple(uncalled)
+        else:
+            kind, deciding = "signal", list(signal_columns)
+            ignored = tuple(unmeasured)
+        usable = [member for member in deciding if member not in ignored]
+        calls = {member: rows[member].to_numpy() for member in call_columns if member not in (*ignored, *uncalled)}
+        # A signal without any call can still be given a threshold.
+        shown = [member for member in signal_columns if member in usable or not usable]
+        signals = {member: rows[signal_columns[member]].to_numpy() for member in shown if member not in unmeasured}
+        if usable:
+            unavailable = ""
+        else:
+            unavailable = f"every {kind} is missing" if deciding else f"the calls have no {kind} column for it"
+    if source not in source_copies:
+        unavailable = unavailable or NO_TRUTH_COLUMN
+    return GeneData(
+        gene,
+        true_copies=source_copies.get(source, missing),
+        measured_copies=measured[gene.name].to_numpy() if gene.name in measured else missing,
+        member_calls=calls,
+        member_signals=signals,
+        source_copies=source_copies,
+        source=source,
+        presence_only=reference.presence_only(gene),
+        ignored_members=ignored,
+        unavailable=unavailable,
+        truth_names=truth[source][alleles].array if alleles in truth[source] else None,
+        called_names=rows[alleles].array if rows is not None and alleles in rows else None,
+    )
+
+
+def _input_findings(experiment: Experiment, runs: pd.Series, cutoffs: dict[str, str]) -> Iterator[Finding]:
+    reference = experiment.reference
+    # The truth has every called sample by now, so the want of a list has done it no harm.
+    found = [finding for file in reference.files.values() for finding in file.findings if finding != NO_SAMPLE_LIST]
+    if native := experiment.native_calls:
+        is_whole = not len(absent_from_calls(experiment))
+        found += [finding for finding in native.findings if finding != NO_SAMPLE_LIST or not is_whole]
+    yield from dict.fromkeys(found)
+    yield from columns.left_out_finding(experiment.left_out)
+    yield from about_genes(
+        "note",
+        "cutoff_inferred",
+        {gene: phrase for gene, phrase in cutoffs.items() if phrase},
+        "The calls of {genes} were not made at the stated cut-off, so the one that they show is drawn and tested.",
+        "State the caller's threshold in the panel or the config.",
+    )
+    tables = [file.rows["sample_id"] for file in reference.metadata]
+    if tables and not any(is_among(runs, names).any() for names in tables):
+        isolates = reference.bridge.isolate_of(runs)
+        if not any(is_among(isolates, names).any() for names in tables):
+            fact = "The metadata knows none of these samples, so it gives no ST and reveals no shared BioSample."
+            advice = (
+                f"It has {examples(tables[0], 2)}, and the cohort has {examples(runs, 2)}. Key it by run accession."
+            )
+            yield Finding("warning", "metadata_unmatched", "", fact, advice)

@@ -14,6 +14,7 @@ import pandas as pd
 from evalkit.errors import InputError, examples, quoted, suggestion
 from evalkit.inputs import columns
 from evalkit.inputs.calls import CallTable, as_call_table, call_tables_in, read_call_table, read_segments
+from evalkit.inputs.cells import TYPING, find_column, has_value
 from evalkit.inputs.files import call_files, sha256
 from evalkit.inputs.gene_data import GeneData
 from evalkit.inputs.genotypes import (
@@ -27,19 +28,9 @@ from evalkit.inputs.genotypes import (
     read_measured,
 )
 from evalkit.inputs.holdout import Training
-from evalkit.inputs.names import is_among, reconcile
 from evalkit.inputs.panel import SIDES, Panel, in_order
 from evalkit.inputs.reference import MetadataFile, Reference, build_reference, main_genus, read_truth, with_lineages
-from evalkit.inputs.samples import (
-    TYPING,
-    choose_key,
-    find_column,
-    first_runs,
-    has_value,
-    header_of,
-    read_list,
-    read_metadata,
-)
+from evalkit.inputs.samples import choose_key, first_runs, header_of, is_among, read_list, read_metadata, reconcile
 from evalkit.inputs.study_file import RunSpec
 
 

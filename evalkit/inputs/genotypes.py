@@ -12,13 +12,22 @@ import pandas as pd
 from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
 from evalkit.inputs import cells
+from evalkit.inputs.cells import typing
 from evalkit.inputs.files import cached_by_content, files_in, samples_by_file
 from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members
 from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns
-from evalkit.inputs.names import Matching, is_among, reconcile
 from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, plain_gene, read_panel
-from evalkit.inputs.samples import KEYS, TYPING_COLUMNS, key_columns, keyed_rows, read_genotyped, typing
+from evalkit.inputs.samples import (
+    KEYS,
+    TYPING_COLUMNS,
+    Matching,
+    is_among,
+    key_columns,
+    keyed_rows,
+    read_genotyped,
+    reconcile,
+)
 from evalkit.inputs.table import Table, plain_name
 from evalkit.inputs.yaml_file import located
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
-from evalkit.inputs.names import BIOSAMPLE_ACCESSION, is_among, looks_like_any, shapes
 from evalkit.inputs.reference import Bridge, Reference
+from evalkit.inputs.samples import BIOSAMPLE_ACCESSION, is_among, looks_like_any, shapes
 from evalkit.inputs.study_file import RunSpec
 from evalkit.wording import counted, listing
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evalkit.inputs.cells import known
+from evalkit.inputs.cells import known, typing
 from evalkit.inputs.gene_data import alleles_column, copies_from_hits, joined_names
 from evalkit.inputs.panel import Fragments, Gene, Panel
-from evalkit.inputs.samples import TYPING_COLUMNS, key_columns, keyed_rows, typing
+from evalkit.inputs.samples import TYPING_COLUMNS, key_columns, keyed_rows
 from evalkit.inputs.table import Table, plain_name
 
 FIRST_KEYS = ("sample_id", "biosample", "strain")

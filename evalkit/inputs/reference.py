@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, examples
-from evalkit.inputs.cells import collapse
+from evalkit.inputs.cells import as_numbers_if_numeric, collapse, per_distinct
 from evalkit.inputs.files import sha256
 from evalkit.inputs.gene_data import alleles_column
 from evalkit.inputs.genotypes import AMRFINDER, KLEBORATE, Genotypes, read_genotypes
 from evalkit.inputs.kleborate import needed_columns
-from evalkit.inputs.names import NAME_COLUMNS, Matching, is_among, lookup, positions, rows_for
 from evalkit.inputs.panel import Gene, Panel
-from evalkit.inputs.samples import as_numbers_if_numeric, per_distinct, read_other_columns
+from evalkit.inputs.samples import NAME_COLUMNS, Matching, is_among, lookup, positions, read_other_columns, rows_for
 from evalkit.inputs.study_file import Truth
 
 SOURCE_NAMES = {"amrfinder": "AMRFinder+", "kleborate": "Kleborate"}

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from evalkit.errors import InputError
-from evalkit.inputs.read import read_study
+from evalkit.inputs.study_file import read_study
 from evalkit.output import PRIVATE
 from evalkit.runner import prepare, publish
 from evalkit.runner.notebooks import require_imports, unused_notebooks

@@ -12,7 +12,7 @@ from evalkit.runner.plan import Job, Plan
 
 def check_inputs(plan: Plan, jobs: list[Job], *, warm_up: bool) -> None:
     """Read all that the jobs will read. With `warm_up`, load the notebooks' libraries meanwhile."""
-    from evalkit.inputs.load import check_runs
+    from evalkit.inputs.cohort import check_runs
     from evalkit.inputs.samples import read_list
 
     def read() -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from evalkit import InputError
 from evalkit.inputs.panel import read_panel
-from evalkit.inputs.read import one_tier_study, read_study
+from evalkit.inputs.study_file import one_tier_study, read_study
 from tests.inputs.builders import command, write
 
 TRUTH = "truth: {amrfinder: truth.tsv}\n"

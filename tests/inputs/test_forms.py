@@ -157,7 +157,7 @@ def test_each_form_of_each_table(tmp_path, kind, form):
 def test_random_mixtures_of_forms(tmp_path, monkeypatch, kind):
     random, (clean, read, expected) = Random(kind), KINDS[kind]
     for _ in range(8):
-        monkeypatch.setattr("evalkit.inputs.formats.CHUNK_CHARACTERS", random.choice([1, 30, 1000]))
+        monkeypatch.setattr("evalkit.inputs.table.CHUNK_CHARACTERS", random.choice([1, 30, 1000]))
         order = random.sample(range(len(clean[0])), len(clean[0]))
         rows = [[row[column] for column in order] for row in clean]
         for edit in EDITS.values():
@@ -208,13 +208,13 @@ def test_a_few_accents_among_much_punctuation_decode_rightly(encoding):
 @pytest.mark.parametrize("encoding", ["utf_8", "utf_16"])
 @pytest.mark.parametrize("size", [30, 32, 34])
 def test_the_encoding_is_judged_on_whole_characters(tmp_path, monkeypatch, encoding, size):
-    monkeypatch.setattr("evalkit.inputs.formats.ENCODING_SAMPLE_BYTES", size)
+    monkeypatch.setattr("evalkit.inputs.table.ENCODING_SAMPLE_BYTES", size)
     names = [f"é{n}北京北京" for n in range(5)]
     assert listed(write(tmp_path / "list.txt", "\n".join(["sample_id", *names]).encode(encoding))) == names
 
 
 def test_a_line_break_in_a_quoted_cell_keeps_rows_and_line_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalkit.inputs.formats.CHUNK_CHARACTERS", 5)
+    monkeypatch.setattr("evalkit.inputs.table.CHUNK_CHARACTERS", 5)
     content = 'sample_id,note,blaKPC\nS1,"two\nlines",1\nS2,5" disk,0\n'
     assert copies_of("blaKPC", write(tmp_path / "truth.csv", content)) == {"S1": 1, "S2": 0}
     with pytest.raises(InputError, match="line 5, column blaKPC"):

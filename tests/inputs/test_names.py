@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from evalkit import InputError, load_study
-from evalkit.inputs.names import looks_like_any
-from evalkit.inputs.samples import sequence_type
+from evalkit.inputs.cells import sequence_type
+from evalkit.inputs.samples import looks_like_any
 from tests.inputs.builders import NO_HITS, assembly, command, copies_of, hit, tsv, write
 from tests.studies import CHROMOSOMAL, KPC, PLASMID, build, by_sample, cells, findings_of, row_of
 

@@ -172,7 +172,7 @@ def test_hits_that_cannot_be_assigned_or_counted_are_refused(tmp_path, hits, sam
 
 
 def test_streaming_keeps_a_samples_hits_together(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalkit.inputs.formats.CHUNK_CHARACTERS", 150)
+    monkeypatch.setattr("evalkit.inputs.table.CHUNK_CHARACTERS", 150)
     monkeypatch.setattr("evalkit.inputs.hits.BATCH_ROWS", 4)
     rows = [hit("blaSHV", f"S{n}", contig_id=contig) for contig in (0, 1, 2, 3, 0) for n in range(contig, 4)]
     assert copies_of("blaSHV", write(tmp_path / "all.tsv", rows)) == {"S0": 1, "S1": 2, "S2": 3, "S3": 4}

@@ -118,7 +118,7 @@ MANY_HITS = "".join(
 )
 def test_limits(tmp_path, monkeypatch, limit, content, message):
     monkeypatch.setattr(f"evalkit.inputs.{limit}", 20)
-    monkeypatch.setattr("evalkit.inputs.formats.CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr("evalkit.inputs.table.CHUNK_CHARACTERS", 200)
     with pytest.raises(InputError, match=message):
         copies_of("blaKPC", write(tmp_path / "input.tsv", content))
 
