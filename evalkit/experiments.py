@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,7 +39,8 @@ def compare_experiments(path_a: Path, path_b: Path, gated: Collection[str], **op
     spec_a, spec_b = _spec(path_a, path_b, options), _spec(path_b, path_a, options)
     both = f"{path_a} and {path_b}"
     _require_one_truth(spec_a, spec_b, both)
-    a, b = load_cohort(spec_a), load_cohort(spec_b)
+    a = load_cohort(spec_a)
+    b = _with_genes_of(a, load_cohort(spec_b))
     calls_a, calls_b = calls_of_cohort(a), calls_of_cohort(b)
     require_shared_samples(calls_a._replace(name=str(path_a)), calls_b._replace(name=str(path_b)))
     if calls_a.name == calls_b.name:
@@ -68,6 +70,15 @@ def compare_experiments(path_a: Path, path_b: Path, gated: Collection[str], **op
     blocks += [_new_errors(tests), _conclusion(deciding, gated, a, b)]
     text = "\n\n".join("\n".join(block) for block in blocks) + "\n"
     return Comparison(text, tables, failed=bool(gated) and bool(deciding["regressed"].any()))
+
+
+def _with_genes_of(a: Cohort, b: Cohort) -> Cohort:
+    """Two experiments may each give another panel, as alleles or as families. B is then read for A's genes."""
+    if {gene.name for gene in a.panel} <= {gene.name for gene in b.panel}:
+        return b
+    own = {gene.name: gene for gene in b.panel}
+    panel = tuple(own.get(gene.name, gene) for gene in a.panel)
+    return load_cohort(replace(b.spec, sources=replace(b.spec.sources, panel=panel, panel_is_named=True)))
 
 
 def _is_config(path: Path) -> bool:

@@ -202,3 +202,12 @@ def test_configs_need_one_truth(tmp_path, monkeypatch):
     for arguments in (["a.yaml", "b.yaml", "--truth", "truth.tsv"], ["calls", "b.yaml"]):
         assert compare(*arguments).output.count("identical") == 2
     assert "give --truth" in compare("calls", "calls").output
+
+
+def test_two_tools_that_name_genes_differently_lose_none(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "a.tsv", "sample_id dfrA12 | R1 1 | R2 0 | R3 0")
+    write(tmp_path / "b.tsv", "sample_id dfrA dfrA12 | R1 1 1 | R2 1 0 | R3 0 0")
+    result = CliRunner().invoke(main, ["compare", "a.tsv", "b.tsv", "--truth", "a.tsv", "--fail-on", "misses"])
+    assert result.exit_code == 0, result.output
+    assert "dfrA12" in result.output and "identical" in result.output
