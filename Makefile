@@ -13,7 +13,7 @@ test: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# Needs Chromium on the PATH, or its path in CHROMIUM.
+# Needs pdftotext (from Poppler), and Chromium on the PATH or its path in CHROMIUM.
 test-browser: .venv/dev.stamp
 	$(BIN)/pytest -m browser
 
