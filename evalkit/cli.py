@@ -135,7 +135,7 @@ def compare(a: Path, b: Path, fail_on: tuple[str, ...], out: Path | None, **opti
     """Say what got better or worse from A to B. Each is a CNVRock config, or calls."""
     from evalkit.experiments import compare_experiments
     from evalkit.output import OutputFolder, safe_name
-    from evalkit.report.tsv import to_tsv
+    from evalkit.report.display import to_tsv
 
     gated = [error.replace("-", "_") for error in dict.fromkeys(fail_on)]
     result = compare_experiments(a, b, gated, **options)
@@ -155,7 +155,7 @@ def compare(a: Path, b: Path, fail_on: tuple[str, ...], out: Path | None, **opti
 def convert(paths: tuple[Path, ...], **options: Any) -> None:
     """Print AMRFinderPlus, Kleborate or hAMRonization output as a table of counts, unknown being empty."""
     from evalkit.inputs import genotypes
-    from evalkit.report.tsv import to_tsv
+    from evalkit.report.display import to_tsv
 
     table, warnings = genotypes.convert(paths, **options)
     for warning in warnings:

@@ -19,8 +19,8 @@ from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
 from evalkit.parameters import check_parameters
 from evalkit.plots import style
 from evalkit.report import display, manuscript
+from evalkit.report.display import to_tsv
 from evalkit.report.methods import methods
-from evalkit.report.tsv import to_tsv
 from evalkit.run import Run
 from evalkit.study import Study
 

@@ -33,8 +33,8 @@ from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.samples import is_among
 from evalkit.output import OutputFolder, safe_name
 from evalkit.report import display
+from evalkit.report.display import to_tsv
 from evalkit.report.summary import evaluation_text
-from evalkit.report.tsv import to_tsv
 from evalkit.wording import listing
 
 CORE_TABLES = ("metrics", "by_st", "by_species", "discordant", "unconfirmed", "flow", "findings")

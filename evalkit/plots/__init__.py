@@ -6,8 +6,7 @@ Simple figures need none of this. Draw them with seaborn from `run.records`, as 
 
 from evalkit.plots.groups import by_group, funnel, largest_sts
 from evalkit.plots.panels import short_names, signal_scale
-from evalkit.plots.scaling import plateau, scaling
-from evalkit.plots.scores import forest, prevalence
+from evalkit.plots.scores import forest, plateau, prevalence, scaling
 from evalkit.plots.signal import curves, measurements, ppv_by_prevalence, signal_histogram, sweep
 from evalkit.plots.style import use_style
 

@@ -1,4 +1,4 @@
-"""Tables as a reader sees them: rounded, with intervals beside their estimates and plain headings."""
+"""Tables as text: rounded and under plain headings for a reader, or in full as TSV."""
 
 import functools
 import html
@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalkit.analyses import glossary
 from evalkit.inputs.cohort import Cohort
@@ -30,6 +32,17 @@ NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<âˆ’-]?\d[\d,.%â€
 # In characters: what fits across A4 at the size of printed tables, and the space between two columns.
 PAGE_WIDTH, CELL_PADDING = 128, 2
 LONGEST_LABEL = 20
+
+
+def to_tsv(table: pd.DataFrame) -> str:
+    """The table at full precision, with an undefined value empty, and no cell that a spreadsheet would run."""
+    table = with_row_labels(table)
+    header = "\t".join(_tsv_cells(pd.Series(flat_headings(table), dtype="str")).to_pylist())
+    if table.empty:
+        return header + "\n"
+    # Joined by Arrow, since `to_csv` takes ten times as long over the table of all STs.
+    rows = pc.binary_join_element_wise(*(_tsv_cells(column) for _, column in table.items()), "\t")
+    return "\n".join([header, *rows.to_pylist(), ""])
 
 
 def heading(column: str) -> str:
@@ -325,3 +338,19 @@ def findings_html(findings: pd.DataFrame, italic: Sequence[str] = ()) -> str:
     pairs = zip(findings["severity"], findings["text"], strict=True)
     items = "".join(finding_html(severity, text, italic=italic) for severity, text in pairs)
     return f'<ul class="findings">{items}</ul>' if items else ""
+
+
+def _tsv_cells(column: pd.Series) -> pa.Array:
+    if column.dtype == object:
+        column = column.infer_objects()
+    if pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "boolean"):
+        return pa.array(column.to_numpy(), from_pandas=True).cast(pa.string()).fill_null("")
+    text = pa.array(column.astype("str").array).cast(pa.string()).fill_null("")
+    if not pc.any(pc.match_substring_regex(text, r'^\s*[=+\-@]|["\t\r\n]')).as_py():
+        return text
+    return pa.array([_defused(cell) for cell in text.to_pylist()], pa.string())
+
+
+def _defused(cell: str) -> str:
+    cell = re.sub(r"^(?=\s*[=+\-@])", "'", re.sub(r"[\t\r\n]", " ", cell))
+    return '"' + cell.replace('"', '""') + '"' if '"' in cell else cell

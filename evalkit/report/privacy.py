@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from evalkit.report import display
-from evalkit.report.blocks import Block
+from evalkit.report.pages import Block
 
 if TYPE_CHECKING:
     from evalkit.study import Study

@@ -13,12 +13,11 @@ from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, exclusi
 from evalkit.bundled import NOTEBOOKS
 from evalkit.inputs.study_file import ALL
 from evalkit.report import display, manuscript
-from evalkit.report.blocks import Block, blocks_of, heading, numbered, section, under
+from evalkit.report.display import to_tsv
 from evalkit.report.limitations import Limitations
 from evalkit.report.methods import methods
-from evalkit.report.pages import index_page, render
+from evalkit.report.pages import Block, blocks_of, heading, index_page, numbered, render, section, under
 from evalkit.report.privacy import Pseudonyms
-from evalkit.report.tsv import to_tsv
 
 if TYPE_CHECKING:
     from evalkit.runner.plan import Job, Plan

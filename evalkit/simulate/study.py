@@ -12,7 +12,7 @@ import yaml
 from evalkit.inputs.files import CALL_FILES
 from evalkit.inputs.panel import DEFAULT_PANEL, panel_path, read_panel
 from evalkit.output import OutputFolder
-from evalkit.report.tsv import to_tsv
+from evalkit.report.display import to_tsv
 from evalkit.simulate.caller import Calls, model_calls, retrained_calls, rival_calls, signal_column, simulate_segments
 from evalkit.simulate.population import RECIPE, simulate_metadata, simulate_population
 

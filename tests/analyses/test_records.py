@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 
 import evalkit
 from evalkit import InputError
-from evalkit.report.tsv import to_tsv
+from evalkit.report.display import to_tsv
 from tests.studies import build, cells, files_of, findings_of, flow_of, isolates, noisy, row_of, run_of
 
 RNG = np.random.default_rng(5)

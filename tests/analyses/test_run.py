@@ -6,7 +6,7 @@ import pytest
 
 from evalkit import InputError, Run
 from evalkit.analyses.tables import tables_of
-from evalkit.report.tsv import to_tsv
+from evalkit.report.display import to_tsv
 from tests.studies import CHROMOSOMAL, KPC, build, cells, files_of, isolates, noisy, row_of, run_of
 
 TABLES = [*tables_of(Run), "records"]

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from evalkit.report.tsv import to_tsv
+from evalkit.report.display import to_tsv
 from tests.studies import CHROMOSOMAL, PLASMID, build, files_of, isolates, noisy
 
 RULE = "-" * 64

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import evalkit
 from evalkit import plots
 from evalkit.plots import style
-from evalkit.report.tsv import to_tsv
+from evalkit.report.display import to_tsv
 
 STUDY = evalkit.load_study()
 RUN = STUDY.lead

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from evalkit.report.blocks import Block
+from evalkit.report.pages import Block
 from evalkit.report.privacy import Pseudonyms
 from tests.studies import build, files_of, isolates
 
