@@ -13,7 +13,7 @@ from evalkit.analyses.lineup import Lineup, Model, lineup_of
 from evalkit.analyses.records import RECORD_COLUMNS, TRAILING_COLUMNS
 from evalkit.analyses.scores import METRIC_COLUMNS
 from evalkit.analyses.study_findings import study_findings
-from evalkit.analyses.tables import COLUMNS_OF, has_columns, joined, sentence_of, tables_of
+from evalkit.analyses.tables import COLUMNS_OF, has_columns, sentence_of, tables_of
 from evalkit.analyses.tables import TableAttribute as Table
 from evalkit.bundled import EXAMPLE_STUDY
 from evalkit.errors import InputError, quoted, suggestion
@@ -133,7 +133,7 @@ class Study:
             notice = (
                 f"{listing(changed)} changed, so the study is read afresh. Earlier tables and runs are out of date."
             )
-            warnings.warn(notice, stacklevel=3)
+            warnings.warn_explicit(notice, UserWarning, self.spec.path.name, lineno=0)
         return self._last_reading
 
     def _computed(self) -> dict[str, pd.DataFrame]:
@@ -253,7 +253,7 @@ class Study:
         if table == "callers":
             return lineup.callers_sentence(self.comparisons)
         if table == "plateau":
-            return joined(sentence_of(self, table), by_size.unseeded_sentence(self._lineups))
+            return "\n\n".join(filter(None, [sentence_of(self, table), by_size.unseeded_sentence(self._lineups)]))
         return sentence_of(self, table)
 
     def _caption(self) -> str:

@@ -23,7 +23,7 @@ from evalkit.analyses.verification import require_measurements
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
 from evalkit.metrics import N_FOLDS, Scale
-from evalkit.wording import listing, number, percent
+from evalkit.wording import listing, percent
 
 ERROR_COLUMNS = "n mae rmse r_squared mape bias agreement_low agreement_high"
 HELD_OUT, BEST_CONSTANT, ONE_COPY = "rescaled, held-out", "best constant, held-out", "one copy"
@@ -85,7 +85,7 @@ def copy_error_sentence(table: pd.DataFrame) -> str:
     constant = table[table["predictor"].isin([BEST_CONSTANT, ONE_COPY])].groupby("gene", observed=True)["rmse"].min()
     beaten = [row.gene for row in held_out.itertuples() if constant[row.gene] <= row.rmse]
     return joined(
-        range_sentence(held_out, "mae", "Out of fold, the MAE in copies", lambda mae: number(mae, 2)),
+        range_sentence(held_out, "mae", "Out of fold, the MAE in copies"),
         range_sentence(held_out, "r_squared", "R²"),
         f"For {listing(beaten)}, the signal gives the number of copies with an RMSE no smaller than a constant's; "
         "it may still tell events from normal samples."

@@ -205,7 +205,7 @@ def _overlap(data: GeneData) -> str:
     lower, upper = (event, normal) if data.gene.mode == "del" else (normal, event)
     if min(normal["n"], event["n"]) < MIN_COMPARED or lower["p90"] <= upper["p10"]:
         return ""
-    return f"one's 90th percentile is {number(lower['p90'], 2)} and the other's 10th {number(upper['p10'], 2)}"
+    return f"one's 90th percentile is {number(lower['p90'])} and the other's 10th {number(upper['p10'])}"
 
 
 def _strong_misses(data: GeneData) -> str:
@@ -225,7 +225,7 @@ def _shifted_normal(data: GeneData) -> str:
         return ""
     single = percentiles(data.signal[data.called_copies == 1])
     shifted = single["n"] >= MIN_COMPARED and abs(single["p50"] - 1) > NORMAL_RATIO_TOLERANCE
-    return f"median {number(single['p50'], 2)} in {single['n']:,} samples" if shifted else ""
+    return f"median {number(single['p50'])} in {single['n']:,} samples" if shifted else ""
 
 
 def _signal(genes: list[GeneData]) -> Iterator[Finding]:

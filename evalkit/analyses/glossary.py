@@ -170,7 +170,7 @@ _COMPARISONS = {
 }
 _SIGNAL = {
     "by": ("By", "What the samples are split by."),
-    **{f"p{n}": (f"p{n}", f"The {n}th percentile.") for n in (10, 25, 50, 75, 90)},
+    **{f"p{n}": (f"{n}th percentile", f"The {n}th percentile.") for n in (10, 25, 50, 75, 90)},
     "signal_from": ("Signal from", "The lower edge of the bin or band."),
     "signal_to": ("Signal to", "The upper edge of the bin or band."),
     "true_normal": ("True normal", "Samples without the event."),

@@ -46,7 +46,8 @@ def group_sentence(table: pd.DataFrame) -> str:
     by_gene = large.rename(columns={column: "group"}).groupby("gene", observed=True)
     genes = [rows for _, rows in by_gene if len(rows) > 1]
     if not genes:
-        return f"No gene has {MIN_QUOTED_EVENTS} true events in each of two groups." if table["mcc"].count() else ""
+        too_few = f"The groups are not compared, since no gene has {MIN_QUOTED_EVENTS} true events in each of two."
+        return too_few if table["mcc"].count() else ""
     rows = max(genes, key=lambda rows: rows["mcc"].max() - rows["mcc"].min())
     low, high = extreme(rows, "mcc"), extreme(rows, "mcc", largest=True)
     if low.mcc == high.mcc:

@@ -159,16 +159,17 @@ def _significantly_worse(table: pd.DataFrame) -> np.ndarray:
 
 def tiers_sentence(table: pd.DataFrame) -> str:
     """The largest tier against the smallest, on each holdout."""
-    sentences = []
+    paragraphs = []
     for cohort, rows in table[table["kind"] == "tier"].groupby("cohort", sort=False):
         a, b = rows[["tier_a", "tier_b"]].iloc[-1]
         rows = rows[(rows["tier_a"] == a) & (rows["tier_b"] == b)]
-        sentences.append(f"Tier {b} was compared with {a} on holdout {cohort}. {comparisons.pair_sentence(rows)}")
+        text = f"Tier {b} was compared with {a} on holdout {cohort}. {comparisons.pair_sentence(rows)}"
         best = extreme(rows[rows["verdict"] == comparisons.BETTER], "mcc_diff", largest=True)
         if best is not None and best.mcc_diff_low > 0:
             gain = with_interval(best.mcc_diff, best.mcc_diff_low, best.mcc_diff_high)
-            sentences.append(f"The largest gain in MCC is {gain}, for {best.gene}.")
-    return joined(*sentences)
+            text += f" The largest gain in MCC is {gain}, for {best.gene}."
+        paragraphs.append(text)
+    return "\n\n".join(paragraphs)
 
 
 def callers_sentence(table: pd.DataFrame) -> str:

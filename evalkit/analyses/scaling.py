@@ -114,10 +114,12 @@ def plateau(lineups: list[Lineup], margin: float, compared: pd.DataFrame) -> Row
                 row[f"{end}_tier"] = tier.name
                 for score in ("mcc", "call_rate"):
                     row[f"{score}_{end}"] = tier.scores[gene][score].mean() if gene in tier.scores else np.nan
-            row["worse_step"] = _worse_step(steps[steps["gene"] == gene], margin)
-            row["any_step_worse"] = bool(row["worse_step"])
+            own = steps[steps["gene"] == gene]
+            row["worse_step"] = _worse_step(own, margin)
+            testable = own["mcc_diff_p"].notna().any()
+            row["any_step_worse"] = bool(row["worse_step"]) if testable or row["worse_step"] else pd.NA
             rows.append(row | _plateau(lineup.tiers, gains, row["mcc_largest"], margin))
-    return stacked([pd.DataFrame(rows)], genes_of(lineups))
+    return stacked([pd.DataFrame(rows)], genes_of(lineups)).astype({"any_step_worse": "boolean"} if rows else {})
 
 
 def _worse_step(steps: pd.DataFrame, margin: float) -> str:
@@ -162,7 +164,7 @@ def _plateau(tiers: list[Model], gains: pd.DataFrame, mcc_largest: float, margin
 def plateau_sentence(table: pd.DataFrame) -> str:
     if table.empty:
         return NO_SCALING
-    return joined(*(_plateau_sentence(cohort, rows) for cohort, rows in table.groupby("cohort", sort=False)))
+    return "\n\n".join(_plateau_sentence(cohort, rows) for cohort, rows in table.groupby("cohort", sort=False))
 
 
 def unseeded_sentence(lineups: list[Lineup]) -> str:
@@ -178,7 +180,7 @@ def unseeded_sentence(lineups: list[Lineup]) -> str:
 def _plateau_sentence(cohort: str, table: pd.DataFrame) -> str:
     margin, smallest, largest = table[["margin", "smallest_tier", "largest_tier"]].iloc[0]
     # A gene that got worse has gained nothing, but to call that a plateau would mislead.
-    worse, steady = table[table["any_step_worse"]], table[~table["any_step_worse"]]
+    worse, steady = table[table["worse_step"] != ""], table[table["worse_step"] == ""]
     flat = steady[steady["verdict"] == metrics.PLATEAU]
     if len(flat):
         named = listing(f"{row.gene} (from {row.plateau_tier})" for row in flat.itertuples())

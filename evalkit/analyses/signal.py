@@ -18,7 +18,7 @@ from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import PRESENCE_ONLY, GeneData
 from evalkit.metrics.arrays import mean
 from evalkit.metrics.counts import cell_index
-from evalkit.wording import listing, number, percent
+from evalkit.wording import listing, percent
 
 PERCENTILES = (10, 25, 50, 75, 90)
 PERCENTILE_COLUMNS = [f"p{point}" for point in PERCENTILES]
@@ -73,7 +73,7 @@ def separation_sentence(table: pd.DataFrame) -> str:
     for signal, rows in table.groupby("signal", sort=False):
         for group, name in (("true_event", "true events"), ("true_normal", "true normals")):
             subject = f"The median {signal} of {name}"
-            sentences.append(range_sentence(rows[rows["group"] == group], "p50", subject, lambda p: number(p, 2)))
+            sentences.append(range_sentence(rows[rows["group"] == group], "p50", subject))
     return joined(*sentences)
 
 
@@ -121,8 +121,9 @@ def members_sentence(table: pd.DataFrame) -> str:
     for gene, rows in table[table["n_called"] > 0].groupby("gene", observed=True):
         top = extreme(rows, "n_called", largest=True)
         if len(rows) > 1:
-            parts.append(f"{top.member} makes {percent(top.n_called / rows['n_called'].sum())} of those for {gene}")
-    return f"Counting each member's calls, {listing(parts)}." if parts else ""
+            share = percent(top.n_called / rows["n_called"].sum())
+            parts.append(f"{top.member} in the {gene} family ({share} of its members' calls)")
+    return f"The most often called member is {listing(parts, 4)}." if parts else ""
 
 
 def _segmented(cohort: Cohort) -> pd.DataFrame:

@@ -33,7 +33,7 @@ from evalkit.inputs.gene_data import GeneData
 from evalkit.inputs.samples import positions
 from evalkit.metrics import Fitter
 from evalkit.metrics.arrays import ratio
-from evalkit.wording import listing, number, percent
+from evalkit.wording import listing, percent
 
 CURVE_POINTS = 300
 ISOTONIC_FROM_ROWS = 2000
@@ -104,7 +104,7 @@ def gains_sentence(table: pd.DataFrame) -> str:
     tenth = table[table["checked"] == 0.1]
     return joined(
         range_sentence(tenth, "gains", "The share of events in the strongest tenth", percent),
-        range_sentence(tenth, "lift", "The lift over checking at random", lambda lift: number(lift, 1)),
+        range_sentence(tenth, "lift", "The lift over checking at random"),
     )
 
 

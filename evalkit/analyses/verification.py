@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.tables import Rows, included, joined, per_gene, require
+from evalkit.analyses.tables import Rows, extreme, included, joined, per_gene, require
 from evalkit.errors import InputError
 from evalkit.inputs.cohort import Cohort
 from evalkit.inputs.gene_data import GeneData
@@ -160,10 +160,12 @@ def agreement_sentence(table: pd.DataFrame) -> str:
     rows = table[table["n_measured_events"] > 0]
     if rows.empty:
         return ""
-    recovered = (f"{r.n_recovered:,.0f} of {r.n_measured_events:,.0f} for {r.gene}" for r in rows.itertuples())
+    worst = extreme(rows.assign(share=rows["n_recovered"] / rows["n_measured_events"]), "share")
+    lowest = f", the lowest share being {worst.n_recovered:,.0f} of {worst.n_measured_events:,.0f} for {worst.gene}"
+    events = counted(rows["n_measured_events"].sum(), "event")
     return (
-        f"Of the events that the measurement shows, the calls recover {listing(recovered)}. These figures describe "
-        "the measured isolates alone, which need not be a random sample."
+        f"The calls recover {rows['n_recovered'].sum():,.0f} of the {events} that the measurement shows"
+        f"{lowest if len(rows) > 1 else ''}. The measured isolates need not be a random sample."
     )
 
 

@@ -125,7 +125,9 @@ def _truth(lead: Cohort) -> list[str]:
             counting = "" if file.kind == COUNTS else f", as whole copies at distinct loci{fragments}"
             parts.append(f"Truth for {listing(genes, 20)} came from {lead.reference.tool_of(source)}{counting}.")
     modes = {mode: [data.name for data in scored if data.gene.mode == mode] for mode in EVENTS}
-    events = (f"{EVENTS[mode]} of {listing(genes, 20, 'or')}" for mode, genes in modes.items() if genes)
+    used = sorted((mode for mode in modes if modes[mode]), key=lambda mode: len(modes[mode]))
+    events = [f"{EVENTS[mode]} of {listing(modes[mode], 20, 'or')}" for mode in used[:-1]]
+    events += [f"{EVENTS[mode]} of {'any other' if events else 'a'} gene" for mode in used[-1:]]
     parts += [f"An event was {', or '.join(events)}."] if scored else []
     for data in scored:
         if data.presence_only:
