@@ -160,7 +160,8 @@ def test_only_notebooks_of_the_supplement_are_told_so(tmp_path):
 
 def test_the_options_panel_and_names_reach_the_notebooks_and_their_parameter_files(tmp_path):
     light = Light(tmp_path)
-    (tmp_path / "one gene.yaml").write_text("genes: {blaKPC: {side: plasmid, mode: presence, call_columns: [blaKPC-2]}}")
+    gene = "{side: plasmid, mode: presence, call_columns: [blaKPC-2]}"
+    (tmp_path / "one gene.yaml").write_text(f"genes:\n  blaKPC: {gene}")
     light.notebook("03_plasmid", "import evalkit\nprint(list(evalkit.load_study(study).run(tier).metrics['gene']))")
     assert light.run("--tier", "0.3K", "--panel", "one gene.yaml", "--names", "exact", cwd=tmp_path) == SMALL
     assert "['blaKPC']" in (light.out / "0.3K/all/03_plasmid.ipynb").read_text()

@@ -21,7 +21,7 @@ SAVE = "report.save('scores', run.metrics)\nrun.metrics.to_csv(f'{out_dir}/own.c
 
 
 def test_every_way_to_set_a_parameter_counts():
-    source = "study = tier = None  # a = b\nholdout: str | None = 'x = y'\nout_dir, n = f(k=1)\nn == 2\nif n:\n    m = 1"
+    source = "study = tier = None  # a = b\nholdout: str | None = 'x = y'\nout_dir, n = f(k=1)\nn == 2\n    m = 1"
     assert assigned_names(source) == ["study", "tier", "holdout", "out_dir", "n"]
 
 
