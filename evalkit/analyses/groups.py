@@ -1,5 +1,7 @@
 """The scores within groups of samples, and the clones that are systematically mis-called."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -33,8 +35,9 @@ def known(table: pd.DataFrame) -> pd.DataFrame:
     return table[table.iloc[:, 1].notna()].reset_index(drop=True)
 
 
+@lru_cache(maxsize=2)
 def counts_by(cohort: Cohort, column: str) -> pd.DataFrame:
-    """`by_column` without the intervals, which take most of its time."""
+    """`by_column` without the intervals, which take most of its time. The clone tests and the text share it."""
     return by_column(cohort, column, intervals_from=np.inf)
 
 
