@@ -34,7 +34,7 @@ genes:
     threshold: 0.20
     nodes: [blaOXA-48_fam]
     name_contains: [OXA-48 family]
-    # The family's alleles in NCBI's database 2024-07-22.1.
+    # The family's alleles in NCBI's database 2026-05-15.1.
     symbols: [
       blaOXA-48, blaOXA-54, blaOXA-162, blaOXA-163, blaOXA-181, blaOXA-199, blaOXA-204, blaOXA-232,
       blaOXA-244, blaOXA-245, blaOXA-247, blaOXA-252, blaOXA-370, blaOXA-405, blaOXA-416, blaOXA-436,
@@ -42,8 +42,10 @@ genes:
       blaOXA-535, blaOXA-538, blaOXA-546, blaOXA-547, blaOXA-566, blaOXA-567, blaOXA-731, blaOXA-788,
       blaOXA-793, blaOXA-833, blaOXA-894, blaOXA-918, blaOXA-920, blaOXA-922, blaOXA-923, blaOXA-924,
       blaOXA-929, blaOXA-933, blaOXA-934, blaOXA-1012, blaOXA-1038, blaOXA-1039, blaOXA-1055, blaOXA-1119,
-      blaOXA-1146, blaOXA-1167, blaOXA-1181, blaOXA-1200, blaOXA-1201, blaOXA-1205, blaOXA-1207,
-      blaOXA-1211, blaOXA-1212, blaOXA-1213, blaOXA-1226, blaOXA-1240, blaOXA-1242]
+      blaOXA-1146, blaOXA-1167, blaOXA-1181, blaOXA-1200, blaOXA-1201, blaOXA-1205, blaOXA-1207, blaOXA-1211,
+      blaOXA-1212, blaOXA-1213, blaOXA-1226, blaOXA-1240, blaOXA-1242, blaOXA-1304, blaOXA-1305, blaOXA-1306,
+      blaOXA-1307, blaOXA-1308, blaOXA-1309, blaOXA-1371, blaOXA-1382, blaOXA-1384, blaOXA-1385, blaOXA-1396,
+      blaOXA-1398, blaOXA-1399, blaOXA-1400, blaOXA-1420, blaOXA-1421, blaOXA-1431, blaOXA-1435, blaOXA-1450]
   aac6-Ib-cr:
     side: plasmid
     mode: presence

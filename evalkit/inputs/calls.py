@@ -25,7 +25,7 @@ from evalkit.inputs.genotypes import (
 from evalkit.inputs.hits import refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS
 from evalkit.inputs.panel import SIDES, Gene, Panel, plain_gene
-from evalkit.inputs.samples import KEYS, key_columns, one_run_a_row
+from evalkit.inputs.samples import KEYS, key_columns, keyed_rows
 from evalkit.inputs.table import LINE, Table
 
 SIGNAL_SIDES = {"crr": "chromosomal", "pcn": "plasmid"}
@@ -39,7 +39,7 @@ SAMPLES_AT_ONCE = 4000
 
 @dataclass(frozen=True)
 class CallTable:
-    """`rows` are `one_run_a_row`, with each gene's member columns (`calls`) and their signals' columns."""
+    """`rows` are `keyed_rows`, with each gene's member columns (`calls`) and their signals' columns."""
 
     path: Path
     header: tuple[str, ...]
@@ -71,7 +71,7 @@ def call_tables_in(path: Path, panel: Panel) -> dict[str, Path]:
 
 def as_call_table(native: Genotypes) -> CallTable:
     members = {gene: [gene] for gene in native.genes}
-    rows = native.rows.drop(columns=["species", "st", "biosample"])
+    rows = native.rows.drop(columns=["species", "st"])
     return CallTable(native.path, native.header, native.columns_read, rows, members, {}, native)
 
 
@@ -83,13 +83,13 @@ def read_call_table(path: Path, genes: Panel, key: str | None = None) -> CallTab
     signals = {gene.name: _signals_of(gene, calls.get(gene.name, []), signal_columns) for gene in genes}
     wanted_signals = dict.fromkeys(column for members in signals.values() for column in members.values())
     columns = {column: [column] for column in chain(*calls.values(), wanted_signals)}
-    text = table.read({"sample_id": key_columns(table, key, FIRST_KEYS)["sample_id"], **columns}, numeric=columns)
+    text = table.read(key_columns(table, key, FIRST_KEYS) | columns, numeric=columns)
     rows = pd.DataFrame(
-        {"sample_id": cells.identifiers(table, text["sample_id"])}
+        dict(text.drop(columns=list(columns)))
         | whole_copies(table, text, genes, calls)
         | {column: cells.numbers(table, text[column]) for column in wanted_signals}
     )
-    rows = cells.collapse(one_run_a_row(rows), "sample_id", path)
+    rows = cells.collapse(keyed_rows(table, rows), "sample_id", path)
     return CallTable(path, tuple(table.header), frozenset(table.columns_read), rows, calls, signals)
 
 

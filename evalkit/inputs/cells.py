@@ -20,7 +20,7 @@ PLACEHOLDER = r"[-.?]|unknown|missing.*|not[ _].*"
 PRESENCE_WORDS = {"true": "1", "false": "0", "positive": "1", "negative": "0", "present": "1", "absent": "0"}
 GROUPED_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 TYPING = ("species", "st", "lineage")
-UNTYPED = ("", "-", "-1", "na", "unknown", "untyped", "novel", "new", "nf", "nd", "failed", "not found")
+UNTYPED = r"|-1|n[./]?[adft]\.?|untyped|novel|new|failed|unassigned|undetermined"
 
 
 def refuse(table: Table, cells: pd.Series, wrong: pd.Series | np.ndarray, cause: str) -> None:
@@ -78,7 +78,8 @@ def counts(table: Table, cells: pd.Series, *, presence: bool = False) -> pd.Seri
     if not pd.api.types.is_numeric_dtype(distinct):
         digits = distinct.str.lower().map(PRESENCE_WORDS).astype("str")
         if not presence:
-            refuse(table, distinct, digits.notna(), "is not a number; a word will do only for `mode: presence`")
+            cause = "is not a number; write the copies, or name a panel that scores this gene with `mode: presence`"
+            refuse(table, distinct, digits.notna(), cause)
         distinct = digits.fillna(distinct)
     values = numbers(table, distinct)
     wrong = (values < 0) | (values % 1 > 0)
@@ -139,15 +140,17 @@ def sequence_type(text: str) -> str | None:
     numbered = re.fullmatch(r"(?:ST[ _-]?)?0*(\d+)(?:[.,]0+)?(-\d+LV|[*?]+)?", text, re.IGNORECASE)
     if numbered:
         return None if numbered[1] == "0" else f"ST{numbered[1]}{(numbered[2] or '').upper()}"
-    word = re.sub(r"^st[ _-]?", "", text.lower().rstrip("*?"))
-    return None if word in UNTYPED or re.fullmatch(PLACEHOLDER, word) else text
+    word = re.sub(r"^st[ _-]?|[ _-]st$", "", text.lower().rstrip("*?"))
+    return None if re.fullmatch(f"{UNTYPED}|{PLACEHOLDER}", word) else text
 
 
 def binomial(text: str) -> str | None:
     """A species without its subspecies or strain, or None where unknown."""
     if re.fullmatch(PLACEHOLDER, text.lower()):
         return None
-    words = text.replace("_", " ").split() if len(text.split()) == 1 else text.split()
+    words = text.split()
+    if len(words) == 1:
+        words = re.sub(r"^([A-Za-z]\.)", r"\1 ", text).replace("_", " ").split()
     return " ".join(words[:2]).capitalize() if len(words) > 1 else text
 
 

@@ -95,15 +95,16 @@ def other_genes(panel: Panel, offered: Offered, truth_columns: list[str], famili
         gene = with_members(make_gene(name, GeneEntry(side="plasmid", mode="presence")), families)
         # A bare family name that would swallow one of the panel's genes is no gene.
         if any(map(gene.takes, free)) and not any(gene.takes(other.name) for other in panel):
-            side = min(_sides_of(gene, free), default="plasmid")
+            # Only the plasmid table's calls can show absence reliably, so it wins where both have the gene.
+            side = "chromosomal" if _sides_of(gene, free) == {"chromosomal"} else "plasmid"
             genes.append(gene.model_copy(update={"side": side, "discovered": True}))
     return tuple(genes)
 
 
-def with_truth(genes: Panel, files: list[Genotypes]) -> Panel:
-    """Those of `other_genes` that have truth too, each family taking in its own alleles."""
+def found_in(genes: Panel, files: list[Genotypes]) -> Panel:
+    """Those of `other_genes` that one of the files has too, each family taking in its own alleles."""
 
-    def has_truth(gene: Gene, file: Genotypes) -> bool:
+    def is_in(gene: Gene, file: Genotypes) -> bool:
         # A tool that has only fragments under this name knows the whole gene by another.
         if file.kind != COUNTS and gene.name in file.genes:
             return bool(file.rows[gene.name].gt(0).any())
@@ -111,7 +112,7 @@ def with_truth(genes: Panel, files: list[Genotypes]) -> Panel:
 
     kept: list[Gene] = []
     for gene in genes:
-        if any(has_truth(gene, file) for file in files) and not any(other.takes(gene.name) for other in kept):
+        if any(is_in(gene, file) for file in files) and not any(other.takes(gene.name) for other in kept):
             kept = [*(other for other in kept if not gene.takes(other.name)), gene]
     if len(kept) > MAX_GENES:
         raise InputError(files[0].path, f"truth and calls share over {MAX_GENES:,} genes; name a panel")

@@ -93,6 +93,7 @@ def read_experiment(spec: RunSpec) -> Experiment:
         {source: replace(file, rows=files["truth", file.path]) for source, file in truth_files.items()},
         [MetadataFile(path, keys[path], files["metadata", path], sha256(path)) for path in metadata],
         single.get("measured"),
+        call_rows,
         preferred=[listed["sample_id"], _with_a_call(calls), called["sample_id"]],
     )
     return Experiment(
@@ -143,13 +144,16 @@ def _read_genes(
     candidates = columns.other_genes(known, offered, headers, families)
 
     truth_files = read_truth(truth, known if is_named else known + candidates, spec.settings.names, keys)
-    others = columns.with_truth(candidates, list(truth_files.values()))
+    others = columns.found_in(candidates, list(truth_files.values()))
+    native = None if call_paths else native_calls(known if is_named else known + others)
+    if native and not is_named:
+        others = columns.found_in(others, [native])
     panel, left_out = known, others
     if not is_named:
         panel, left_out = in_order([*columns.mentioned(known, offered, list(truth_files.values())), *others]), ()
 
-    if not call_paths:
-        calls = dict.fromkeys(SIDES, as_call_table(native_calls(known if is_named else known + others)))
+    if native:
+        calls = dict.fromkeys(SIDES, as_call_table(native))
     elif not spec.calls.is_dir():
         calls = dict.fromkeys(SIDES, read_call_table(spec.calls, panel, keys[spec.calls]))
     else:

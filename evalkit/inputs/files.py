@@ -28,8 +28,10 @@ CALL_FILES = {
 }
 # A heading that every genotyper's results have.
 RESULTS_HEADING = re.compile(
-    rb"((gene|element)[ _]symbol|bla_chr|_acquired) *[\t,;|\"]|(_acquired|bla_chr)[\r\n]", re.I
+    rb"((gene|element)[ _.]symbol|bla_chr|_acquired) *[\t,;|\"]|(_acquired|bla_chr)[\r\n]", re.I
 )
+# What users call the report of AMRFinderPlus's `--mutation_all`.
+SIDE_FILE_WORD = r"(^|[._-])(all_?)?(mutations?|muts?|point)(_?all)?(?=[._-]|$)"
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -98,22 +100,40 @@ def result_files(path: Path) -> list[Path]:
     return sorted([*results, *failed])
 
 
-def samples_by_file(paths: tuple[Path, ...]) -> dict[Path, str]:
-    """Each file of results, and the sample that it stands for if its rows name none."""
-    files = list(dict.fromkeys(file for path in paths for file in result_files(path)))
-    stems = {}
-    for file in files:
-        # Any last word is the file's extension, but a number is part of its name.
-        has_own_extension = bare_name(file) == file.name and file.suffix[1:].isalpha()
-        stems[file] = file.stem if has_own_extension else bare_name(file)
-    times, owners = Counter(stems.values()), {}
+def named_as_side_files(files: list[Path]) -> set[Path]:
+    """Files such as `S1-mutations.tsv` beside `S1.tsv`, or `mutations.tsv`. `mut-1.tsv` is a sample."""
+    remainders = {file: re.sub(SIDE_FILE_WORD, "", _stem(file), flags=re.IGNORECASE) for file in files}
+    first_words = {file: re.split("[._-]", rest.strip("._-"))[0] for file, rest in remainders.items()}
+    suspects = {file for file in files if remainders[file] != _stem(file)}
+    samples = {word for file, word in first_words.items() if file not in suspects}
+    return {file for file in suspects if not first_words[file] or first_words[file] in samples}
+
+
+def _stem(file: Path) -> str:
+    """A file's name without its extension, which may be any last word but no number."""
+    has_own_extension = bare_name(file) == file.name and file.suffix[1:].isalpha()
+    return file.stem if has_own_extension else bare_name(file)
+
+
+def samples_by_file(files: list[Path], paths: tuple[Path, ...]) -> dict[Path, str]:
+    """The sample that each file stands for if its rows name none. `paths` are what the user gave."""
+    stems = {file: _stem(file) for file in files}
+    # An ending in which the files differ, as in `KP.a` and `KP.b`, is part of the name.
+    if len({file.suffix for file in files if stems[file] != bare_name(file)}) > 1:
+        stems = {file: bare_name(file) for file in files}
+    filled = [file for file in files if file.stat().st_size]
+    has_folder_each = len({file.parent for file in filled}) == len(filled)
+    is_one_name = len(files) > 1 and len({stems[file] for file in filled}) == 1
+    n_folders = Counter(stem for stem, _ in {(stems[file], file.parent) for file in files})
+    given, owners = set(paths), {}
     for file, stem in stems.items():
-        folder = file.absolute().parent.name
-        in_own_folder = times[stem] > 1 or (file not in paths and file.parent not in paths)
-        # Pipelines call each sample's file the same, or something with no number, or after its folder.
-        is_generic = not re.search(r"\d", stem) or times[stem] == len(files) > 1
+        folder, recurs = file.absolute().parent.name, n_folders[stem] > 1
+        is_in_subfolder = recurs or not {file, file.parent} & given
+        # Pipelines call each sample's file by a plain word, by the same name, or after its folder.
+        is_plain_word = not re.search(r"\d", stem) and (recurs or has_folder_each)
+        is_same_name = is_one_name and recurs
         follows_folder = re.fullmatch(rf"{re.escape(folder)}[._-]\D*", stem)
-        owners[file] = folder if in_own_folder and (is_generic or follows_folder) else stem
+        owners[file] = folder if is_in_subfolder and (is_plain_word or is_same_name or follows_folder) else stem
     return owners
 
 

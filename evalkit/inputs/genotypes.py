@@ -13,7 +13,7 @@ from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
 from evalkit.inputs import cells
 from evalkit.inputs.cells import typing
-from evalkit.inputs.files import cached_by_content, files_in, samples_by_file
+from evalkit.inputs.files import cached_by_content, files_in, named_as_side_files, result_files, samples_by_file
 from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members
 from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns
@@ -115,17 +115,17 @@ def whole_copies(table: Table, text: pd.DataFrame, panel: Panel, members: dict[s
             modes.setdefault(column, set()).add(gene.mode)
     copies = {column: cells.counts(table, text[column], presence=modes[column] == {"presence"}) for column in modes}
     if not any(values.eq(0).any() for values in copies.values()) and any(v.hasnans for v in copies.values()):
-        _refuse_pivot_table(Table(table.path, KEYS))
+        _refuse_pivot_table(Table(table.path, KEYS), list(copies))
     return copies
 
 
-def _refuse_pivot_table(table: Table) -> None:
+def _refuse_pivot_table(table: Table, genes: list[str]) -> None:
     """A pivot of hits has a blank for each 0, and reading those as unknown would drop every negative."""
     single = [column for column in data_columns(table) if table.names.count(plain_name(column)) == 1]
     text = table.read(key_columns(table) | {column: (column,) for column in single})
-    text = text[[column for column in single if cells.look_like_counts(text[column])]]
-    # R writes its blanks as NA, which in a handful of rows is as likely to be meant.
-    blank = text.isin(["", "NA"] if len(text) >= 10 else [""]).to_numpy()
+    text = text[[column for column in single if column in genes or cells.look_like_counts(text[column])]]
+    # R and pandas write their blanks as words, which in a handful of rows are as likely to be meant.
+    blank = text.isin(["", "NA", "NaN", "nan"] if len(text) >= 10 else [""]).to_numpy()
     zeros = any(text[column].str.fullmatch(r"0([.,]0+)?|false|negative|absent", case=False).any() for column in text)
     if blank.sum() > blank.size / 3 and not zeros:
         raise InputError(
@@ -180,10 +180,11 @@ def read_genotypes(
     key: str | None = None,
 ) -> Genotypes:
     """Read files or folders of one kind. `samples` lists who was run, for a concatenation of hits."""
-    source, owners = paths[0], samples_by_file(paths)
+    source = paths[0]
+    files = list(dict.fromkeys(file for path in paths for file in result_files(path)))
     # A run that failed leaves an empty file, which makes a missing sample and not a negative one.
-    failed = {file for file in owners if file not in paths and file.stat().st_size == 0}
-    tables = _tables([file for file in owners if file not in failed], paths, panel)
+    failed = {file for file in files if file.stat().st_size == 0} - set(paths)
+    tables = _tables([file for file in files if file not in failed], paths, panel)
     first = next(tables, None)
     if first is None:
         for file in files_in(source)[:20]:
@@ -191,7 +192,7 @@ def read_genotypes(
         raise InputError(source, "the folder holds no output of AMRFinderPlus, Kleborate or hAMRonization")
     kind = kind_of(first, panel)
     if kind == COUNTS:
-        if len(owners) > 1:
+        if len(files) > 1:
             raise InputError(first.path, "this is not a genotyper's output, which alone may come in several files")
         found = _read_counts(first, panel, key)
     else:
@@ -200,9 +201,10 @@ def read_genotypes(
         else:
             counter = HitCounter(panel, key)
             for table in chain([first], tables):
-                counter.read(table, owners[table.path])
-            crashed = [owners[file] for file in sorted(failed) if not counter.is_named_as_side_file(file)]
-            found = _from_hits(first, counter, counter.counts(fragments), crashed, paths, samples, names)
+                counter.read(table)
+            side_files = named_as_side_files(files)
+            counter.drop_side_files(side_files)
+            found = _from_hits(first, counter, sorted(failed - side_files), paths, samples, fragments, names)
         found = _without_unmatched_genes(found, panel)
     rows = cells.collapse(found.rows, "sample_id", source).rename_axis(None)
     return replace(found, path=source, rows=rows, genes=tuple(gene.name for gene in panel if gene.name in rows))
@@ -210,16 +212,22 @@ def read_genotypes(
 
 def _tables(files: list[Path], paths: tuple[Path, ...], panel: Panel) -> Iterator[Table]:
     """The files as tables of one kind, without the hAMRonization copies that lie beside a tool's own output."""
-    kind, copies = None, []
-    for table in map(open_genotypes, files):
+    kind, copies, given = None, [], set(paths)
+    for file in files:
+        is_stray_workbook = file.suffix.lower() == ".xlsx" and file not in given
+        if is_stray_workbook and not Table(file, (*KEYS, *SYMBOL_COLUMNS), header_optional=True).header:
+            continue
+        table = open_genotypes(file)
         own = kind_of(table, panel)
-        if table.path not in paths and own == COUNTS:
+        if file not in given and own == COUNTS:
             continue
         if own == HAMRONIZED and len(files) > 1:
             copies.append(table.path)
             continue
-        if own != (kind := kind or own):
-            raise InputError(table.path, f"the files before this one are {kind}, and this one is not")
+        kind = kind or own
+        if own != kind:
+            cause = f"the files before this one are {kind}, and this one is not; give each tool a folder of its own"
+            raise InputError(table.path, cause)
         yield table
     if kind is None:
         yield from map(open_genotypes, copies)
@@ -245,47 +253,35 @@ def _read_kleborate(
 def _from_hits(
     first: Table,
     counter: HitCounter,
-    counts: pd.DataFrame,
-    crashed: list[str],
+    failed: list[Path],
     paths: tuple[Path, ...],
     samples: Path | None,
+    fragments: Fragments,
     names: Matching,
 ) -> Genotypes:
     """The counted hits, joined by the samples that have no row: negative if they were run, and otherwise unknown."""
-    source, genes = paths[0], [gene.name for gene in counter.panel]
+    source, panel = paths[0], counter.panel
     if not counter.files:
         raise InputError(source, "this is the report of `--mutation_all`; give AMRFinderPlus's main output")
-    hitless = {file.path: counter.owner_of(file.default_name) for file in counter.files if not file.samples}
-
-    def without_hits(samples: Iterable[str], copies: float) -> pd.DataFrame:
-        return pd.DataFrame({"sample_id": pd.array(list(samples), dtype="str")} | dict.fromkeys(genes, copies))
-
-    counts = pd.concat([counts, without_hits(hitless.values(), 0.0).set_axis(list(hitless))])
-    counts = cells.collapse(counts, "sample_id", source, "files")
+    owners = samples_by_file([file.path for file in counter.files] + failed, paths)
     # `hamronize` leaves an empty file for a sample without hits too, so only a list can say what one means.
-    empty_may_be_negative = bool(crashed) and is_hamronized(first)
-    failed = without_hits(map(counter.owner_of, [] if empty_may_be_negative else crashed), np.nan)
-    rows = pd.concat([counts, failed]).drop_duplicates("sample_id", ignore_index=True)
-    lacks_negatives = counter.concatenated or empty_may_be_negative
+    empty_may_be_negative = bool(failed) and is_hamronized(first)
+    lacks_negatives = counter.is_concatenation(owners) or empty_may_be_negative
+    owners = counter.spelt_as_in_rows(owners)
+
+    hitless = [file.path for file in counter.files if not file.samples]
+    negatives = _without_hits([owners[file] for file in hitless], panel, 0.0).set_axis(hitless)
+    rows = cells.collapse(pd.concat([counter.counts(fragments, owners), negatives]), "sample_id", source, "files")
+    unknown = _without_hits([] if empty_may_be_negative else [owners[file] for file in failed], panel, np.nan)
+    rows = pd.concat([rows, unknown]).drop_duplicates("sample_id", ignore_index=True)
 
     findings = []
-    if samples is None:
-        findings += [NO_SAMPLE_LIST] if lacks_negatives else []
-    elif not any(samples.samefile(path) for path in paths):
-        listed, rows = reconcile([(samples, read_genotyped(samples)), (source, rows)], names)
-        absent = listed[~is_among(listed["sample_id"], rows["sample_id"])]
-        unlisted = rows.loc[~is_among(rows["sample_id"], listed["sample_id"]), "sample_id"]
-        if len(absent) == len(listed):
-            cause = f"none of its samples ({examples(listed['sample_id'])}) is among the hits' ({examples(unlisted)})"
-            raise InputError(samples, cause)
+    if samples is None and lacks_negatives:
+        findings.append(NO_SAMPLE_LIST)
+    elif samples and not any(samples.samefile(path) for path in paths):
         # Where each sample has a file of its own, one without a file was not run.
         is_negative = lacks_negatives or len(counter.files) == 1
-        added = without_hits(absent["sample_id"], 0.0 if is_negative else np.nan)
-        rows = pd.concat([rows, added], ignore_index=True)
-        did_fail = is_among(rows["sample_id"], listed.loc[~listed["passed"], "sample_id"])
-        rows.loc[did_fail, rows.columns.drop("sample_id")] = np.nan
-        if is_negative and len(unlisted) and absent["passed"].any():
-            findings.append(_unlisted_hits(samples, unlisted, absent.loc[absent["passed"], "sample_id"]))
+        rows, findings = _with_listed_samples(rows, source, samples, panel, names, are_negative=is_negative)
     if not counter.has_fragments:
         fact = "The hits do not say which of them are partial, so a fragment of a gene counts as the gene."
         advice = f"Where that matters, replace {source.name} by output that gives each hit's method or coverage."
@@ -302,6 +298,30 @@ def _from_hits(
         tool=", ".join(counter.tools),
         counts_copies=counter.has_fragments,
     )
+
+
+def _without_hits(samples: Iterable[str], panel: Panel, copies: float) -> pd.DataFrame:
+    return pd.DataFrame({"sample_id": pd.array(list(samples), dtype="str")} | {gene.name: copies for gene in panel})
+
+
+def _with_listed_samples(
+    rows: pd.DataFrame, source: Path, samples: Path, panel: Panel, names: Matching, *, are_negative: bool
+) -> tuple[pd.DataFrame, list[Finding]]:
+    """The rows, with one for each listed sample that has no hit, and no counts where the genotyping failed."""
+    listed, rows = reconcile([(samples, read_genotyped(samples, rows["sample_id"])), (source, rows)], names)
+    absent = listed[~is_among(listed["sample_id"], rows["sample_id"])]
+    unlisted = rows.loc[~is_among(rows["sample_id"], listed["sample_id"]), "sample_id"]
+    if len(absent) == len(listed):
+        cause = f"none of its samples ({examples(listed['sample_id'])}) is among the hits' ({examples(unlisted)})"
+        raise InputError(samples, f"{cause}; list them under the names that the hits use")
+    added = _without_hits(absent["sample_id"], panel, 0.0 if are_negative else np.nan)
+    rows = pd.concat([rows, added], ignore_index=True)
+    did_fail = is_among(rows["sample_id"], listed.loc[~listed["passed"], "sample_id"])
+    rows.loc[did_fail, rows.columns.drop("sample_id")] = np.nan
+    negative = absent.loc[absent["passed"], "sample_id"]
+    if are_negative and len(unlisted) and len(negative):
+        return rows, [_unlisted_hits(samples, unlisted, negative)]
+    return rows, []
 
 
 def _unlisted_hits(samples: Path, unlisted: pd.Series, negative: pd.Series) -> Finding:
@@ -348,4 +368,5 @@ def convert(
     warnings = [finding.text for finding in found.findings]
     if lacking := [gene.name for gene in genes if gene.name not in (*found.genes, *explained)]:
         warnings.insert(0, f"The file lacks the columns needed to count {', '.join(lacking)}.")
-    return found.rows.reindex(columns=["sample_id", *(gene.name for gene in genes)]), warnings
+    table = found.rows.reindex(columns=["sample_id", *(gene.name for gene in genes)])
+    return table.reset_index(drop=True), warnings

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +41,11 @@ HAMRONIZED = {
 }
 # The columns that say what a hit is, as against where it lies.
 DESCRIPTION = ("symbol", "name", "node", "closest", "subtype", "method")
+BETWEEN_FIELDS = "\x1f"
 # Words that the headings of AMRFinderPlus have, and that of a column of samples would not.
 HEADING_WORDS = (
-    "protein|contig|start|stop|strand|symbol|element|sequence|scope|type|class|method|length|reference|hmm|node"
+    "protein|contig|start|stop|strand|symbol|element|sequence_name|scope|type|class|method|length|reference|closest|"
+    "hmm|node"
 )
 MIN_COVERAGE, MIN_IDENTITY = 90, 80
 MAX_HIT_ROWS = 300_000_000
@@ -85,11 +87,12 @@ def judge_hit(gene: Gene, symbol: str, name: str, node: str, closest: str, subty
     is_fragment = method.upper().startswith(("PARTIAL", "INTERNAL_STOP"))
     if gene.takes(symbol, name, node):
         return FRAGMENT if is_fragment else WHOLE
-    # An inexact or partial hit bears only the name of its family, of which this gene may be one allele.
+    # A fragment may bear the name of any wider group, as `aac(6')-Ib` or `bla`.
+    if is_fragment and closest.upper() not in ("", "NA"):
+        return FRAGMENT if gene.takes(closest.split()[-1], f"{name} {closest}", node) else OTHER
+    # An inexact hit bears only the name of its family, of which this gene may be one allele.
     if not any(is_variant(own, (symbol,)) for own in gene.symbols) or gene.takes(symbol):
         return OTHER
-    if is_fragment and closest.upper() not in ("", "NA"):
-        return FRAGMENT if gene.takes(closest.split()[-1]) else OTHER
     family = re.search(r"(\S+) family", name)
     if family and not any(is_variant(own, (family[1],)) for own in gene.symbols):
         return OTHER
@@ -102,9 +105,8 @@ class HitFile:
     """What was learnt about the samples of one file."""
 
     path: Path
-    # The sample that it stands for if its rows name none.
-    default_name: str
     named: bool
+    # Each sample's number, under its name; or under the file's own, where the rows name no sample.
     samples: dict[str, int] = field(default_factory=dict)
     has_genes: bool = False
     has_wild_types: bool = False
@@ -124,12 +126,12 @@ class HitCounter:
         self._waiting: list[pa.Table] = []
         self._rows_waiting = 0
         self._hits: list[pd.DataFrame] = []
-        self._judged = cache(lambda hit: [judge_hit(gene, *hit.split("\x1f")[:6]) for gene in panel])
+        self._judged = cache(lambda hit: [judge_hit(gene, *hit.split(BETWEEN_FIELDS)[:6]) for gene in panel])
 
-    def read(self, table: Table, default_name: str) -> None:
+    def read(self, table: Table) -> None:
         key = key_of(table, self.key, FIRST_KEYS)
         _require_columns(table, named=key is not None)
-        file = HitFile(table.path, default_name, named=key is not None)
+        file = HitFile(table.path, named=key is not None)
         columns = COLUMNS | (HAMRONIZED if is_hamronized(table) else {}) | ({"sample": (key,)} if key else {})
         # The part of a concatenation in which each sample began.
         parts: dict[str, int] = {}
@@ -137,7 +139,7 @@ class HitCounter:
             text = {name: batch[name] if name in batch.column_names else pa.repeat("", len(batch)) for name in COLUMNS}
             if is_hamronized(table):
                 text |= self._as_amrfinder(table, batch, text)
-            names = batch["sample"] if key else pa.chunked_array([pa.repeat(default_name, len(batch))])
+            names = batch["sample"] if key else pa.chunked_array([pa.repeat(table.path.name, len(batch))])
             numbers = self._sample_numbers(table, file, names, batch[LINE].to_numpy(), parts)
             if not file.has_genes and len(batch):
                 is_point = pc.or_(*(pc.starts_with(text[name], "POINT") for name in ("subtype", "method")))
@@ -151,31 +153,37 @@ class HitCounter:
         if table.repeated_headers and not key:
             cause = "several outputs are concatenated, but no column Name says whose; give their folder instead"
             raise InputError(table.path, cause, table.place(table.repeated_headers[0]))
-        # The side file of `--mutation_all` lists every position that was looked at, and no gene.
-        if file.has_genes or not (file.has_wild_types or self.is_named_as_side_file(file.path)):
-            self.files.append(file)
+        self.files.append(file)
 
-    @staticmethod
-    def is_named_as_side_file(path: Path) -> bool:
-        return re.search(r"(^|[._-])(all_?)?(mutations?|muts|mut_?all)([._-]|$)", path.name, re.IGNORECASE) is not None
+    def drop_side_files(self, named_as_such: set[Path]) -> None:
+        """The report of `--mutation_all` lists every position that was looked at, and no gene."""
+        self.files = [
+            file for file in self.files if file.has_genes or not (file.has_wild_types or file.path in named_as_such)
+        ]
 
-    @property
-    def concatenated(self) -> bool:
+    def is_concatenation(self, owners: dict[Path, str]) -> bool:
         """Whether a sample without hits may have left no trace."""
-        if len(self.files) == 1 and len(self.files[0].samples) == 1:
+        first = self.files[0]
+        if len(self.files) == 1 and first.named and len(first.samples) == 1:
             # A file of one sample is named after it.
-            return not all(map(self.files[0].default_name.startswith, self.files[0].samples))
+            return not all(map(owners[first.path].startswith, first.samples))
         return any(len(file.samples) > 1 for file in self.files)
 
-    @cached_property
-    def _endings(self) -> set[str]:
-        """What the files' names add to the names of their samples, such as `_amr`."""
-        pairs = ((file.default_name, name) for file in self.files for name in file.samples)
-        return {own.removeprefix(name) for own, name in pairs if own.startswith(name)}
+    def spelt_as_in_rows(self, owners: dict[Path, str]) -> dict[Path, str]:
+        """Each file's sample, without what the files' names add to the names in their rows, such as `_amr`."""
+        additions = set()
+        for file in self.files:
+            for name in file.samples if file.named else ():
+                before, found, after = owners[file.path].partition(name)
+                if found:
+                    additions.add((before, after))
 
-    def owner_of(self, file_name: str) -> str:
-        """The sample of a file without rows, going by how the other files are named."""
-        return min((file_name.removesuffix(ending) for ending in self._endings), key=len, default=file_name)
+        def shortest(owner: str) -> str:
+            fitting = (pair for pair in additions if owner.startswith(pair[0]) and owner.endswith(pair[1]))
+            names = (owner.removeprefix(before).removesuffix(after) for before, after in fitting)
+            return min(names, key=len, default=owner)
+
+        return {path: shortest(owner) for path, owner in owners.items()}
 
     def _sample_numbers(
         self, table: Table, file: HitFile, names: pa.ChunkedArray, lines: np.ndarray, parts: dict[str, int]
@@ -218,11 +226,11 @@ class HitCounter:
     def _keep_hits(self) -> None:
         batch = pa.concat_tables(self._waiting)
         self._waiting, self._rows_waiting = [], 0
-        described = pc.binary_join_element_wise(*(batch[name] for name in DESCRIPTION), "\x1f")
+        described = pc.binary_join_element_wise(*(batch[name] for name in DESCRIPTION), BETWEEN_FIELDS)
         encoded = described.combine_chunks().dictionary_encode()
         distinct, kind = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         for hit in distinct:
-            symbol, *_, subtype, method = hit.split("\x1f")
+            symbol, *_, subtype, method = hit.split(BETWEEN_FIELDS)
             if not re.search("^point|variant", subtype, re.IGNORECASE):
                 self.symbols.add(symbol)
                 self.has_fragments &= bool(method)
@@ -246,7 +254,7 @@ class HitCounter:
         }
         self._hits.append(pd.DataFrame(kept))
 
-    def counts(self, fragments: Fragments) -> pd.DataFrame:
+    def counts(self, fragments: Fragments, owners: dict[Path, str]) -> pd.DataFrame:
         """`sample_id` and each gene's copies and alleles, indexed by file, for the samples that have a row."""
         if self._waiting:
             self._keep_hits()
@@ -265,10 +273,11 @@ class HitCounter:
             copies = copies_from_hits(gene, whole, fragmented, fragments)
             columns[gene.name] = np.where(doubtful & (copies == 0), np.nan, copies)
             columns[alleles_column(gene)] = joined_names(n, _alleles(loci, n))
-        numbers = [number for file in self.files for number in file.samples.values()]
-        names = pd.array([name for file in self.files for name in file.samples], dtype="str")
         paths = [file.path for file in self.files for _ in file.samples]
-        return pd.DataFrame({"sample_id": names} | {name: c[numbers] for name, c in columns.items()}, index=paths)
+        names = [name if file.named else owners[file.path] for file in self.files for name in file.samples]
+        numbers = [number for file in self.files for number in file.samples.values()]
+        kept = {column: values[numbers] for column, values in columns.items()}
+        return pd.DataFrame({"sample_id": pd.array(names, dtype="str")} | kept, index=paths)
 
 
 def _require_columns(table: Table, *, named: bool) -> None:

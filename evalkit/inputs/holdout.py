@@ -8,7 +8,7 @@ import pandas as pd
 from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
 from evalkit.inputs.reference import Bridge, Reference
-from evalkit.inputs.samples import BIOSAMPLE_ACCESSION, is_among, looks_like_any, shapes
+from evalkit.inputs.samples import BIOSAMPLE_ACCESSION, RUN_ACCESSION, is_among, looks_like_any, shapes
 from evalkit.inputs.study_file import RunSpec
 from evalkit.wording import counted, listing
 
@@ -81,9 +81,14 @@ def _could_match(listed: pd.DataFrame, trained: pd.DataFrame, references: list[R
     doubtful = ~known if shared_table else np.ones_like(known)
     if not doubtful.any():
         return True
-    looks = shapes(pd.concat(_names(listed, bridges)).dropna()).drop_duplicates()
-    alike = np.any([is_among(shapes(names), looks) for names in _names(trained[doubtful], bridges)], axis=0)
+    looks = _kinds(pd.concat(_names(listed, bridges)).dropna()).drop_duplicates()
+    alike = np.any([is_among(_kinds(names), looks) for names in _names(trained[doubtful], bridges)], axis=0)
     return bool((shared_table or alike.any()) and (alike | known[doubtful]).all())
+
+
+def _kinds(names: pd.Series) -> pd.Series:
+    """The names' shapes, with runs apart from what merely has their shape, as `ERX1` and `KP1` do."""
+    return shapes(names).mask(names.str.fullmatch(RUN_ACCESSION, case=False), "run")
 
 
 def _in_truth(listed: pd.DataFrame, references: list[Reference]) -> np.ndarray:

@@ -47,7 +47,9 @@ def read_kleborate(
     for table in tables:
         hits = {name: (name,) for name in [*whole_copy_columns(table.names), *FRAGMENT_COLUMNS]}
         rows = keyed_rows(table, table.read(key_columns(table, key, FIRST_KEYS) | TYPING_COLUMNS | hits))
-        parts.append(rows if table.path == source else rows.rename(lambda line, t=table: f"{line} of {t.path.name}"))
+        if table.path != source:
+            rows.index = pd.Index([f"{line} of {table.path.name}" for line in rows.index])
+        parts.append(rows)
         has_fragments &= all(column in rows for column in FRAGMENT_COLUMNS)
     rows = pd.concat(parts)
     codes, symbols = {}, {}
@@ -78,6 +80,6 @@ def read_kleborate(
 
 
 def _symbols(cell: str, column: str) -> list[str]:
-    tokens = [token.strip() for token in cell.split(";")]
+    tokens = [token.strip() for token in re.split("[;,]", cell)]
     # A spurious hit with a question mark covers too little of its gene. Any other is too unlike it.
     return [MARKS.sub("", token) for token in tokens if token not in ("", "-") and (column != SPURIOUS or "?" in token)]

@@ -18,7 +18,15 @@ MAX_GENES = 1_000
 NAME_RULES = ("symbols", "nodes", "name_contains", "except_hits", "kleborate_columns")
 # Tables hold these columns beside the genes'.
 RESERVED_NAMES = ("", "sample_id", "biosample", "first_listed", "species", "st")
-FAMILY_ENDING = r"[\W_](like|family|group|type)$"
+# `SHV_type` and `CTX-M_group` hold the number of an allele, and not of copies.
+FAMILY_ENDING = r"([\W_](like|family)|-type|(?<=\d)[\W_]group)$"
+# What catalogues add to a symbol: ARG-ANNOT a class of drugs, ResFinder an accession, and CARD a description.
+CATALOGUE_MARKS = (
+    r"^(.*~~~)?[(_](bla|agly|col|fcyn|flq|fq|gly|mls|phe|rif|sul|tet|tmt)[)_]",
+    r"(?<=\d)_[a-z]{1,4}_?\d{5,}.*",
+    r"\.v\d+",
+    r"\sbifunctional.*",
+)
 # NCBI joins the halves of a fusion with a slash, and CARD with a dash before the second half's name.
 FUSION = r"/|(?<=[\w)])-(?=[A-Za-z]{3}\()"
 Fragments = Literal["unknown", "present", "absent"]
@@ -31,7 +39,7 @@ def plain_gene(name: str) -> str:
     >>> plain_gene("blaCTX-M-15"), plain_gene("CTX_M_15"), plain_gene("mcr-1.1")
     ('ctxm15', 'ctxm15', 'mcr1-1')
     """
-    text = re.sub(rf"\.v\d+|\sbifunctional.*|{FAMILY_ENDING}", "", name.casefold())
+    text = re.sub("|".join((*CATALOGUE_MARKS, FAMILY_ENDING)), "", name.casefold())
     text = re.sub(r"^bla[\W_]?(?=[a-z]{2})", "", text)
     # Only between two numbers does punctuation mean anything.
     parts = re.split(r"(?<=\d)[\W_]+(?=\d)", text)
@@ -42,7 +50,9 @@ def plain_gene(name: str) -> str:
 def _primes(name: str) -> int:
     """How many primes follow the name's first number, which is all that tells some genes apart."""
     marks = re.search(r"\d(['′’\"″]+)", name)
-    return sum(2 if mark in '"″' else 1 for mark in marks[1]) if marks else 0
+    if not marks:
+        return 0
+    return sum(2 if mark in '"″' else 1 for mark in marks[1])
 
 
 def _variants(symbol: str) -> str:

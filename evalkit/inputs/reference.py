@@ -1,7 +1,6 @@
 """What is known about samples apart from their calls: truth, species and ST, and the bridge from BioSamples to runs."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,9 +25,9 @@ MIN_SHARE_AMPLIFIED = 0.005
 class Bridge:
     """Which runs are one isolate. An isolate counts once, by its first run that was called."""
 
-    def __init__(self, metadata: list[pd.DataFrame], truth: list[pd.DataFrame], preferred: Sequence[pd.Series]) -> None:
+    def __init__(self, metadata: list[pd.DataFrame], others: list[pd.DataFrame], preferred: list[pd.Series]) -> None:
         """Learn from `keyed_rows`, in order. A run in an earlier list of `preferred` goes before its siblings."""
-        rows = pd.concat([table[list(NAME_COLUMNS)] for table in metadata + truth], ignore_index=True)
+        rows = pd.concat([table[list(NAME_COLUMNS)] for table in metadata + others], ignore_index=True)
         # Only a row that ties a run to its isolate says which run is first: a table of STs must move no truth.
         ties = rows["biosample"].notna() | rows["first_listed"].notna()
         rows = rows[ties & (rows["sample_id"] != rows["biosample"])]
@@ -94,7 +93,8 @@ class Bridge:
         """Rows of truth under each BioSample's counted run, whose own row goes before a later run's."""
         runs = self.as_runs(rows["sample_id"])
         counted = self.counted_run(runs)
-        values, own = rows[columns].assign(sample_id=counted.array), (runs == counted).to_numpy()
+        values = pd.concat([counted.rename("sample_id"), rows[columns]], axis=1)
+        own = (runs == counted).to_numpy()
         first = collapse(values[own], "sample_id", path)
         later = values[~own].drop_duplicates("sample_id")
         return pd.concat([first, later[~is_among(later["sample_id"], first["sample_id"])]])
@@ -189,9 +189,17 @@ def main_genus(species: pd.Series) -> str:
 
 def _genera(species: pd.Series, also_known: str = "") -> pd.Series:
     """Each species' genus, with an initial such as `K.` spelt out where another sample does so."""
-    names = {name.split()[0] for name in species.dropna().unique() if " " in name} | {also_known}
-    in_full = {f"{name[0]}.": name for name in sorted(names, key=lambda name: name == also_known) if len(name) > 2}
-    return per_distinct(species, lambda name: in_full.get(name.split()[0], name.split()[0]) if " " in name else None)
+    known = [*sorted({name.split()[0] for name in species.dropna().unique()}), also_known]
+    in_full = {f"{name[0]}.": name for name in known if len(name) > 2}
+
+    def genus(name: str) -> str | None:
+        first = name.split()[0]
+        # A single word may be a genus, an epithet or an abbreviation, and only a genus looks like `Escherichia`.
+        if " " not in name and not re.fullmatch("[A-Z][a-z]+(a|us|er|as|um)", name):
+            return None
+        return in_full.get(first, first)
+
+    return per_distinct(species, genus)
 
 
 def with_lineages(typed: pd.DataFrame, genus: str) -> pd.DataFrame:
@@ -224,13 +232,14 @@ def build_reference(
     files: dict[str, Genotypes],
     metadata: list[MetadataFile],
     measured: pd.DataFrame | None,
-    preferred: Sequence[pd.Series],
+    calls: list[pd.DataFrame],
+    preferred: list[pd.Series],
 ) -> Reference:
     """Put the truth and the measured copies under the runs that count."""
     for gene in panel:
         if gene.truth_from == "kleborate" and truth.kleborate and "kleborate" in files:
             _require_counts(files["kleborate"], gene)
-    bridge = Bridge([file.rows for file in metadata], [file.rows for file in files.values()], preferred)
+    bridge = Bridge([file.rows for file in metadata], [file.rows for file in files.values()] + calls, preferred)
     wanted = [column for gene in panel for column in (gene.name, alleles_column(gene))]
 
     def by_run(rows: pd.DataFrame, path: Path) -> pd.DataFrame:

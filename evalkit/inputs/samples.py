@@ -26,14 +26,19 @@ BIOSAMPLE_ACCESSION = "SAM[NED][A-Z]?[0-9]+"
 # What assemblers, genotypers and file formats add to a sample's name.
 SUFFIXES = (
     "contigs?|scaffolds?|assembly|genomic|genome|final|filtered|sorted|trimmed|spades|shovill|skesa|unicycler|"
-    "fasta|fas?|fna|fsa|faa|fastq|fq|bam|cram|gff3?|gbk|gz|tsv|csv|txt|tab|out|output|results?|report|"
+    "asm|ctg|velvet|flye|megahit|fasta|fas?|fna|fsa|faa|fastq|fq|bam|cram|gff3?|gbk|gbff|gz|"
+    "tsv|csv|txt|tab|out|output|results?|report|"
     "amr|amrfinder|amrfinderplus|kleborate|abricate|ariba|rgi|resfinder"
 ).upper()
 RUN_COLUMNS = ("sample_id", "accession", "run_accession")
 BIOSAMPLE_COLUMNS = ("biosample", "sample_accession", "biosample_id", "biosample_accession", "bio_sample")
-LABEL_COLUMNS = ("name", "isolate", "genome_name", "sample_name", "isolate_id", "input_file_name", "sra_accession")
+LABEL_COLUMNS = (
+    *("name", "isolate", "genome_name", "sample_name", "isolate_id", "input_file_name", "sra_accession"),
+    *("sampleid", "samplename", "acc"),
+)
 KEYS = (*RUN_COLUMNS, "run", "strain", "sample", *BIOSAMPLE_COLUMNS, *LABEL_COLUMNS)
-TYPING_COLUMNS = {"species": ["species", "scientific_name", "organism"], "st": ["ST"]}
+SPECIES_COLUMNS = ("species", "scientific_name", "scientificname", "organism", "organism_name")
+TYPING_COLUMNS = {"species": SPECIES_COLUMNS, "st": ("ST",)}
 SEVERAL_RUNS = "[,;]"
 
 
@@ -101,7 +106,7 @@ def looks(names: Keys) -> list[pd.Series]:
     odd = pc.invert(pc.ascii_is_decimal(number)).fill_null(False)
     others = text.filter(odd)
     run, biosample = _accession_in(others, RUN_ACCESSION), _accession_in(others, BIOSAMPLE_ACCESSION)
-    bare = pc.replace_substring_regex(others, rf"^(?:.*/)?(.+?)(?:[._-](?:{SUFFIXES})|\.1)+$", r"\1")
+    bare = pc.replace_substring_regex(others, rf"^(?:.*/)?(.+?)(?:[._-](?:{SUFFIXES})|\.[01])+$", r"\1")
     bare = pc.replace_substring_regex(bare, r"^(GC[AF]_[0-9]+).*", r"\1")
     answers = [pc.coalesce(run, biosample, bare)]
     if pc.any(pc.and_(run.is_valid(), biosample.is_valid())).as_py():
@@ -322,9 +327,14 @@ def read_list(path: Path, key: str | None = None) -> pd.DataFrame:
     return keyed_rows(table, rows)
 
 
-def read_genotyped(path: Path, key: str | None = None) -> pd.DataFrame:
-    """`sample_id`, and whether its genotyping `passed`. Where there is a `status`, only `PASS` counts."""
-    rows = read_list(path, key)
+def read_genotyped(path: Path, with_hits: pd.Series) -> pd.DataFrame:
+    """`sample_id`, and whether its genotyping `passed`. Where there is a `status`, only `PASS` counts.
+
+    Of several key columns, the one that names most of the samples `with_hits` is read.
+    """
+    values = _key_values(path) if len(_keys_in(path)) > 1 else {}
+    matches = {key: looks_like_any(names, with_hits).sum() for key, names in values.items()}
+    rows = read_list(path, max(matches, key=matches.__getitem__, default=None))
     rows = rows.assign(status=rows["status"].str.upper() if "status" in rows else "PASS")
     if not (rows["status"] == "PASS").any():
         raise InputError(path, f"no sample has the status PASS; found {examples(rows['status'].unique())}")

@@ -219,8 +219,15 @@ def workbook_source(path: Path, is_key: Callable[[str], bool]) -> TextSource:
 
 @lru_cache(maxsize=4096)
 def plain_name(column: str) -> str:
-    """A column name without its case, spacing, leading `#` or Kleborate module prefix."""
-    return "_".join(column.strip(PADDING).lstrip("#").split()).casefold().rpartition("__")[2]
+    """A column name without its case, spacing, leading `#` or Kleborate module prefix.
+
+    >>> plain_name("Element.symbol"), plain_name("klebsiella_pneumo_complex__amr__Bla_chr")
+    ('element_symbol', 'bla_chr')
+    """
+    name = "_".join(column.strip(PADDING).lstrip("#").split()).casefold()
+    # R writes a dot for each space in a heading.
+    name = re.sub(r"(?<=[a-z])[.-](?=[a-z])", "_", name)
+    return re.sub(r"^[a-z_]+__(\w+__)?", "", name)
 
 
 class Table:

@@ -8,6 +8,7 @@ from click.testing import CliRunner, Result
 
 from evalkit.cli import main
 from evalkit.inputs.genotypes import read_genotypes
+from evalkit.inputs.kleborate import DRUG_CLASSES
 from evalkit.inputs.panel import panel_path, read_panel
 
 PANEL = read_panel(panel_path("kpsc", Path()))
@@ -27,6 +28,8 @@ BLA_COLUMNS = ["Bla_chr", *(f"Bla_{kind}acquired" for kind in ("", "inhR_", "ESB
 ASSEMBLY = {"species": "Klebsiella pneumoniae", "ST": "ST258"} | dict.fromkeys(
     [*BLA_COLUMNS, "AGly_acquired", "Flq_acquired", "truncated_resistance_hits", "spurious_resistance_hits"], "-"
 )
+# The columns without which Kleborate's output cannot count a gene of the user's.
+OTHER_CLASSES = {f"{drug}_acquired": "-" for drug in DRUG_CLASSES if f"{drug}_acquired" not in ASSEMBLY}
 
 
 def hit(symbol: str, sample: str | None = None, **cells: object) -> dict:

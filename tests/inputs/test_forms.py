@@ -65,7 +65,7 @@ KINDS = {
     "bare list": (table("Sé1\nS2\nS3"), listed, ["Sé1", "S2", "S3"]),
     "sample list": (
         table("sample|status\nSé1|PASS\nS2|FAIL"),
-        lambda path: read_genotyped(path).set_index("sample_id")["passed"].to_dict(),
+        lambda path: read_genotyped(path, pd.Series([], dtype="str")).set_index("sample_id")["passed"].to_dict(),
         {"Sé1": True, "S2": False},
     ),
     "measured": (

@@ -6,7 +6,7 @@ import pytest
 
 from evalkit import InputError, load_study
 from evalkit.inputs.panel import GeneEntry, make_gene
-from tests.inputs.builders import NO_HITS, assembly, command, converted, copies_of, hit, write
+from tests.inputs.builders import NO_HITS, OTHER_CLASSES, assembly, command, converted, copies_of, hit, write
 from tests.studies import CHROMOSOMAL, KPC, PLASMID, build, by_sample, cells, findings_of, row_of
 from tests.studies import write as write_table
 
@@ -15,7 +15,10 @@ from tests.studies import write as write_table
     ("gene", "own", "others"),
     [
         ("blaCTX-M", "CTX-M-15 blaCTX.M.15 ctx_m_14 bla_CTX-M CTX-M-15.v1 CTX-M-9-group", "CTX blaCTX-M-15_depth"),
-        ("KPC", "blaKPC blaKPC-2 KPC_2 blaKPC-2_1", "blaKPC_alleles pcn_blaKPC"),
+        ("KPC", "blaKPC blaKPC-2 KPC_2 blaKPC-2_1 KPC-type", "blaKPC_alleles pcn_blaKPC KPC_type KPC_group"),
+        ("blaKPC", "(Bla)KPC-2 _Bla_KPC_2 argannot~~~(Bla)KPC-2 blaKPC-2_1_AY034847", "(Bla)NDM-1 blaNDM-1_1_FN396876"),
+        ("aac6-Ib-cr", "(AGly)aac6-Ib-cr aac_6___Ib_cr_1_DQ303918", "(AGly)aac6-Ib aac_6___Ib_1_M21682"),
+        ("blaOXA-23", "blaOXA-27 OXA-239 OXA-23-like", "blaOXA-24 OXA-232 OXA-230"),
         ("blaOXA-48-like", "OXA-181 blaOXA-48", "blaOXA blaOXA-480 blaOXA-1"),
         ("aac3-II", "aac(3)-IId AAC(3)-IIe aac3-II", "aac(3)-IIIa aac(3)-IV aac(3)-Ia"),
         ("aph(2'')-Ia", "aac(6')-Ie/aph(2'')-Ia AAC(6')-Ie-APH(2'')-Ia aph2-Ia", "aph(2')-Ia aph(2'')-IIa"),
@@ -192,3 +195,41 @@ def test_seeds_must_call_the_same_genes(tmp_path):
     study = build(tmp_path, files, panel=None, tiers={"T": {"calls": ["a.tsv", "b.tsv"]}})
     with pytest.raises(InputError, match=r"b\.tsv: the seeds of 'T' call different genes.*'blaNDM'"):
         _ = study.seeds
+
+
+def scored(folder, calls, truth):
+    """Each gene's side and its TP, FP, FN and TN, with no panel named."""
+    write(folder / "study.yaml", f"truth: {{amrfinder: {truth}}}\ntiers: {{T: {{calls: {calls}}}}}\n")
+    metrics = load_study(folder / "study.yaml").run("T").metrics.set_index("gene")
+    return {gene: row.tolist() for gene, row in metrics[["side", "tp", "fp", "fn", "tn"]].iterrows()}
+
+
+def test_a_column_of_allele_numbers_is_no_member_of_its_family(tmp_path):
+    write_table(tmp_path / "calls.tsv", "sample_id blaSHV | R1 1 | R2 2")
+    write_table(tmp_path / "truth.tsv", "sample_id blaSHV SHV_type | R1 1 11 | R2 2 28")
+    assert scored(tmp_path, "calls.tsv", "truth.tsv") == {"blaSHV": ["chromosomal", 1, 0, 0, 1]}
+
+
+def test_a_gene_in_both_call_tables_is_scored_from_the_plasmid_one(tmp_path):
+    write_table(tmp_path / CHROMOSOMAL, "sample_id sul1 | R1 1 | R2 1")
+    write_table(tmp_path / PLASMID, "sample_id sul1 | R1 1 | R2 0")
+    assert scored(tmp_path, "calls", PLASMID) == {"sul1": ["plasmid", 1, 0, 0, 1]}
+
+
+def test_a_name_that_the_calling_tool_gives_only_to_fragments_is_no_gene(tmp_path):
+    whole = assembly("S1", AGly_acquired="aac(3)-IIa", Bla_Carb_acquired="KPC-2") | OTHER_CLASSES
+    write(tmp_path / "k.tsv", [whole, assembly("S2", truncated_resistance_hits="aac(3)-IIe-40%") | OTHER_CLASSES])
+    write_table(tmp_path / "truth.tsv", "sample_id blaKPC aac(3)-IIe | S1 1 1 | S2 0 0")
+    assert list(scored(tmp_path, "k.tsv", "truth.tsv")) == ["blaKPC"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_hundred_genes_in_native_output_bring_no_warning(tmp_path):
+    symbols = [f"dfrA{number}" for number in range(1, 111)]
+    write(tmp_path / "k.tsv", [OTHER_CLASSES | assembly("S1", Tmt_acquired=";".join(symbols))])
+    assert list(scored(tmp_path, "k.tsv", "k.tsv")) == sorted(symbols)
+
+
+def test_columns_of_aribas_names_are_told_apart(tmp_path):
+    write_table(tmp_path / "t.tsv", "sample_id aph_3___Ia aac_3___Ia | R1 1 0 | R2 0 1")
+    assert list(scored(tmp_path, "t.tsv", "t.tsv")) == ["aph_3___Ia", "aac_3___Ia"]

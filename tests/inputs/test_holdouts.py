@@ -217,3 +217,11 @@ def test_a_holdout_of_unbridged_biosamples_is_not_verified_against_runs(tmp_path
     files = {"apart/plasmid_gene_calls.tsv": counts, "own_truth.tsv": counts, "a.txt": "R1", "b.txt": "R1 | R2"}
     run = held_out(tmp_path, files, **OWN | {"metadata": None}).run("A", "h")
     assert "for A and B" in findings_of(run)["independence_unverified"]
+
+
+@pytest.mark.parametrize(("trained", "verified"), [("SRR7", True), ("ERX1", False), ("ERS1", False), ("KP1", False)])
+def test_only_a_list_of_runs_can_verify_a_holdout_of_runs(tmp_path, trained, verified):
+    counts = "sample_id kpc | ERR1 1 | ERR2 0"
+    files = {PLASMID: counts, "truth.tsv": counts, "held.txt": "ERR1 | ERR2", "a.txt": trained, "b.txt": trained}
+    kinds = set(held_out(tmp_path, files).run("A", "h").findings["kind"])
+    assert ("independence_unverified" not in kinds) == verified

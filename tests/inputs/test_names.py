@@ -15,8 +15,8 @@ from tests.studies import CHROMOSOMAL, KPC, PLASMID, build, by_sample, cells, fi
     [
         ("ERR123", "ERR123_contigs err123 run_ERR123_1.fq.gz SAMN5_ERR123", "ERR1234 SRR123 XERR123"),
         ("SAMEA77", "SAMEA77.contigs.fa.gz SAMEA77_ERR5", "SAMEA770 SAMN77"),
-        ("Kp7", "KP007 kp7.fasta Kp7.1 Kp7.amrfinder data/Kp7_contigs.fa", "Kp70 Kp7.2 Kp7b Kp7_2"),
-        ("21", "0021 21.fasta", "210 2.1"),
+        ("Kp7", "KP007 kp7.fasta Kp7.1 Kp7.amrfinder Kp7_asm.gbff data/Kp7_contigs.fa", "Kp70 Kp7.2 Kp7b Kp7_2"),
+        ("21", "0021 21.fasta 21.0", "210 2.1 7/21"),
         ("GCA_000123.1", "GCA_000123.2 GCA_000123.1_ASM9v1_genomic.fna", "GCA_000124.1"),
     ],
 )
@@ -270,3 +270,34 @@ def test_a_path_may_start_at_home(tmp_path, monkeypatch):
     assert len(load_study("~/apart/study.yaml").run().cohort) == 2
     assert "2 samples" in command("summary", "--calls=~/counts.tsv", "--truth=~/counts.tsv").stdout
     assert command("convert", "~/counts.tsv").exit_code == 0
+
+
+@pytest.mark.parametrize("text", ["Novel ST", "N.D.", "n/d", "Unassigned", "Undetermined"])
+def test_other_words_for_untyped(text):
+    assert sequence_type(text) is None
+
+
+@pytest.mark.parametrize(("first", "second"), [("K.pneumoniae", "E.coli"), ("Klebsiella", "Escherichia")])
+def test_an_st_belongs_to_its_genus_however_that_is_written(tmp_path, first, second):
+    metadata = f"sample_id ScientificName ST | R1 {first} 15 | R2 {first} 15 | R3 {second} 15"
+    files = {PLASMID: FILES[PLASMID], "truth.tsv": FILES[PLASMID], "meta.tsv": metadata}
+    one, two, three = build(tmp_path, files).run("T").cohort.samples["lineage"]
+    assert "ST15" == one == two != three
+
+
+@pytest.mark.parametrize(
+    ("calls", "truth"),
+    [
+        ("sample_id kpc | R1;R2 1 | R3 0", "sample_id kpc | R2 1 | R3 0"),
+        ("sample_id biosample kpc | R1 B1 1 | R2 B1 1 | R3 B2 0", "sample_id kpc | R1 1 | R2 1 | R3 0"),
+        ("sample_id biosample kpc | R1 B1 1 | R3 B2 0", "biosample kpc | B1 1 | B2 0"),
+    ],
+)
+def test_the_calls_too_can_say_which_runs_are_one_isolate(tmp_path, calls, truth):
+    metrics = build(tmp_path, {PLASMID: calls, "truth.tsv": truth}, {"kpc": KPC}).run("T").metrics
+    assert metrics[["tp", "tn"]].to_numpy().tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize("key", ["SampleID", "Sample-ID", "sample.id", "Genome.Name", "SampleName", "acc"])
+def test_other_spellings_of_a_key(tmp_path, key):
+    assert copies_of("blaKPC", write(tmp_path / "t.tsv", f"{key}\tblaKPC\nR1\t1\n")) == {"R1": 1}

@@ -356,3 +356,36 @@ def test_native_truth_is_credited_to_its_own_tool(tmp_path):
     assert command("summary", "--calls", calls, "--truth", truth).stdout == expected
     assert command("summary", "--calls", calls, "--truth", truth, "--kleborate", truth).stdout == expected
     assert "keep one" in command("summary", "--calls", calls, "--truth", truth, "--kleborate", other).stderr
+
+
+@pytest.mark.parametrize(
+    ("gene", "symbol", "own", "other"),
+    [
+        ("aac6-Ib-cr", "aac(6')-Ib", "acetyltransferase AAC(6')-Ib-cr5", "acetyltransferase AAC(6')-Ib4"),
+        ("qnrB1", "qnr", "pentapeptide repeat protein QnrB19", "pentapeptide repeat protein QnrS1"),
+        ("blaKPC", "bla", "class A beta-lactamase KPC-2", "class A beta-lactamase TEM-1"),
+    ],
+)
+def test_a_fragment_under_a_wider_name_goes_by_its_closest_reference(tmp_path, gene, symbol, own, other):
+    hits = [
+        hit(symbol, "near", method="PARTIALX", closest_reference_name=own),
+        hit(symbol, "far", method="PARTIALX", closest_reference_name=other),
+    ]
+    assert copies_of(gene, write(tmp_path / "hits.tsv", hits)) == {"near": None, "far": 0}
+
+
+def test_a_column_of_samples_with_a_word_of_amrfinders_is_not_overlooked(tmp_path):
+    hits = [{"sequence_id": sample} | hit("blaKPC-2") for sample in ("S1", "S2")]
+    with pytest.raises(InputError, match="'sequence_id' may name several samples"):
+        copies_of("blaKPC", write(tmp_path / "hits.tsv", hits))
+
+
+def test_a_list_of_the_genotyped_is_read_by_the_key_that_the_hits_use(tmp_path):
+    hits = write(tmp_path / "hits.tsv", [hit("blaKPC-2", "SAMN1")])
+    listed = write(tmp_path / "runs.csv", "Run,BioSample\nERR1,SAMN1\nERR2,SAMN2\n")
+    assert copies_of("blaKPC", hits, samples=listed) == {"SAMN1": 1, "SAMN2": 0}
+
+
+def test_kleborates_entries_may_be_separated_by_commas(tmp_path):
+    path = write(tmp_path / "k.tsv", [assembly("S1", Bla_Carb_acquired="KPC-2, NDM-1")])
+    assert copies_of("blaNDM", path) == {"S1": 1}

@@ -110,8 +110,8 @@ MANY_HITS = "".join(
     [
         ("hits.MAX_HIT_ROWS", MANY_HITS + "malformed", "limit of 20 rows"),
         ("hits.MAX_SAMPLES", MANY_HITS + "malformed", "limit of 20 samples"),
-        ("formats.MAX_LINE_CHARACTERS", "x" * 100, "limit of 20 characters"),
-        ("formats.MAX_WORKBOOK_BYTES", workbook([["sample_id"]]), "unpacks to over the limit"),
+        ("table.MAX_LINE_CHARACTERS", "x" * 100, "limit of 20 characters"),
+        ("table.MAX_WORKBOOK_BYTES", workbook([["sample_id"]]), "unpacks to over the limit"),
         ("files.MAX_FILE_BYTES", GOOD[TRUTH], "the file is over the limit"),
     ],
     ids=["hits", "samples", "line", "workbook", "bytes"],

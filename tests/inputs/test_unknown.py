@@ -75,7 +75,7 @@ def test_words_serve_for_presence_alone(tmp_path, yes, no):
         "B": 0,
         "C": None,
     }
-    with pytest.raises(InputError, match=f"line 2, column SHV: '{yes}' is not a number; a word will do only for"):
+    with pytest.raises(InputError, match=f"line 2, column SHV: '{yes}' is not a number; write the copies"):
         copies_of("blaSHV", write(tmp_path / "pcr.csv", f"Sample,SHV\nA,{yes}\n"))
 
 
@@ -145,3 +145,14 @@ def test_microbigge_and_pathogenwatch(tmp_path):
     row = {"Genome ID": "a1", "Genome Name": "S1"} | assembly("", Bla_Carb_acquired="KPC-2")
     del row["strain"]
     assert copies_of("blaKPC", write(tmp_path / "p.tsv", [row])) == {"S1": 1}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["R{0}a 1 . . | R{0}b 1 . . | R{0}c . . .", "R{0}a 1 NaN 1 | R{0}b NaN 1 NaN"],
+    ids=["with empty columns", "with NaN for a blank"],
+)
+def test_other_pivot_tables_are_refused(tmp_path, rows):
+    pivot = " | ".join(["sample_id kpc kpc-2 kpc-3", *map(rows.format, range(6))])
+    with pytest.raises(InputError, match="pivot table"):
+        build(tmp_path, {PLASMID: "sample_id kpc | R0a 1 | R0b 0", "truth.tsv": pivot}).run("T")
