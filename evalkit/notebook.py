@@ -7,11 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import display as show
-from matplotlib.text import Text
 
 from evalkit.analyses.labels import SIMULATED, describe, describe_tiers
 from evalkit.inputs.cohort import Cohort
@@ -19,7 +17,6 @@ from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
 from evalkit.parameters import check_parameters
 from evalkit.plots import style
 from evalkit.report import display, manuscript
-from evalkit.report.display import to_tsv
 from evalkit.report.methods import methods
 from evalkit.run import Run
 from evalkit.study import Study
@@ -66,9 +63,10 @@ class Report:
         self._folder = None if out_dir is None else OutputFolder(out_dir)
 
     def say(self, text: str) -> None:
-        """Show `text` as a paragraph, unless it is empty."""
+        """Show `text`, unless it is empty. A blank line starts a new paragraph."""
         if text:
-            self._paragraph(text, "sentence")
+            for paragraph in text.split("\n\n"):
+                self._paragraph(paragraph, "sentence")
 
     def not_shown(self, reason: str) -> None:
         """Say that something is left out, and give the `reason`."""
@@ -90,11 +88,12 @@ class Report:
         if not self._folder or name is None:
             return
         if not (self._by_side and "gene" in table):
-            self._write({self._file("tables", name, "tsv"): to_tsv(table)})
+            self._write({self._file("tables", name, "tsv"): display.to_tsv(table)})
             return
         for side in SIDES:
             genes = [data.name for data in self._run.cohort.only_side(side).genes]
-            self._write({self._file("tables", f"{side}_{name}", "tsv"): to_tsv(table[table["gene"].isin(genes)])})
+            rows = table[table["gene"].isin(genes)]
+            self._write({self._file("tables", f"{side}_{name}", "tsv"): display.to_tsv(rows)})
 
     def save_summary(self) -> None:
         """Save `evaluation.txt` and the core tables, as `evalkit summary --out` does."""
@@ -149,7 +148,7 @@ class Report:
 
         scoped = self._whole_caption(caption, notes)
         self._paragraph(scoped, "caption")
-        text = "\n".join("\t".join(row) for row in [display.flat_headings(shown), *shown.to_numpy().tolist()])
+        text = "\n".join("\t".join(row) for row in display.text_rows(shown))
         self._html(display.to_html(shown, self._italic), text, **self._about("table", caption, notes))
         if for_manuscript and name:
             self._write({self._file("tables", name, "md"): manuscript.to_markdown(shown, scoped, self._italic)})
@@ -179,7 +178,7 @@ class Report:
         name
             The name of both files.
         figure
-            A matplotlib Figure or Axes, a seaborn grid, or None where there is nothing to draw.
+            A matplotlib Figure or Axes, a seaborn grid or plot, or None where there is nothing to draw.
         table
             The numbers that the figure shows, or None to save none.
         caption
@@ -199,8 +198,6 @@ class Report:
         if figure is None:
             self._explain_absence(table, otherwise)
             return
-        if isinstance(figure, np.ndarray):
-            figure = figure.flat[0]  # pandas gives an array of Axes for several panels
         for_print = self._folder is not None and os.environ.get("EVALKIT_SUPPLEMENT") == "1" and not page_only
         pictures = style.render(
             figure,
@@ -217,8 +214,7 @@ class Report:
         about = self._about("figure", caption, notes) | {"page_only": page_only}
         if for_print:
             # The supplement copies these files, unless the figure's words name a private sample.
-            words = [text.get_text() for text in figure.figure.figure.findobj(Text)]
-            about |= {"files": list(files), "words": " ".join(dict.fromkeys(words))}
+            about |= {"files": list(files), "words": pictures.words}
         image = {"width": round(PIXELS_PER_INCH * pictures.width), "alt": caption}
         data = {"image/png": base64.b64encode(pictures.png).decode(), "text/plain": caption}
         show(data, metadata={"image/png": image, "evalkit": about}, raw=True)

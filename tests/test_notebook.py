@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import seaborn as sns
+import seaborn.objects as so
 from bs4 import BeautifulSoup
 from matplotlib import pyplot, rc_context
 from PIL import Image
@@ -64,6 +65,21 @@ def test_row_labels_and_two_header_levels_are_shown_and_saved(run, shown, tmp_pa
     assert rows(shown[-1])[1:] == [["2019", "3"], ["2020", "4"]]
 
 
+def test_the_users_words_keep_their_own_meaning(run, shown):
+    report = Report(run, None)
+    report.table(None, MINE.groupby("site", as_index=False).size().assign(delta=0.5), "Counts.")
+    assert rows(shown[-1])[0] == ["site", "size", "delta"]
+    report.table(None, run.metrics, "Missing.", ["delta"])
+    assert rows(shown[-1])[0] == ["Truth but no call"]
+    report.table(None, pd.crosstab(MINE["site"], pd.Series(["mcc", "no_call", "mcc"], name="kind")), "Across.")
+    assert rows(shown[-1])[1] == ["site", "mcc", "no_call"]
+
+
+def test_a_misspelt_column_gets_a_short_message(run, shown):
+    with pytest.raises(evalkit.InputError, match="no column 'dept'; did you mean 'depth'"):
+        Report(run, None).table(None, MINE, "Mine.", ["site", "dept"])
+
+
 def test_a_tiny_quantity_of_the_users_keeps_its_size(run, shown):
     Report(run, None).table(None, pd.DataFrame({"e_value": [1.5e-8, 0.2]}), "Hits.")
     assert rows(shown[-1])[1:] == [["1.50e-08"], ["2.00e-01"]]
@@ -104,8 +120,12 @@ def test_the_home_folder_may_be_written_as_a_tilde(run, shown, tmp_path, monkeyp
         lambda: sns.scatterplot(MINE, x="year", y="depth"),
         lambda: sns.relplot(MINE, x="year", y="depth", hue="site"),
         lambda: MINE.plot(subplots=True),
+        pytest.param(
+            lambda: so.Plot(MINE, x="year", y="depth").add(so.Dot()),
+            marks=pytest.mark.filterwarnings("ignore:The copy keyword is deprecated"),  # by seaborn, of pandas
+        ),
     ],
-    ids=["axes", "grid", "array of axes"],
+    ids=["axes", "grid", "array of axes", "objects"],
 )
 def test_a_figure_may_be_whatever_seaborn_or_pandas_returns(run, shown, tmp_path, draw):
     Report(run, tmp_path).figure("mine", draw(), MINE, "Mine.")
@@ -122,3 +142,20 @@ def test_the_supplements_figures_are_saved_for_print(run, shown, tmp_path, monke
     assert sorted(path.name for path in (tmp_path / "figures").iterdir()) == ["kept.pdf", "kept.png", "left.png"]
     assert picture(tmp_path / "figures/kept.png").info["dpi"][0] == pytest.approx(300, 0.01)
     assert b"/Subtype /Image" not in (tmp_path / "figures/kept.pdf").read_bytes()
+
+
+def test_every_pdf_embeds_truetype(run, shown, tmp_path):
+    Report(run, tmp_path).figure("mine", sns.scatterplot(MINE, x="year", y="depth"), None, "Mine.", for_manuscript=True)
+    content = (tmp_path / "figures/mine.pdf").read_bytes()
+    assert b"/FontFile2" in content
+    assert b"/Type3" not in content
+
+
+def test_another_font_draws_what_ours_lacks_or_else_the_caption_gives_the_name(run, shown):
+    # Matplotlib's own STIX fonts have the first of these characters, and no font has the second.
+    borrowed, unassigned = "\u24b6", "\U0003fffd"
+    ax = sns.barplot(x=[f"site {borrowed}", f"site {unassigned}"], y=[1, 2])
+    Report(run, None).figure("sites", ax, None, "Sites.")
+    assert [len(label.get_fontfamily()) for label in ax.get_xticklabels()] == [2, 1]
+    assert unassigned in shown[-2]["notes"]
+    assert borrowed not in shown[-2]["notes"]

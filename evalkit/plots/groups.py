@@ -14,19 +14,23 @@ from evalkit.plots.style import BLUE, GREY, INK, ORANGE, PALE, WIDTH, house_styl
 SHADES = sns.blend_palette(["#F4F5F7", "#F0A066", "#8F2D00"], as_cmap=True)
 DARKEST_SHARE = 0.5
 NAMED_POINTS = 4
+FLAGGED: dict = {"fill": False, "edgecolor": BLUE, "linewidth": 2}
 
 
-def _largest(table: pd.DataFrame, column: str, most: int) -> pd.Index:
-    """The groups with the most evaluated samples, in the table's order."""
+def _most_telling(table: pd.DataFrame, column: str, most: int, most_genes: int) -> tuple[pd.DataFrame, pd.Index, str]:
+    """The rows of the largest groups and of the genes with the most errors, those groups, and a title for any cut."""
     sizes = table.groupby(column, sort=False, observed=True)["n_eval"].max()
-    return sizes.index[sizes.index.isin(sizes.nlargest(most).index)]
-
-
-def _worst_genes(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
-    """The rows of the genes with the most errors, and a title that says so if any gene is left out."""
+    groups = sizes.index[sizes.index.isin(sizes.nlargest(most).index)]
+    table = table[table[column].isin(groups)]
     errors = (table["fp"] + table["fn"]).groupby(table["gene"], observed=True).sum()
-    title = f"The {most} of {len(errors)} genes with the most errors" if len(errors) > most else ""
-    return table[table["gene"].isin(errors.nlargest(most).index)], title
+    table = table[table["gene"].isin(errors.nlargest(most_genes).index)]
+    cuts = []
+    if len(errors) > most_genes:
+        cuts.append(f"the {most_genes} of {len(errors)} genes with the most errors")
+    # `run.largest_sts` is cut already, so its number of STs would mislead.
+    if len(sizes) > most and column != "st":
+        cuts.append(f"the {most} largest of {len(sizes):,} groups")
+    return table, groups, ", in ".join(cuts).capitalize()
 
 
 @house_style()
@@ -53,8 +57,7 @@ def by_group(table: pd.DataFrame, column: str, *, most: int = 8, most_genes: int
     table = table.assign(**{column: table[column].astype(object).fillna("not given")})
     if table[["mcc", "fnr"]].isna().all(axis=None):
         return None
-    groups = _largest(table, column, most)
-    table, title = _worst_genes(table[table[column].isin(groups)], most_genes)
+    table, groups, title = _most_telling(table, column, most, most_genes)
     xlabel = "Score, and at the right the evaluated true events"
     figure, genes = panels.gene_panels(table, xlabel, height=0.3 + 0.16 * len(groups), share="xy")
     for ax, rows in genes:
@@ -102,33 +105,33 @@ def largest_sts(
     """
     if table.empty:
         return None
-    sts = _largest(table, "st", most)
-    table, title = _worst_genes(table[table["st"].isin(sts)], most_genes)
+    table, sts, title = _most_telling(table, "st", most, most_genes)
     genes = pd.Index(table["gene"].unique())
     # A call that the truth cannot refute is not known to be wrong.
     tested = table[table["status"] != "not tested"].set_index(["gene", "st"])
     cells = tested.reindex(pd.MultiIndex.from_product([genes, sts]))
     tp, fp, fn = (cells[name].to_numpy(float).reshape(len(genes), -1) for name in ("tp", "fp", "fn"))
 
-    figure = panels.new_figure(1.2 + 2 * panels.height_of(len(genes), 0.17), min(WIDTH, 4.6 + 0.5 * len(sts)))
+    figure = panels.new_figure(1.3 + 2 * panels.height_of(len(genes), 0.19), min(WIDTH, 4.6 + 0.5 * len(sts)))
     misses, false_calls = figure.subplots(2, 1)
     _fractions(misses, fn, tp + fn)
     _fractions(false_calls, fp, tp + fp)
-    misses.set_title("Misses / true events")
-    false_calls.set_title("False calls / calls made")
+    misses.set_title("Misses / true events", loc="left")
+    false_calls.set_title("False calls / calls made", loc="left")
     for ax in (misses, false_calls):
         panels.name_rows(ax, panels.short_names(genes, 18), italic=True)
-        ax.set_xticks(range(len(sts)), panels.short_names(sts, max(9, 90 // len(sts))), size=7)
+        ax.set_xticks(range(len(sts)), panels.short_names(sts, max(9, 90 // len(sts))))
         ax.tick_params(bottom=False)
         ax.spines[:].set_visible(False)
     shades = {"none wrong": 0.0, "a quarter": 0.5, "half or more": 1.0}
     keys = [Patch(label=label, color=SHADES(shade)) for label, shade in shades.items()]
     if flagged is not None:
-        keys.append(Patch(label="flagged", fill=False, edgecolor=INK))
         for flag in flagged[flagged["gene"].isin(genes) & flagged["st"].isin(sts)].itertuples():
             corner = (sts.get_loc(flag.st) - 0.48, genes.get_loc(flag.gene) - 0.43)
             ax = misses if flag.error == "miss" else false_calls
-            ax.add_artist(Rectangle(corner, 0.96, 0.86, fill=False, edgecolor=INK))
+            ax.add_artist(Rectangle(corner, 0.96, 0.86, **FLAGGED))
+    if misses.patches or false_calls.patches:
+        keys.append(Patch(label="flagged", **FLAGGED))
     panels.legend(figure, keys)
     if title:
         figure.suptitle(title)
@@ -140,12 +143,14 @@ def _fractions(ax: Axes, errors: np.ndarray, totals: np.ndarray) -> None:
     shares = errors / np.where(totals > 0, totals, np.nan)
     n_rows, n_columns = shares.shape
     edges = np.arange(n_columns + 1) - 0.5, np.arange(n_rows + 1) - 0.5
-    ax.pcolormesh(*edges, shares, cmap=SHADES, vmin=0, vmax=DARKEST_SHARE, edgecolor="white", linewidth=1)
+    ax.pcolormesh(*edges, shares, cmap=SHADES, vmin=0, vmax=DARKEST_SHARE, edgecolor=PALE, linewidth=0.3)
+    # Counts in the thousands, or many columns, leave no room for the larger size.
+    size = 8 if np.nanmax(totals, initial=0) < 1000 and n_columns <= 10 else 6.5
     for (row, column), total in np.ndenumerate(totals):
         if total != 0:
             label = "N/A" if np.isnan(total) else f"{errors[row, column]:,.0f}/{total:,.0f}"
             ink = "white" if shares[row, column] > 0.7 * DARKEST_SHARE else INK
-            ax.text(column, row, label, ha="center", va="center", color=ink, size=6.5, in_layout=False)
+            ax.text(column, row, label, ha="center", va="center", color=ink, size=size, in_layout=False)
 
 
 @house_style()

@@ -226,12 +226,12 @@ def segments(starts: Any, ends: Any) -> np.ndarray:
     return np.column_stack([starts, ends, np.full(len(starts), np.nan)]).ravel()
 
 
-def estimates(ax: Axes, rows: pd.DataFrame, score: str, places: np.ndarray, **look: Any) -> None:
+def estimates(ax: Axes, rows: pd.DataFrame, score: str, places: np.ndarray, thickness: float = 1, **look: Any) -> None:
     """A marker for each row's score, on a horizontal line for each kind of interval that the table has."""
     for suffix, (_, width) in INTERVALS.items():
         if f"{score}_low{suffix}" in rows:
             limits = segments(rows[f"{score}_low{suffix}"], rows[f"{score}_high{suffix}"])
-            ax.plot(limits, segments(places, places), color=look["color"], linewidth=width, alpha=0.7)
+            ax.plot(limits, segments(places, places), color=look["color"], linewidth=thickness * width, alpha=0.7)
     ax.plot(rows[score], places, **{"marker": "o", "linestyle": "", "mec": INK, "mew": 0.4, **look})
 
 

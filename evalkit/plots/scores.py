@@ -12,10 +12,9 @@ from matplotlib.patches import Patch
 from evalkit.analyses.comparisons import NOT_COMPARABLE
 from evalkit.plots import panels
 from evalkit.plots.style import BLUE, COLOURS, GREEN, GREY, INK, ORANGE, PALE, house_style
-from evalkit.wording import percent
+from evalkit.wording import USELESS_WIDTH, percent
 
 MARKERS = "osD^vPX"
-WIDEST_IN_VIEW = 0.9
 PAGE_HEIGHT = 8.2  # inches
 LOOKS: dict[str, dict] = {
     "mcc": {"color": BLUE, "marker": "o"},
@@ -23,6 +22,9 @@ LOOKS: dict[str, dict] = {
     "ppv": {"color": GREEN, "marker": "^"},
     "call_rate": {"color": GREY, "marker": "D"},
 }
+# The caps are wider than a marker, so that a narrow interval still shows.
+ERROR_BAR: dict = {"linewidth": 0.6, "marker": "_", "markersize": 4.5, "mew": 0.6}
+SEED_RANGE: dict = {"linewidth": 6, "alpha": 0.25}
 MARGIN: dict = {"color": GREEN, "alpha": 0.2, "linewidth": 0}
 # About as many characters of tick labels as fit side by side across a figure.
 ROOM_FOR_TIERS = 80
@@ -70,11 +72,13 @@ def forest(
         {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[(index + index // len(COLOURS)) % len(MARKERS)]}
         for index in range(len(hue_names))
     ]
-    incomparable = table.reindex(columns=["verdict"])["verdict"].eq(NOT_COMPARABLE).to_numpy()
+    incomparable = np.zeros(len(table), bool)
+    if "verdict" in table:
+        incomparable = table["verdict"].eq(NOT_COMPARABLE).to_numpy()
     roomy = 0.075 * len(row_names) * (len(hue_names) + 0.5)
     height = max(panels.height_of(len(row_names)), min(roomy, PAGE_HEIGHT))
     if roomy > PAGE_HEIGHT:
-        looks = [look | {"markersize": 2.5} for look in looks]
+        looks = [look | {"markersize": 2.5, "thickness": 0.35} for look in looks]
     if ax is None:
         figure = panels.new_figure(0.9 + height)
         axes = list(figure.subplots(1, len(scores), sharey=True, squeeze=False).flat)
@@ -95,7 +99,10 @@ def forest(
     panels.name_rows(axes[0], panels.short_names(row_names, 36), italic=True)
 
     labels = panels.short_names(hue_names, 40) if hue else []
-    keys = [panels.key(label, linestyle="", **look) for label, look in zip(labels, looks, strict=False)]
+    keys = [
+        panels.key(label, linestyle="", color=look["color"], marker=look["marker"])
+        for label, look in zip(labels, looks, strict=False)
+    ]
     keys += panels.interval_keys(table, scores)
     if incomparable.any():
         keys.append(panels.key(NOT_COMPARABLE, **panels.HOLLOW))
@@ -136,7 +143,7 @@ def _score_axis(ax: Axes, table: pd.DataFrame, score: str) -> None:
     for suffix in panels.INTERVALS:
         limits = table.filter([f"{score}_low{suffix}", f"{score}_high{suffix}"])
         # One lineage can stretch an interval over every value. It runs off the axis, and does not squeeze the rest.
-        informative = limits.max(axis=1) - limits.min(axis=1) <= WIDEST_IN_VIEW
+        informative = limits.max(axis=1) - limits.min(axis=1) <= USELESS_WIDTH
         in_view += limits[informative].to_numpy().ravel().tolist()
     low, high = np.nanmin(in_view), np.nanmax(in_view)
     ax.set_xlim(low - 0.05 * (high - low), high + 0.05 * (high - low))
@@ -181,20 +188,25 @@ def prevalence(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure | None:
     return figure
 
 
-def _tier_panels(table: pd.DataFrame, ylabel: str, share: str) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+def _tier_panels(
+    table: pd.DataFrame, ylabel: str, share: str, height: float
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     """A panel for each gene, with the tiers along x from the smallest. Each row gains its `place` there."""
     if "cohort" in table and table["cohort"].nunique() > 1:
         raise ValueError("The table has several cohorts: draw one at a time, with table[table['cohort'] == name]")
     tiers = pd.Index(table.sort_values("size", kind="stable")["tier"].unique())
     table = table.assign(place=tiers.get_indexer(table["tier"]))
-    figure, genes = panels.gene_panels(table, "Tier, by training size", ylabel, height=1.4, share=share)
+    figure, genes = panels.gene_panels(table, "Tier, by training size", ylabel, height=height, share=share)
     labels = panels.short_names(tiers, 16)
     longest = max(map(len, labels))
     crowded = len(labels) * longest * max(2, panels.columns_for(len(genes))) > ROOM_FOR_TIERS
     if crowded:
         figure.set_figheight(figure.get_figheight() + 0.06 * longest)
     for ax, _ in genes:
-        ax.tick_params(axis="x", labelrotation=90 if crowded else 0)
+        if crowded:
+            # Upright labels above an empty place in the last row would push the rows apart.
+            ax.xaxis.set_visible(ax.get_subplotspec().is_last_row())  # type: ignore[union-attr]
+            ax.tick_params(axis="x", labelrotation=90)
     first = genes[0][0]
     first.set_xticks(range(len(tiers)), labels)
     first.set_xlim(-0.5, len(tiers) - 0.5)
@@ -226,7 +238,7 @@ def scaling(table: pd.DataFrame, scores: Sequence[str] = ("mcc", "fnr", "ppv", "
     table = table.dropna(subset="size")
     if table["tier"].nunique() < 2:
         return None
-    figure, genes = _tier_panels(table, "Score", share="xy")
+    figure, genes = _tier_panels(table, "Score", share="xy", height=2.2 if table["gene"].nunique() <= 8 else 1.4)
     for ax, rows in genes:
         places = rows["place"].to_numpy()
         # `joins_previous` speaks of the very next tier, so a tier that was filtered out breaks the line too.
@@ -236,17 +248,17 @@ def scaling(table: pd.DataFrame, scores: Sequence[str] = ("mcc", "fnr", "ppv", "
             x = places + 0.5 * ((index + 0.5) / len(scores) - 0.5)
             y, colour = rows[score].to_numpy(float), LOOKS[score]["color"]
             if f"{score}_low" in rows:
-                _strokes(ax, x, rows[f"{score}_low"], rows[f"{score}_high"], color=colour, linewidth=0.6)
+                _strokes(ax, x, rows[f"{score}_low"], rows[f"{score}_high"], color=colour, **ERROR_BAR)
             if f"{score}_min" in rows:
-                _strokes(ax, x, rows[f"{score}_min"], rows[f"{score}_max"], color=colour, linewidth=7, alpha=0.35)
+                _strokes(ax, x, rows[f"{score}_min"], rows[f"{score}_max"], color=colour, **SEED_RANGE)
             steps = panels.segments(x[:-1][joined], x[1:][joined]), panels.segments(y[:-1][joined], y[1:][joined])
-            ax.plot(*steps, color=colour, linewidth=0.9)
-            ax.plot(x, y, linestyle="", markersize=2.8, **LOOKS[score])
+            ax.plot(*steps, color=colour, linewidth=0.7)
+            ax.plot(x, y, linestyle="", markersize=2, mew=0.5, **LOOKS[score])
     panels.few_ticks(genes[0][0].yaxis, 6)
     keys = [panels.key(panels.SCORE_LABELS[score], **LOOKS[score]) for score in scores]
-    keys.append(panels.key("95% interval", linewidth=0.6))
+    keys.append(panels.key("95% interval", linestyle="", marker="|", mew=0.6, markersize=8))
     if (table["n_seeds"] > 1).any():
-        keys.append(panels.key("range of the seeds", linewidth=7, alpha=0.35))
+        keys.append(panels.key("range of the seeds", **SEED_RANGE))
     panels.legend(figure, keys)
     return figure
 
@@ -267,7 +279,7 @@ def plateau(table: pd.DataFrame) -> Figure | None:
     """
     if table["mcc_diff"].isna().all():
         return None
-    figure, genes = _tier_panels(table, "MCC still to gain", share="x")
+    figure, genes = _tier_panels(table, "MCC still to gain", share="x", height=1.4)
     for ax, rows in genes:
         margin, x = rows["margin"].max(), rows["place"].to_numpy()
         ax.axhspan(0, margin, **MARGIN)

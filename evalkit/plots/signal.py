@@ -76,7 +76,8 @@ def signal_histogram(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure |
                 scale.transform(rows["signal_from"]), scale.transform(rows["signal_to"]), rows[column], thinnest
             )
             tops = place + upwards * np.sqrt(counts / max(1, counts.max()))
-            for left, right, top in zip(*map(scale.inverted().transform, (starts, ends)), tops, strict=True):
+            lefts, rights = scale.inverted().transform(starts), scale.inverted().transform(ends)
+            for left, right, top in zip(lefts, rights, tops, strict=True):
                 if top != place:
                     bars.append([(left, place), (left, top), (right, top), (right, place)])
         ax.add_collection(PolyCollection(bars, facecolor=colour, linewidth=0, antialiased=False))

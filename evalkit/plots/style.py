@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -12,7 +13,6 @@ import numpy as np
 import seaborn as sns
 from matplotlib import font_manager, pyplot
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -25,6 +25,7 @@ from evalkit.wording import listing
 WIDTH = 7.0  # inches: a journal's full text width
 DPI = 150
 STAMP_HEIGHT = 0.1  # inches
+TRUETYPE = 42  # journals refuse matplotlib's default of Type 3 fonts
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a wine red for their yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#882255", "#E69F00", "#56B4E9", "#CC79A7")
 BLUE, ORANGE, GREEN = COLOURS[:3]
@@ -56,7 +57,7 @@ SETTINGS = {
     "lines.solid_capstyle": "butt",
     "legend.frameon": False,
     "legend.fontsize": 7.5,
-    "pdf.fonttype": 42,
+    "pdf.fonttype": TRUETYPE,
 }
 
 
@@ -100,36 +101,56 @@ class Plot(Figure):
 
 @dataclass(frozen=True)
 class Pictures:
-    """A figure as files. `width` is in inches, and `note` names any label that the font could not draw."""
+    """A figure as files. `width` is in inches, `words` are its labels, and `note` names any that no font could draw."""
 
     png: bytes
     print_png: bytes | None
     pdf: bytes | None
     width: float
+    words: str
     note: str
 
 
-def render(drawing: Figure | Axes | Any, *, stamp: str = "", pdf: bool = False, print_png: bool = False) -> Pictures:
+def _figure_of(drawing: Any) -> Figure:
+    """The whole figure of an Axes, or of whatever else seaborn or pandas has returned."""
+    if isinstance(drawing, np.ndarray):  # of Axes
+        drawing = drawing.flat[0]
+    if hasattr(drawing, "on"):  # a plot of `seaborn.objects`, which is not drawn yet
+        figure = Figure(layout="constrained")
+        drawing.on(figure).plot()
+        return figure
+    return drawing.figure.figure  # an Axes may lie in a subfigure, and a Figure is its own `figure`
+
+
+def render(drawing: Any, *, stamp: str = "", pdf: bool = False, print_png: bool = False) -> Pictures:
     """Draw a Figure, an Axes or a seaborn grid, with nothing cropped.
 
     `stamp` is a few words for the corner, which stay with a figure that is copied without its caption.
-    `print_png` asks for a second PNG at 300 dpi, and for TrueType fonts in the PDF.
+    `print_png` asks for a second PNG at 300 dpi.
     """
-    figure = drawing.figure.figure  # an Axes may lie in a subfigure, and a Figure is its own `figure`
+    figure = _figure_of(drawing)
     # A figure made with pyplot would otherwise show again at the end of its cell.
     if figure.canvas.manager:
         pyplot.close(figure)
     style = house_style() if isinstance(figure, Plot) else contextlib.nullcontext()
     with style, _stamped(figure, stamp), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # `note` says so in words
-        image, whole_page = _draw(figure, 2 * DPI if print_png else DPI)
+        dpi = 2 * DPI if print_png else DPI
+        image, whole_page = _draw(figure, dpi)
+        # Tick labels exist only once the figure is drawn.
+        texts = list(_visible_texts(figure))
+        lacking = [text for text in texts if not _can_draw(text)]
+        boxed = [text for text in lacking if not _borrow_font(text)]
+        if boxed != lacking:
+            image, whole_page = _draw(figure, dpi)
         shown = image.reduce(2) if print_png else image
         return Pictures(
             png=_as_png(shown, DPI),
-            print_png=_as_png(image, 2 * DPI) if print_png else None,
-            pdf=_as_pdf(figure, whole_page, true_type=print_png) if pdf else None,
+            print_png=_as_png(image, dpi) if print_png else None,
+            pdf=_as_pdf(figure, whole_page) if pdf else None,
             width=shown.width / DPI,
-            note=_font_note(figure),
+            words=" ".join(dict.fromkeys(text.get_text() for text in texts)),
+            note=_font_note(boxed),
         )
 
 
@@ -173,12 +194,11 @@ def _as_png(image: Image.Image, dpi: int) -> bytes:
     return content.getvalue()
 
 
-def _as_pdf(figure: Figure, whole_page: bool, *, true_type: bool) -> bytes:
-    """Some publishers ask for TrueType fonts, but embedding them takes twice as long as drawing the figure."""
+def _as_pdf(figure: Figure, whole_page: bool) -> bytes:
     content = io.BytesIO()
     engine = figure.get_layout_engine()
     figure.set_layout_engine(None)  # the PNG's layout stands
-    with mpl.rc_context({"pdf.fonttype": 42 if true_type else 3}):
+    with mpl.rc_context({"pdf.fonttype": TRUETYPE}):
         page = None if whole_page else "tight"
         Figure.savefig(figure, content, format="pdf", bbox_inches=page, metadata={"CreationDate": None})
     figure.set_layout_engine(engine)
@@ -194,15 +214,35 @@ def _visible_texts(artist: Artist) -> Iterator[Text]:
             yield from _visible_texts(child)
 
 
-def _font_note(figure: Figure) -> str:
-    unusual = [text for text in _visible_texts(figure) if not text.get_text().isascii()]
-    names = dict.fromkeys(f"“{text.get_text()}”" for text in unusual if not _can_draw(text))
-    return f"The figure's font lacks characters of {listing(names)}, and shows boxes for them." if names else ""
-
-
 def _can_draw(text: Text) -> bool:
-    font = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))
-    return all(font.get_char_index(ord(character)) for character in text.get_text().replace("\n", ""))
+    words = text.get_text()
+    return words.isascii() or not _lacking(words, font_manager.findfont(text.get_fontproperties()))
+
+
+def _lacking(characters: str, font_file: str) -> str:
+    font = font_manager.get_font(font_file)
+    return "".join(
+        character for character in characters if character != "\n" and not font.get_char_index(ord(character))
+    )
+
+
+def _borrow_font(text: Text) -> bool:
+    """Let an installed font draw the characters that the text's own lacks. False if there is no such font."""
+    needed = _lacking(text.get_text(), font_manager.findfont(text.get_fontproperties()))
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.fname):
+        # Matplotlib's "Last Resort" has a box for every character.
+        is_usable = font.fname.lower().endswith((".ttf", ".ttc")) and not font.name.startswith("Last Resort")
+        if is_usable and Path(font.fname).exists() and not _lacking(needed, font.fname):
+            text.set_fontfamily([*text.get_fontfamily(), font.name])
+            return True
+    return False
+
+
+def _font_note(boxed: list[Text]) -> str:
+    names = dict.fromkeys(f"“{text.get_text()}”" for text in boxed)
+    if not names:
+        return ""
+    return f"The figure's font lacks characters of {listing(names, most=len(names))}, and shows boxes for them."
 
 
 def warm_up() -> None:

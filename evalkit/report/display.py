@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalkit.analyses import glossary
+from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.cohort import Cohort
 from evalkit.wording import (
     NOT_AVAILABLE,
@@ -32,6 +33,8 @@ NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<âˆ’-]?\d[\d,.%â€
 # In characters: what fits across A4 at the size of printed tables, and the space between two columns.
 PAGE_WIDTH, CELL_PADDING = 128, 2
 LONGEST_LABEL = 20
+# A user's table may mean something else by these words, so they get their headings only beside another of our columns.
+OURS_BESIDE = {"size": "n_training", "mode": "side", "delta": "pred_miss", "text": "severity"}
 
 
 def to_tsv(table: pd.DataFrame) -> str:
@@ -71,6 +74,9 @@ def readable(
 ) -> pd.DataFrame:
     """The chosen columns as text, under their headings. `Report.table` describes the parameters."""
     labelled = with_row_labels(table)
+    for name in [*(() if columns is None else columns), *intervals, *new_lineages]:
+        if name not in labelled:
+            raise InputError("the table", f"no column {quoted(name)}; {suggestion(name, flat_headings(labelled))}")
     chosen = _default_columns(labelled, intervals, new_lineages) if columns is None else labelled[list(columns)]
     # In a cross-table, the name of the columns stands above them.
     across = table.columns.name if isinstance(table, pd.DataFrame) else None
@@ -78,14 +84,20 @@ def readable(
     cells: list[list[str]] = []
 
     def add(title: str, name: object, texts: Iterable[str]) -> None:
-        above = heading(str(across)) if across is not None and name in table.columns else ""
-        headings.append(title if across is None else (above, title))
+        if across is None:
+            headings.append(title)
+        elif name in table.columns:
+            headings.append((heading(str(across)), str(name)))
+        else:
+            headings.append(("", title))
         cells.append(list(texts))
 
     for name, values in chosen.items():
         if isinstance(name, tuple):
             headings.append(tuple(map(str, name)))
             cells.append(_cells("", values))
+        elif name in OURS_BESIDE and OURS_BESIDE[str(name)] not in labelled:
+            add(str(name), name, _cells("", values))
         elif name in intervals:
             limits = labelled[f"{name}_low"], labelled[f"{name}_high"]
             add(f"{heading(str(name))} (95% CI)", name, _joined_alike(map(with_interval, values, *limits)))
@@ -93,11 +105,8 @@ def readable(
             add(heading(str(name)), name, _cells(str(name), values))
         if name in new_lineages:
             limits = labelled[f"{name}_low_st"], labelled[f"{name}_high_st"]
-            add(
-                f"{heading(str(name))}, 95% CI for new lineages",
-                name,
-                _joined_alike(map(lineage_interval_text, *limits)),
-            )
+            texts = _joined_alike(map(lineage_interval_text, *limits))
+            add(f"{heading(str(name))}, 95% CI for new lineages", name, texts)
     return pd.DataFrame(zip(*cells, strict=True), columns=pd.Index(headings), dtype=object)
 
 
@@ -169,7 +178,7 @@ def notes(table: pd.DataFrame) -> str:
     texts = table["note"].astype("str").fillna("")
     if not any(texts.tolist()):
         return ""
-    table = table.filter(["gene", "tier"]).assign(note=texts.to_numpy()).reset_index(drop=True)
+    table = table.filter(["gene", "tier", "member"]).assign(note=texts.to_numpy()).reset_index(drop=True)
     if "gene" in table:
         table = table.assign(note=_with_extent(table))
     noted = table[table["note"] != ""].drop_duplicates([c for c in ("gene", "note") if c in table])
@@ -187,11 +196,13 @@ def gene_notes(table: pd.DataFrame) -> str:
 
 
 def _with_extent(table: pd.DataFrame) -> pd.Series:
-    """A note that holds for only some of a gene's rows says so, and names their tiers if it can."""
+    """A note that holds for only some of a gene's rows says so, and names their tiers or alleles if it can."""
     notes, n_rows = table["note"].copy(), table["gene"].value_counts()
     for (gene, note), rows in table[notes != ""].groupby(["gene", "note"], observed=True):
         if "tier" in table and rows["tier"].nunique() < table["tier"].nunique():
             notes[rows.index] = f"{note} at {listing(rows['tier'].unique())}"
+        elif "member" in table and len(rows) < n_rows[gene]:
+            notes[rows.index] = f"{note} ({listing(rows['member'])})"
         elif len(rows) < n_rows[gene]:
             notes[rows.index] = f"{note} (in some cases)"
     return notes
@@ -215,6 +226,11 @@ def is_numeric(cells: Iterable[str]) -> bool:
 def flat_headings(table: pd.DataFrame) -> list[str]:
     """One heading for each column, for formats with a single row of them."""
     return [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in table.columns]
+
+
+def text_rows(shown: pd.DataFrame) -> list[list[str]]:
+    """The headings of a `readable` table, and then its rows."""
+    return [flat_headings(shown), *shown.to_numpy().tolist()]
 
 
 def italic_names(cohort: Cohort) -> tuple[str, ...]:
@@ -327,16 +343,15 @@ def _table_html(shown: pd.DataFrame, italic: Sequence[str]) -> str:
     return f"<table{size}><thead>{head}</thead><tbody>\n{body}\n</tbody></table>"
 
 
-def finding_html(severity: str, text: str, where: str = "", italic: Sequence[str] = ()) -> str:
-    """One finding as an item of an HTML list. `where` names the runs that it is about."""
-    runs = f' <span class="where">{marked_up(where)}</span>' if where else ""
-    return f'<li class="{severity}"><b>{severity.capitalize()}.</b> {marked_up(text, italic)}{runs}</li>'
+def finding_html(severity: str, markup: str) -> str:
+    """One finding, given as HTML, as an item of a list."""
+    return f'<li class="{severity}"><b>{severity.capitalize()}.</b> {markup}</li>'
 
 
 def findings_html(findings: pd.DataFrame, italic: Sequence[str] = ()) -> str:
     """A table of findings, with their advice, as an HTML list."""
     pairs = zip(findings["severity"], findings["text"], strict=True)
-    items = "".join(finding_html(severity, text, italic=italic) for severity, text in pairs)
+    items = "".join(finding_html(severity, marked_up(text, italic)) for severity, text in pairs)
     return f'<ul class="findings">{items}</ul>' if items else ""
 
 

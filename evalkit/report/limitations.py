@@ -1,5 +1,6 @@
 """The findings of every run of a study, merged so that each is said once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from evalkit.finding import SEVERITIES, Finding
 from evalkit.inputs.study_file import ALL
+from evalkit.report.display import finding_html, marked_up
 from evalkit.wording import listing
 
 if TYPE_CHECKING:
@@ -79,21 +81,46 @@ class Limitations:
                 parts.append(f"{listing(named, most=20)} on {own if cohort == ALL else f'holdout {cohort}'}")
         return "; ".join(parts)
 
-    def where(self, limitation: Limitation) -> str:
-        """Which runs a limitation is about. Nothing needs saying of the whole study, or of its only run."""
+    def html(self, italic: Sequence[str], *, advice: bool) -> str:
+        """The main limitations as a list, each with the runs that it is about and perhaps its advice."""
+        items = []
+        for limitation in self.main:
+            finding = limitation.finding
+            before, after = self.where(limitation)
+            markup = marked_up(f"{before} {finding.fact}", italic)
+            if after:
+                markup += f' <span class="where">{marked_up(after, italic)}</span>'
+            if advice and finding.advice:
+                markup += f' <span class="advice">{marked_up(finding.advice, italic)}</span>'
+            items.append(finding_html(finding.severity, markup))
+        return f'<ul class="findings">{"".join(items)}</ul>'
+
+    def where(self, limitation: Limitation) -> tuple[str, str]:
+        """The words before and after a limitation that say which runs it is about.
+
+        Runs other than the leading one are named first, or a reader would take the fact for one about the main scores.
+        """
         if not limitation.runs or self._n_runs == 1:
-            return ""
-        found = f"Found in {self.name_runs(limitation.runs)}."
+            return "", ""
+        runs, similar = self.name_runs(limitation.runs), self._similar(limitation)
+        if self._lead in limitation.runs:
+            return "", f"Found in {runs}. {similar}".strip()
+        return f"In {runs}:", similar
+
+    def _similar(self, limitation: Limitation) -> str:
         similar = [run for run in limitation.similar_runs if run not in limitation.runs]
         if not similar:
-            return found
+            return ""
         others = "every other run" if len({*similar, *limitation.runs}) == self._n_runs else self.name_runs(similar)
         further = f", there also for {listing(limitation.further_genes, 12)}" if limitation.further_genes else ""
-        return f"{found} Similar in {others}{further}."
+        return f"Similar in {others}{further}."
 
     def variants_table(self, column: str) -> pd.DataFrame:
         """The variants as rows, with their `fact` or their whole `text`."""
-        rows = [(v.finding.severity, self.name_runs(v.runs), getattr(v.finding, column)) for v in self.variants]
+        rows = [
+            (variant.finding.severity, self.name_runs(variant.runs), getattr(variant.finding, column))
+            for variant in self.variants
+        ]
         return pd.DataFrame(rows, columns=["severity", "Runs", "text"])
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from evalkit.analyses import glossary
 from evalkit.analyses.labels import SIMULATED, describe
 from evalkit.report import display
-from evalkit.report.display import flat_headings, is_numeric, with_italics
+from evalkit.report.display import is_numeric, text_rows, with_italics
 from evalkit.report.privacy import Pseudonyms
 from evalkit.wording import listing
 
@@ -75,7 +75,7 @@ def headline_caption(run: "Run") -> str:
 
 
 def _cells(shown: pd.DataFrame, convert: Callable[[str], str]) -> list[list[str]]:
-    return [[convert(cell) for cell in row] for row in [flat_headings(shown), *shown.to_numpy().tolist()]]
+    return [[convert(cell) for cell in row] for row in text_rows(shown)]
 
 
 def to_markdown(shown: pd.DataFrame, caption: str, genes: Sequence[str]) -> str:
@@ -132,14 +132,16 @@ def main_tables(study: "Study") -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"{caption} {scope}", display.readable(by_gene, columns, SCORES)
     pairs = study.comparisons[study.comparisons["cohort"] == cohort]
     if len(pairs):
-        differences = ["mcc_diff", "fnr_diff"]
+        differences = ["mcc_diff", "fnr_diff", "fpr_diff"]
         columns = ["gene", "tier_a", "tier_b", "n", *differences, "verdict"]
         caption = "Paired differences, the second minus the first, on the n samples that both call. Seeds are averaged."
-        yield f"{caption} {scope}", display.readable(pairs, columns, differences)
+        yield f"{caption} {display.gene_notes(pairs)} {scope}", display.readable(pairs, columns, differences)
     plateau = study.plateau[study.plateau["cohort"] == cohort]
     if len(plateau):
-        columns = ["gene", "verdict", "plateau_tier", "mcc_smallest", "mcc_largest", "next_doubling_at_most"]
-        caption = "Where more training data stops helping. The bound on the next doubling assumes diminishing returns."
+        columns = ["gene", "verdict", "plateau_tier", "mcc_smallest", "mcc_largest"]
+        columns += ["call_rate_smallest", "call_rate_largest", "next_doubling_at_most"]
+        caption = "Where more training data stops helping. Seeds are averaged."
+        caption += " The bound on the next doubling assumes diminishing returns."
         yield f"{caption} {display.gene_notes(plateau)} {scope}", display.readable(plateau, columns)
     if lead.corrected[SCORES].notna().any(axis=None):
         caption = "Scores against measured copy numbers, weighted to the whole cohort."
@@ -212,15 +214,15 @@ def _add_table(document: Any, shown: pd.DataFrame, italic: Sequence[str], style_
     for column, width in zip(table.columns, widths, strict=True):
         column.width = width
     numeric = [is_numeric(cells) for _, cells in shown.items()]
-    texts = [flat_headings(shown), *shown.to_numpy().tolist()]
-    for index, (row, row_texts) in enumerate(zip(table.rows, texts, strict=True)):
+    for index, (row, row_texts) in enumerate(zip(table.rows, text_rows(shown), strict=True)):
         for cell, text, width, is_number in zip(row.cells, row_texts, widths, numeric, strict=True):
             cell.width, paragraph = width, cell.paragraphs[0]
             # By its id, since python-docx searches all the styles for each name that it is given.
             paragraph._p.style = style_id
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if is_number else None
             # A short table stays on one page.
-            paragraph.paragraph_format.keep_with_next = index < len(shown) <= 20 or None
+            if len(shown) <= 20 and index < len(shown):
+                paragraph.paragraph_format.keep_with_next = True
             _add_text(paragraph, text, italic, bold=index == 0)
     # Word repeats the row of headings on each page.
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))

@@ -96,6 +96,7 @@ def section(blocks: Sequence[Block], title: str, *, keep_prose: bool = True) -> 
     """Blocks under one main heading, which is the `title` unless they open with a heading above all others.
 
     A question with nothing under it is left out. Without `keep_prose`, so is one that has prose and no result.
+    Those that say why they show nothing close the section, in one short entry for each reason.
     """
     if all(block.kind == "heading" for block in blocks):
         return []
@@ -114,18 +115,21 @@ def section(blocks: Sequence[Block], title: str, *, keep_prose: bool = True) -> 
             questions.append([])
         (questions[-1] if questions else introduction).append(block)
     no_answer = {"heading"} if keep_prose else {"heading", "prose"}
-    questions = [question for question in questions if any(block.kind not in no_answer for block in question)]
-    return [top, *introduction, *_with_unanswered_folded(questions)]
-
-
-def _with_unanswered_folded(questions: list[list[Block]]) -> Iterator[Block]:
-    """Successive questions that go unanswered for one reason become one short entry."""
-    for reason, group in itertools.groupby(questions, _reason_unanswered):
-        if reason:
-            titles = " ".join(question[0].content for question in group)
-            yield Block("absent", f'<div class="unanswered"><b>Unanswered: {titles}</b>{reason}</div>')
-        else:
-            yield from itertools.chain(*group)
+    answered: list[Block] = []
+    unanswered: dict[str, list[str]] = {}
+    for question in questions:
+        if reason := _reason_unanswered(question):
+            unanswered.setdefault(reason, []).append(question[0].content)
+        elif any(block.kind not in no_answer for block in question):
+            answered += question
+    if not answered and not keep_prose:
+        # The introduction would tell of an analysis that was not made.
+        introduction = [block for block in introduction if block.kind != "prose"]
+    closing = [
+        Block("absent", f'<div class="unanswered"><b>Unanswered: {" ".join(titles)}</b> {reason}</div>')
+        for reason, titles in unanswered.items()
+    ]
+    return [top, *introduction, *answered, *closing]
 
 
 def _reason_unanswered(question: list[Block]) -> str:
@@ -190,7 +194,8 @@ def _output(output: Any, tags: frozenset[str]) -> Iterator[Block]:
     if kind := next((kind for kind in IMAGE_TYPES if kind in data), None):
         width = int(metadata.get(kind, {}).get("width", 0))
         if kind == "image/svg+xml":
-            block, encoded = replace(block, words=data[kind]), base64.b64encode(data[kind].encode()).decode()
+            block = replace(block, words=data[kind])
+            encoded = base64.b64encode(data[kind].encode()).decode()
         else:
             encoded = data[kind].strip()
         yield replace(block, kind="figure", image=f"data:{kind};base64,{encoded}", width=width)
@@ -211,8 +216,8 @@ def _printed(text: str, tags: frozenset[str]) -> Block:
 
 def render(template: str, **values: Any) -> str:
     """One of the templates in `assets/templates`, filled in."""
-    shared = {"version": __version__, "script": SCRIPT, "script_digest": SCRIPT_DIGEST, "marked_up": display.marked_up}
-    return TEMPLATES.get_template(template).render(**shared, **values)
+    page = TEMPLATES.get_template(template)
+    return page.render(version=__version__, script=SCRIPT, script_digest=SCRIPT_DIGEST, **values)
 
 
 def notebook_page(notebook: Any, title: str, links: Links, siblings: Links = ()) -> str:
@@ -242,7 +247,7 @@ def index_page(study: "Study", jobs: Sequence["Job"], limitations: Limitations, 
         title=study.spec.file.title,
         simulated=study.simulated,
         lead=study.lead.cohort.spec,
-        italic=italic,
+        findings=limitations.html(italic, advice=True),
         limitations=limitations,
         variants=display.to_html(display.readable(limitations.variants_table("text")), italic),
         runs=runs,

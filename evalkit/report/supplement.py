@@ -13,7 +13,6 @@ from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, exclusi
 from evalkit.bundled import NOTEBOOKS
 from evalkit.inputs.study_file import ALL
 from evalkit.report import display, manuscript
-from evalkit.report.display import to_tsv
 from evalkit.report.limitations import Limitations
 from evalkit.report.methods import methods
 from evalkit.report.pages import Block, blocks_of, heading, index_page, numbered, render, section, under
@@ -46,6 +45,9 @@ TERMS = {
     "TN": "true negative",
     "CRR": "copy ratio: a gene's depth over what the model expects there, relative to the rest of the chromosome",
     "PCN": "plasmid copy number, the depth of a plasmid gene over that of the chromosome",
+    "NPV": "negative predictive value, the share of samples called normal that are normal",
+    "F1": "the harmonic mean of precision and recall",
+    "KS": "Kolmogorov-Smirnov statistic, the largest gap between recall and the false-positive rate",
     "SD": "standard deviation",
     "ROC": "receiver operating characteristic",
     "AUC": "area under the curve",
@@ -65,7 +67,7 @@ def study_pages(study: "Study", plan: "Plan") -> dict[str, str | bytes]:
         for file in map(Path, block.files):
             extras[f"supplement_figures/{block.label.replace(' ', '_')}{file.suffix}"] = file.read_bytes()
     if pseudonyms.of:
-        extras["sample_key.tsv"] = to_tsv(pseudonyms.key())
+        extras["sample_key.tsv"] = display.to_tsv(pseudonyms.key())
     page = render("supplement.html", title=study.spec.file.title, simulated=study.simulated, blocks=blocks)
     return {"supplement.html": page, "index.html": index_page(study, plan.jobs, limitations, list(extras)), **extras}
 
@@ -102,7 +104,10 @@ class Supplement:
         """A caption names its samples only where they are not those that the first screen names."""
         lead = self.lead.cohort
         cohorts = {name: list(self.study.cohorts_on(name).values()) for name in self.study.runs}
-        said = {describe(lead), describe_tiers([cohorts[lead.spec.cohort]]), describe_tiers([*cohorts.values()])}
+        said = {describe(lead), describe_tiers([*cohorts.values()])}
+        # With several holdouts, each has figures and tables that only the caption tells apart.
+        if len(self.study.spec.file.holdouts) < 2:
+            said.add(describe_tiers([cohorts[lead.spec.cohort]]))
         for block in blocks:
             yield replace(block, scope="" if block.scope in said else block.scope.removesuffix(f" {SIMULATED}."))
 
@@ -139,21 +144,25 @@ class Supplement:
             sentences.append(f"Scores are of the first of {n_seeds} random seeds; tiers are compared by their mean.")
         return " ".join([*sentences, manuscript.explain_events(self.lead), exclusions(cohort)])
 
-    def _scaling_answer(self) -> Block:
-        gains, plateau = self.study.sentence("comparisons"), self.study.sentence("plateau")
+    def _scaling_paragraphs(self) -> tuple[list[str], list[str]]:
+        """The scaling answer for the first holdout, with any caution that holds for all, and that for the others."""
+        gains = self.study.sentence("comparisons").split("\n\n")
+        plateaus = self.study.sentence("plateau").split("\n\n")
         # Both may tell of the same change in call rate.
-        plateau = ". ".join(sentence for sentence in plateau.split(". ") if sentence not in gains)
-        paragraphs = [display.marked_up(text, self.italic) for text in (gains, plateau) if text]
-        return Block("answer", "</p><p>".join(paragraphs))
+        said = " ".join(gains)
+        plateaus = [". ".join(part for part in text.split(". ") if part not in said) for text in plateaus]
+        n_holdouts = max(1, self.study.plateau["cohort"].nunique())
+        first = [gains[0], " ".join([plateaus[0], *plateaus[n_holdouts:]])]
+        return list(filter(str.strip, first)), [*gains[1:], *plateaus[1:n_holdouts]]
+
+    def _scaling_answer(self) -> Block:
+        paragraphs, _ = self._scaling_paragraphs()
+        return Block("answer", "</p><p>".join(display.marked_up(text, self.italic) for text in paragraphs))
 
     def _limitations(self) -> Iterator[Block]:
         yield heading("Limitations", 2)
-        items = [
-            display.finding_html(item.finding.severity, item.finding.fact, self.limitations.where(item), self.italic)
-            for item in self.limitations.main
-        ]
-        if items:
-            yield Block("findings", f'<ul class="findings">{"".join(items)}</ul>')
+        if self.limitations.main:
+            yield Block("findings", self.limitations.html(self.italic, advice=False))
         else:
             yield self._say("None of the checks on the inputs and the results found a limitation.")
 
@@ -171,16 +180,19 @@ class Supplement:
                 yield from section(staying, title, keep_prose=not job.notebook.is_unedited)
 
     def _other_runs(self) -> Iterator[Block]:
-        """The in-sample runs of a full supplement, and what an edited first notebook tags for every run."""
+        """Later holdouts, a full supplement's in-sample runs, and what an edited first notebook tags for each run."""
         blocks = []
+        if len(self.study.spec.file.holdouts) > 1 and (later := self._scaling_paragraphs()[1]):
+            blocks += [heading("Does more training data help on the other holdouts?", 3), *map(self._say, later)]
         for run in (run for runs in self.study.runs.values() for run in runs.values() if run is not self.lead):
             spec, own = run.cohort.spec, []
             if self.study.spec.file.supplement == "full" and spec.cohort == ALL:
-                own.append(self._table(manuscript.headline_caption(run), display.headline(run.metrics)))
+                caption = f"The calls against the truth, as in Table S1. {display.gene_notes(run.metrics)}"
+                own.append(self._table(caption, display.headline(run.metrics)))
             first = next((job for job in self.jobs if job.run == spec), None)
             if first and not first.notebook.is_unedited:
-                tagged = [b for b in blocks_of(first.executed()) if b.tags & {"findings", "headline"}]
-                own += [b for b in tagged if b.kind not in PAGE_KINDS and "page-only" not in b.tags]
+                tagged = [block for block in blocks_of(first.executed()) if block.tags & {"findings", "headline"}]
+                own += [block for block in tagged if block.kind not in PAGE_KINDS and "page-only" not in block.tags]
             if own:
                 blocks += [heading(describe(run.cohort), 3), *(replace(block, scope="") for block in own)]
         yield from [heading("The other runs", 2), *blocks] if blocks else ()
@@ -199,11 +211,7 @@ class Supplement:
         yield (
             "Counts and scores of every run",
             "True and false positives and negatives of each gene in each run, among samples with truth and a call.",
-            display.readable(
-                self.study.metrics,
-                ["cohort", "tier", "gene", *counts, "n_no_call", *scores],
-                scores,
-            ),
+            display.readable(self.study.metrics, ["cohort", "tier", "gene", *counts, "n_no_call", *scores], scores),
         )
         least = self.study.spec.settings.min_group_n
         by_st = manuscript.large_sts(self.lead)
@@ -212,6 +220,13 @@ class Supplement:
             f"Each gene in each ST with {least:,} or more evaluated samples.{_cut(by_st)}",
             display.readable(by_st.head(MOST_ROWS), ["gene", "st", "n_eval", *counts, *scores], scores),
         )
+        for column in (column for column in self.lead.by_columns if column != "st"):
+            groups = self.pseudonyms.in_table(self.lead.by(column))
+            yield (
+                f"Scores by {column}",
+                f"Each gene in each group of {column}. The group N/A has the samples without a value.{_cut(groups)}",
+                display.readable(groups.head(MOST_ROWS), ["gene", column, "n_eval", *counts, *scores], scores),
+            )
         discordant = self.lead.discordant
         columns = ["sample_id", "gene", "outcome", "truth", "call", "signal", "measured"]
         columns += ["truth_alleles", "called_alleles", "st", "species"]

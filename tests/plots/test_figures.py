@@ -152,6 +152,19 @@ def test_scaling_joins_only_comparable_tiers_and_shows_the_seeds():
         plots.scaling(STUDY.scaling)
 
 
+def test_a_narrow_interval_has_caps_that_reach_beyond_its_marker():
+    interval, *_, points = plots.scaling(TABLES["scaling"](), ["mcc"]).axes[0].lines
+    assert interval.get_marker() == "_"
+    assert interval.get_markersize() > 2 * points.get_markersize()
+
+
+def test_a_figure_says_when_it_leaves_out_groups_or_genes():
+    table = RUN.by("country")
+    assert plots.by_group(table, "country").get_suptitle() == ""
+    title = plots.by_group(table, "country", most=2, most_genes=3).get_suptitle()
+    assert title == "The 3 of 7 genes with the most errors, in the 2 largest of 6 groups"
+
+
 def test_ppv_has_its_band():
     rows = RUN.ppv_by_prevalence.query("gene == 'blaKPC'")
     band = plots.ppv_by_prevalence(rows).axes[0].collections[0].get_paths()[0].vertices

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from matplotlib import rc_context
 
 from evalkit.notebook import Report
-from tests.studies import build, files_of, noisy
+from tests.studies import build, call_files, files_of, noisy
 
 OPENING = """
 import matplotlib.pyplot as plt
@@ -126,7 +126,7 @@ def test_tags_place_the_users_cells(page):
     assert methods.find_previous("h2").get_text() == "Methods"
     assert [heading.get_text() for heading in page.select("h2")][-2:] == ["My misses", "Appendix"]
     words = page.main.get_text()
-    assert "Unanswered: Why one? Why two?Not shown: it takes two." in words
+    assert "Unanswered: Why one? Why two? Not shown: it takes two." in words
     assert not [
         left for left in ("An overview.", "For the page.", "Printed.", "check_parameters", "ROC AUC") if left in words
     ]
@@ -174,6 +174,31 @@ def test_a_report_saves_nothing_in_a_published_folder_and_says_so(built, capsys)
         Report(study.lead, out / "T/all", prefix="mine").table("misses", study.lead.metrics, "Something else.")
     assert table.read_bytes() == published
     assert "Saved nothing" in capsys.readouterr().out
+
+
+def test_one_tier_gets_no_account_of_a_comparison_that_was_not_made(page):
+    words = page.main.get_text()
+    assert "Each pair of tiers is compared" not in words
+    assert words.count("a paired comparison takes two tiers") == 1
+
+
+def test_each_of_two_holdouts_is_named_and_the_first_screen_has_the_first(command, tmp_path):
+    rows = noisy(160, sts=4).assign(ward=[f"W{i % 10}" for i in range(160)])
+    files = files_of(rows) | call_files(rows.assign(kpc=rows["true_kpc"]), "better")
+    files |= {"a.tsv": rows[["sample_id"]].head(80), "b.tsv": rows[["sample_id"]].tail(80)}
+    files["meta_ward.tsv"] = rows[["sample_id", "ward"]]
+    tiers = {"S": {"calls": "calls", "size": 10}, "L": {"calls": "better", "size": 20}}
+    holdouts = {"early": {"samples": "a.tsv"}, "late": {"samples": "b.tsv"}}
+    build(tmp_path, files, tiers=tiers, holdouts=holdouts, by=["ward"])
+    command("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
+    page = BeautifulSoup((tmp_path / "out/supplement.html").read_text("utf-8"), "html.parser")
+    answer = page.select_one(".answer").get_text()
+    assert ("holdout early" in answer, "holdout late" in answer, "one seed" in answer) == (True, False, True)
+    assert "holdout late" in page.find("h2", string="The other runs").find_next("p").get_text()
+    verdicts = [caption.get_text() for caption in page.select("figcaption") if "The verdict for" in caption.get_text()]
+    assert [re.search(r"Cohort (\w+)", caption)[1] for caption in verdicts] == ["early", "late"]
+    # The figure draws only the largest groups.
+    assert folded(page, "Scores by ward")["ward"].nunique() == 10
 
 
 def test_a_full_supplement_adds_the_signal_and_the_in_sample_runs(command, tmp_path):
