@@ -55,7 +55,7 @@ def test_a_bare_study_says_what_it_cannot_show(tmp_path, command):
 def test_users_text_stays_text(example, command, tmp_path):
     script, folder, out = "<script>$a_{$</script>", example.parent, tmp_path / "deep/out"
     metadata = pd.read_csv(folder / "metadata.tsv", sep="\t")
-    metadata.replace({"ST258": script, "ST11": "=1+1", "China": "中国", "Italy": script}).to_csv(
+    metadata.replace({"ST258": script, "ST11": "=1+1", "China": "中国\U0003fffd", "Italy": script}).to_csv(
         folder / "metadata.tsv", sep="\t", index=False
     )
     genes = {"=g$\\x{$<b>": {"side": "plasmid", "mode": "del", "truth_columns": "blaKPC", "call_columns": "blaKPC-2"}}
@@ -84,7 +84,7 @@ def test_users_text_stays_text(example, command, tmp_path):
     workbook = openpyxl.load_workbook(out / "scaling/supplementary_tables.xlsx")
     cells = [cell for sheet in workbook for row in sheet.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells if cell.value == "=1+1"} == {"s"}
-    assert "font lacks characters of “中国”" in text_of(out / "supplement.html")
+    assert "font lacks characters of “中国\U0003fffd”" in text_of(out / "supplement.html")  # which no font has
     assert_no_warnings(out)
 
 
