@@ -40,7 +40,7 @@ def compare_experiments(path_a: Path, path_b: Path, gated: Collection[str], **op
     both = f"{path_a} and {path_b}"
     _require_one_truth(spec_a, spec_b, both)
     a = load_cohort(spec_a)
-    b = _with_genes_of(a, load_cohort(spec_b))
+    b = _with_genes_of(a, load_cohort(spec_b.spelling_as(spec_a.calls)))
     calls_a, calls_b = calls_of_cohort(a), calls_of_cohort(b)
     require_shared_samples(calls_a._replace(name=str(path_a)), calls_b._replace(name=str(path_b)))
     if calls_a.name == calls_b.name:

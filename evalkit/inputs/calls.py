@@ -89,7 +89,7 @@ def read_call_table(path: Path, genes: Panel, key: str | None = None) -> CallTab
         | whole_copies(table, text, genes, calls)
         | {column: cells.numbers(table, text[column]) for column in wanted_signals}
     )
-    rows = cells.collapse(keyed_rows(table, rows), "sample_id", path)
+    rows = cells.collapse(keyed_rows(table, rows), path)
     return CallTable(path, tuple(table.header), frozenset(table.columns_read), rows, calls, signals)
 
 

@@ -106,24 +106,30 @@ def positions(table: Table, cells: pd.Series) -> pd.Series:
     return values
 
 
-def collapse(rows: pd.DataFrame, key: str, path: Path, indexed_by: str = "lines") -> pd.DataFrame:
-    """One row a key. Identical rows collapse, and rows that disagree are an error."""
-    if len(rows[key].unique()) == len(rows):
+def collapse(rows: pd.DataFrame, path: Path, indexed_by: str = "lines") -> pd.DataFrame:
+    """One row for each sample. Identical rows collapse, and rows that disagree are an error."""
+    if len(rows["sample_id"].unique()) == len(rows):
         return rows
-    repeated = rows[key].duplicated(keep=False)
+    repeated = rows["sample_id"].duplicated(keep=False)
     # How a run was listed, and which allele was named, are no disagreement.
     compared = [
         name for name in rows if name != "first_listed" and not isinstance(rows[name].dtype, pd.CategoricalDtype)
     ]
     distinct = rows.loc[repeated, compared].drop_duplicates()
-    clashing = distinct[key][distinct[key].duplicated()]
+    clashing = distinct["sample_id"][distinct["sample_id"].duplicated()]
     if len(clashing):
-        pair = distinct[distinct[key] == clashing.iloc[0]].iloc[:2]
+        pair = distinct[distinct["sample_id"] == clashing.iloc[0]].iloc[:2]
         column = pair.columns[pair.nunique(dropna=False) > 1][0]
-        a, b = (quoted("" if pd.isna(v) else f"{v:.15g}" if isinstance(v, float) else v) for v in pair[column])
-        cause = f"the rows for {key.removesuffix('_id')} {quoted(clashing.iloc[0])} disagree: {column} is {a} and {b}"
+        a, b = map(_as_written, pair[column])
+        cause = f"the rows for sample {quoted(clashing.iloc[0])} disagree: {column} is {a} and {b}"
         raise InputError(path, cause, f"{indexed_by} {pair.index[0]} and {pair.index[1]}")
-    return rows[~rows[key].duplicated()]
+    return rows[~rows["sample_id"].duplicated()]
+
+
+def _as_written(value: Any) -> str:
+    if pd.isna(value):
+        return quoted("")
+    return quoted(f"{value:.15g}" if isinstance(value, float) else value)
 
 
 def without_placeholders(text: pd.Series) -> pd.Series:

@@ -198,10 +198,10 @@ def load_cohort(spec: RunSpec) -> Cohort:
         training_typed = float(lineages.notna().mean())
 
     unverified = holdout.unverified_tiers(spec, listed, experiment.training, references)
-    overlaps = {
-        name: int(holdout.shared_with(samples[["sample_id"]], names_listed_in(path, spec), bridges, alike=False).sum())
-        for name, path in spec.other_holdouts
-    }
+    overlaps = {}
+    for name, path in spec.other_holdouts:
+        is_shared = holdout.shared_with(samples[["sample_id"]], names_listed_in(path, spec), bridges, alike=False)
+        overlaps[name] = int(is_shared.sum())
     dropped_names = tuple(sorted(dropped))
     tables = list({table.path: table for table in experiment.calls.values()}.values())
     return Cohort(
@@ -227,9 +227,7 @@ def load_cohort(spec: RunSpec) -> Cohort:
 def load_seeds(specs: Sequence[RunSpec]) -> list[Cohort]:
     """The cohort of each seed of one model. Seeds that call different genes are an error."""
     cohorts = [load_cohort(spec) for spec in specs]
-    first, *others = (
-        [data.name for data in cohort.genes if data.members or data.ignored_members] for cohort in cohorts
-    )
+    first, *others = map(_called_genes, cohorts)
     for spec, genes in zip(specs[1:], others, strict=True):
         if differing := [name for name in (*first, *genes) if (name in first) != (name in genes)]:
             raise InputError(
@@ -238,6 +236,10 @@ def load_seeds(specs: Sequence[RunSpec]) -> list[Cohort]:
                 f"{examples(differing, 8)}. Call every seed with the same genes, or list this one as a caller",
             )
     return cohorts
+
+
+def _called_genes(cohort: Cohort) -> list[str]:
+    return [data.name for data in cohort.genes if data.members or data.ignored_members]
 
 
 def check_runs(study: StudySpec, runs: Sequence[RunSpec]) -> None:

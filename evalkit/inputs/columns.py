@@ -59,11 +59,14 @@ def called_columns(path: Path, side: str | None, panel: Panel) -> Offered:
     for column in columns:
         if own_side := signal_side(column):
             signals.setdefault(plain_gene(column[4:]), set()).add(own_side)
-    offered = {c: {side} if side else signals.get(plain_gene(c), set()) for c in columns if not signal_side(c)}
-    # A column with no signal and no known name may hold anything, such as a year.
-    doubtful = [c for c in offered if plain_gene(c) not in signals and not any(gene.takes(c) for gene in panel)]
-    # A repeated name cannot be read here, and is refused later if it turns out to be a gene's.
-    doubtful = [column for column in doubtful if table.names.count(plain_name(column)) == 1]
+    offered, doubtful = {}, []
+    for column in (column for column in columns if not signal_side(column)):
+        offered[column] = {side} if side else signals.get(plain_gene(column), set())
+        # A column with no signal and no known name may hold anything, such as a year.
+        is_known = plain_gene(column) in signals or any(gene.takes(column) for gene in panel)
+        # A repeated name cannot be read here, and is refused later if it turns out to be a gene's.
+        if not is_known and table.has_once(column):
+            doubtful.append(column)
     batch = next(table.batches({column: (column,) for column in doubtful}), None) if doubtful else None
     others = [column for column in doubtful if batch is None or not cells.look_like_counts(batch[column].to_pandas())]
     return {column: sides for column, sides in offered.items() if column not in others}
@@ -78,8 +81,10 @@ def on_the_callers_sides(panel: Panel, offered: Offered) -> Panel:
     genes = []
     for gene in panel:
         sides = _sides_of(gene, offered)
-        moved = {"mode": "presence", "truth_from": "amrfinder", "threshold": None, "member_thresholds": ()}
-        genes.append(gene if gene.side in sides or not sides else gene.model_copy(update={"side": min(sides), **moved}))
+        if sides and gene.side not in sides:
+            moved = {"mode": "presence", "truth_from": "amrfinder", "threshold": None, "member_thresholds": ()}
+            gene = gene.model_copy(update={"side": min(sides), **moved})
+        genes.append(gene)
     return in_order(genes)
 
 
@@ -90,8 +95,10 @@ def other_genes(panel: Panel, offered: Offered, truth_columns: list[str], famili
         return name.lower() not in RESERVED_NAMES and not any(gene.takes(name) for gene in panel)
 
     free = {name: sides for name, sides in offered.items() if is_free(name)}
+    if not free:
+        return ()
     genes = []
-    for name in filter(is_free, dict.fromkeys([*truth_columns, *families, *free]) if free else ()):
+    for name in filter(is_free, dict.fromkeys([*truth_columns, *families, *free])):
         gene = with_members(make_gene(name, GeneEntry(side="plasmid", mode="presence")), families)
         # A bare family name that would swallow one of the panel's genes is no gene.
         if any(map(gene.takes, free)) and not any(gene.takes(other.name) for other in panel):
@@ -151,19 +158,22 @@ def with_callers_thresholds(gene: Gene, table: CallTable | None, facts: CallerFa
         return stated, ""
     used, phrases = {}, []
     for member, column in table.signals.get(gene.name, {}).items():
-        first, second = stated.threshold_of(member), gene.threshold_of(member)
-        if first is None or member not in table.calls.get(gene.name, ()):
+        in_config, in_panel = stated.threshold_of(member), gene.threshold_of(member)
+        if in_config is None or member not in table.calls.get(gene.name, ()):
             continue
-        call, score = is_event(gene, table.rows[member].to_numpy()), gene.direction * table.rows[column].to_numpy()
+        call = is_event(gene, table.rows[member].to_numpy())
+        score = gene.direction * table.rows[column].to_numpy()
         normals, events = (score[(call == label) & ~np.isnan(score)] for label in (0, 1))
-        if _divides(normals, events, gene.direction * first):
+        if _divides(normals, events, gene.direction * in_config):
             continue
         # CNVRock lets single alleles override the config's threshold, and the panel knows which.
-        if second is not None and _divides(normals, events, gene.direction * second):
-            used[member] = second
-        elif (cutoff := _cutoff_shown(normals, events, gene.direction * first)) is not None:
+        if in_panel is not None and _divides(normals, events, gene.direction * in_panel):
+            used[member] = in_panel
+        elif (cutoff := _cutoff_shown(normals, events, gene.direction * in_config)) is not None:
+            # Adding zero turns -0.0 into 0.0.
             used[member] = gene.direction * cutoff + 0.0
-            phrases.append(f"{member} at {used[member]:g}, not {first:g}")
+            whose = "" if member == gene.name else f"{member} "
+            phrases.append(f"{whose}at {used[member]:g}, not {in_config:g}")
     thresholds = (*stated.member_thresholds, *used.items())
     return stated.model_copy(update={"member_thresholds": thresholds}), "; ".join(phrases)
 

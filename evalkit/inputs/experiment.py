@@ -6,6 +6,7 @@ The refusals that span several of these files are here too.
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +20,25 @@ from evalkit.inputs.files import call_files, sha256
 from evalkit.inputs.gene_data import GeneData
 from evalkit.inputs.genotypes import (
     COUNTS,
-    HITS,
     NO_SAMPLE_LIST,
     Genotypes,
-    kind_of,
     open_genotypes,
     read_genotypes,
     read_measured,
 )
+from evalkit.inputs.hits import SYMBOL_COLUMNS
 from evalkit.inputs.holdout import Training
 from evalkit.inputs.panel import SIDES, Panel, in_order
 from evalkit.inputs.reference import MetadataFile, Reference, build_reference, main_genus, read_truth, with_lineages
-from evalkit.inputs.samples import choose_key, first_runs, header_of, is_among, read_list, read_metadata, reconcile
+from evalkit.inputs.samples import (
+    choose_key,
+    first_runs,
+    header_of,
+    is_among,
+    read_list,
+    read_metadata,
+    reconcile,
+)
 from evalkit.inputs.study_file import RunSpec
 
 
@@ -64,7 +72,8 @@ def read_experiment(spec: RunSpec) -> Experiment:
         metadata = {path: read_metadata(path, keys[path]) for path in sources.metadata}
 
     # Every table that names samples, with the calls first, since theirs is the spelling that counts.
-    files = {("calls", table.path): table.rows for table in calls.values()}
+    files = {("other calls", spec.spelt_as): names_listed_in(spec.spelt_as, spec)} if spec.spelt_as else {}
+    files |= {("calls", table.path): table.rows for table in calls.values()}
     files |= {("truth", file.path): file.rows for file in truth_files.values()}
     files |= {("metadata", path): rows for path, rows in metadata.items()}
     if truth.copy_number:
@@ -104,7 +113,7 @@ def read_experiment(spec: RunSpec) -> Experiment:
 def _with_a_call(calls: dict[str, CallTable]) -> pd.Series:
     names = []
     for table in calls.values():
-        rows, members = table.rows, list({member: None for own in table.calls.values() for member in own})
+        rows, members = table.rows, list(dict.fromkeys(chain(*table.calls.values())))
         is_first = rows["first_listed"].isna() | (rows["first_listed"] == rows["sample_id"])
         names.append(rows.loc[is_first & rows[members].notna().any(axis=1), "sample_id"])
     return pd.concat(names)
@@ -163,14 +172,14 @@ def _read_genes(
 
 
 def _holds_hits(path: Path) -> bool:
-    """Whether a file of truth has a use for a list of who was genotyped. A folder may."""
-    return path.is_dir() or kind_of(open_genotypes(path), ()) in HITS
+    """Whether a file has a row for each hit, and so a use for a list of who was genotyped. A folder may."""
+    return path.is_dir() or open_genotypes(path, header_optional=True).has(*SYMBOL_COLUMNS)
 
 
 def names_listed_in(path: Path, spec: RunSpec) -> pd.DataFrame:
-    """The samples of another holdout, from its list or its calls."""
+    """The samples of another run, from its list or its calls."""
     tables = [file for side, file in call_files(path).items() if side in SIDES] if path.is_dir() else [path]
-    if not tables:
+    if not tables or (path.is_file() and _holds_hits(path)):
         return read_genotypes((path,), spec.sources.panel).rows
     return pd.concat(read_list(file, choose_key(file, [spec.calls])) for file in tables)
 
@@ -274,7 +283,8 @@ def require_common_gene(spec: RunSpec, genes: list[GeneData], experiment: Experi
     raise InputError(
         spec.calls,
         f"no gene in common between {panel if spec.sources.panel_is_named else ''}the calls ({examples(called, 8)}) "
-        f"and the truth in {truth.path} ({examples(truth.header if truth.kind == COUNTS else truth.names, 8)})",
+        f"and the truth in {truth.path} ({examples(truth.header if truth.kind == COUNTS else truth.names, 8)}). "
+        "Give each gene a column of its own, under the same name in both",
     )
 
 

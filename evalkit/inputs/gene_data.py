@@ -55,14 +55,20 @@ def positive_members(n: int, members: dict[str, np.ndarray]) -> pd.Categorical:
     return joined_names(n, ((copies > 0, ["", member]) for member, copies in members.items()))
 
 
+def strongest(gene: Gene, members: list[np.ndarray]) -> np.ndarray:
+    """Each sample's highest known value, or for a deletion its lowest."""
+    return (np.fmax if gene.direction > 0 else np.fmin).reduce(members)
+
+
 def family_copies(gene: Gene, members: list[np.ndarray], n: int) -> np.ndarray:
     """Positive if any member is, negative if all are, and otherwise missing."""
     if not members:
         return np.full(n, np.nan)
     if len(members) == 1:
         return members[0]
-    strongest = (np.fmax if gene.direction > 0 else np.fmin).reduce(members)
-    return np.where((is_event(gene, strongest) == 1) | ~np.isnan(members).any(axis=0), strongest, np.nan)
+    copies = strongest(gene, members)
+    is_settled = (is_event(gene, copies) == 1) | ~np.isnan(members).any(axis=0)
+    return np.where(is_settled, copies, np.nan)
 
 
 @guarding("true_copies", "measured_copies", "member_calls", "member_signals", "source_copies")
@@ -139,8 +145,7 @@ class GeneData:
     @cached_array
     def signal(self) -> np.ndarray:
         """The strongest of the members' signals: the highest, or for a deletion the lowest."""
-        strongest = np.fmax if self.gene.direction > 0 else np.fmin
-        return strongest.reduce([np.full(len(self.true_copies), np.nan), *self.member_signals.values()])
+        return strongest(self.gene, [np.full(len(self.true_copies), np.nan), *self.member_signals.values()])
 
     @cached_array
     def caller_call(self) -> np.ndarray:

@@ -14,7 +14,7 @@ from evalkit.finding import Finding
 from evalkit.inputs import cells
 from evalkit.inputs.cells import typing
 from evalkit.inputs.files import cached_by_content, files_in, named_as_side_files, result_files, samples_by_file
-from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members
+from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members, strongest
 from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns
 from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, plain_gene, read_panel
@@ -32,7 +32,7 @@ from evalkit.inputs.table import Table, plain_name
 from evalkit.inputs.yaml_file import located
 
 COUNTS, KLEBORATE = "table of counts", "Kleborate output"
-AMRFINDER, HAMRONIZED = HITS = ("AMRFinderPlus output", "hAMRonization output")
+AMRFINDER, HAMRONIZED = "AMRFinderPlus output", "hAMRonization output"
 NO_SAMPLE_LIST = Finding(
     "serious",
     "no_sample_list",
@@ -63,9 +63,9 @@ class Genotypes:
     counts_copies: bool = True
 
 
-def open_genotypes(path: Path) -> Table:
+def open_genotypes(path: Path, *, header_optional: bool = False) -> Table:
     try:
-        table = Table(path, (*KEYS, *SYMBOL_COLUMNS))
+        table = Table(path, (*KEYS, *SYMBOL_COLUMNS), header_optional=header_optional)
     except InputError:
         refuse_other_tools(path)
         raise
@@ -121,7 +121,7 @@ def whole_copies(table: Table, text: pd.DataFrame, panel: Panel, members: dict[s
 
 def _refuse_pivot_table(table: Table, genes: list[str]) -> None:
     """A pivot of hits has a blank for each 0, and reading those as unknown would drop every negative."""
-    single = [column for column in data_columns(table) if table.names.count(plain_name(column)) == 1]
+    single = [column for column in data_columns(table) if table.has_once(column)]
     text = table.read(key_columns(table) | {column: (column,) for column in single})
     text = text[[column for column in single if column in genes or cells.look_like_counts(text[column])]]
     # R and pandas write their blanks as words, which in a handful of rows are as likely to be meant.
@@ -164,10 +164,13 @@ def read_measured(path: Path, panel: Panel, key: str | None = None) -> pd.DataFr
     values = {column: cells.numbers(table, text[column]) for column in wanted}
     for column in wanted:
         cells.refuse(table, text[column], values[column] < 0, "is a negative copy number")
-    strongest = {gene.name: np.fmax if gene.direction > 0 else np.fmin for gene in panel}
-    genes = {name: strongest[name].reduce([values[column] for column in own]) for name, own in members.items()}
+    genes = {
+        gene.name: strongest(gene, [values[column].to_numpy() for column in members[gene.name]])
+        for gene in panel
+        if gene.name in members
+    }
     rows = pd.DataFrame(dict(text.drop(columns=list(wanted))) | genes)
-    return cells.collapse(keyed_rows(table, rows), "sample_id", path)
+    return cells.collapse(keyed_rows(table, rows), path)
 
 
 @cached_by_content
@@ -206,7 +209,7 @@ def read_genotypes(
             counter.drop_side_files(side_files)
             found = _from_hits(first, counter, sorted(failed - side_files), paths, samples, fragments, names)
         found = _without_unmatched_genes(found, panel)
-    rows = cells.collapse(found.rows, "sample_id", source).rename_axis(None)
+    rows = cells.collapse(found.rows, source).rename_axis(None)
     return replace(found, path=source, rows=rows, genes=tuple(gene.name for gene in panel if gene.name in rows))
 
 
@@ -214,10 +217,8 @@ def _tables(files: list[Path], paths: tuple[Path, ...], panel: Panel) -> Iterato
     """The files as tables of one kind, without the hAMRonization copies that lie beside a tool's own output."""
     kind, copies, given = None, [], set(paths)
     for file in files:
-        is_stray_workbook = file.suffix.lower() == ".xlsx" and file not in given
-        if is_stray_workbook and not Table(file, (*KEYS, *SYMBOL_COLUMNS), header_optional=True).header:
-            continue
-        table = open_genotypes(file)
+        # A workbook's first bytes do not show what it holds, so one in a folder may be no table of samples at all.
+        table = open_genotypes(file, header_optional=file.suffix.lower() == ".xlsx" and file not in given)
         own = kind_of(table, panel)
         if file not in given and own == COUNTS:
             continue
@@ -271,7 +272,7 @@ def _from_hits(
 
     hitless = [file.path for file in counter.files if not file.samples]
     negatives = _without_hits([owners[file] for file in hitless], panel, 0.0).set_axis(hitless)
-    rows = cells.collapse(pd.concat([counter.counts(fragments, owners), negatives]), "sample_id", source, "files")
+    rows = cells.collapse(pd.concat([counter.counts(fragments, owners), negatives]), source, "files")
     unknown = _without_hits([] if empty_may_be_negative else [owners[file] for file in failed], panel, np.nan)
     rows = pd.concat([rows, unknown]).drop_duplicates("sample_id", ignore_index=True)
 

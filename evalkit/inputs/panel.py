@@ -18,7 +18,7 @@ MAX_GENES = 1_000
 NAME_RULES = ("symbols", "nodes", "name_contains", "except_hits", "kleborate_columns")
 # Tables hold these columns beside the genes'.
 RESERVED_NAMES = ("", "sample_id", "biosample", "first_listed", "species", "st")
-# `SHV_type` and `CTX-M_group` hold the number of an allele, and not of copies.
+# A column `<gene>_type` or `<gene>_group` holds the number of an allele, and not of copies.
 FAMILY_ENDING = r"([\W_](like|family)|-type|(?<=\d)[\W_]group)$"
 # What catalogues add to a symbol: ARG-ANNOT a class of drugs, ResFinder an accession, and CARD a description.
 CATALOGUE_MARKS = (
@@ -48,8 +48,13 @@ def plain_gene(name: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _primes(name: str) -> int:
-    """How many primes follow the name's first number, which is all that tells some genes apart."""
-    marks = re.search(r"\d(['′’\"″]+)", name)
+    """How many primes follow the name's first number, which is all that tells some genes apart.
+
+    >>> [_primes(name) for name in ("aph(3'')-Ib", "aph.3....Ib", "APH_3___Ib", "aac(3)-IIa")]
+    [2, 2, 1, 0]
+    """
+    # R and ARIBA write a dot or an underscore for each prime, and two more for the bracket and the dash.
+    marks = re.search(r"\d(['′’\"″]+|[._]+(?=[._]{2}[A-Za-z]))", name)
     if not marks:
         return 0
     return sum(2 if mark in '"″' else 1 for mark in marks[1])

@@ -70,8 +70,10 @@ class Bridge:
         """A BioSample that is tied to runs becomes the one that it counts by; any other key is a run already."""
         at = positions(keys, self._named["isolate"])
         # A truth table's word is not enough to make one sample of two that a file lists apart.
-        by_truth = np.flatnonzero(np.append(~self._named["in_metadata"].to_numpy(), False)[at])
-        at[by_truth[is_among(self._named["sample_id"].iloc[at[by_truth]], keys)]] = -1
+        found = np.flatnonzero(at >= 0)
+        ties = self._named.iloc[at[found]]
+        listed_apart = ~ties["in_metadata"].to_numpy() & is_among(ties["sample_id"], keys)
+        at[found[listed_apart]] = -1
         if (at < 0).all():
             return keys
         return pd.Series(self._named["sample_id"].array.take(at, allow_fill=True), index=keys.index).fillna(keys)
@@ -85,9 +87,9 @@ class Bridge:
         if "first_listed" in rows:
             rows = rows[rows["first_listed"].isna() | (rows["first_listed"] == rows["sample_id"])]
         runs = self.as_runs(rows["sample_id"])
-        return (
-            rows if runs.equals(rows["sample_id"]) else collapse(rows.assign(sample_id=runs.array), "sample_id", path)
-        )
+        if runs.equals(rows["sample_id"]):
+            return rows
+        return collapse(rows.assign(sample_id=runs.array), path)
 
     def keyed_by_first_run(self, rows: pd.DataFrame, columns: list[str], path: Path) -> pd.DataFrame:
         """Rows of truth under each BioSample's counted run, whose own row goes before a later run's."""
@@ -95,7 +97,7 @@ class Bridge:
         counted = self.counted_run(runs)
         values = pd.concat([counted.rename("sample_id"), rows[columns]], axis=1)
         own = (runs == counted).to_numpy()
-        first = collapse(values[own], "sample_id", path)
+        first = collapse(values[own], path)
         later = values[~own].drop_duplicates("sample_id")
         return pd.concat([first, later[~is_among(later["sample_id"], first["sample_id"])]])
 
@@ -143,7 +145,9 @@ class Reference:
         if gene.mode != "amp" or self.counts_copies or gene.name not in file.genes:
             return False
         copies = file.rows[gene.name].dropna()
-        return bool(len(copies)) and (not file.counts_copies or bool((copies >= 2).mean() < MIN_SHARE_AMPLIFIED))
+        if copies.empty:
+            return False
+        return not file.counts_copies or bool((copies >= 2).mean() < MIN_SHARE_AMPLIFIED)
 
     def _values_of(self, runs: pd.Series, tables: list[pd.DataFrame]) -> pd.DataFrame:
         """Each run's value in each column, from the first table that has one for the run or else for its isolate."""
@@ -171,9 +175,8 @@ class Reference:
     def typing_of(self, runs: pd.Series) -> pd.DataFrame:
         """`species` and `st` for each run: from the metadata, and then from the truth."""
         typed = [rows[["sample_id", "species", "st"]] for rows in self.tables()]
-        return self._values_of(
-            runs, [rows for rows in typed if rows["st"].count() or rows["species"].count()] or typed[:1]
-        )
+        filled = [rows for rows in typed if rows["st"].count() or rows["species"].count()]
+        return self._values_of(runs, filled or typed[:1])
 
     def metadata_of(self, runs: pd.Series) -> pd.DataFrame:
         """Every other column of the metadata for each run."""

@@ -209,8 +209,11 @@ def _keys_in(path: Path) -> list[str]:
 def _key_values(path: Path) -> dict[str, pd.Series]:
     """The distinct names in each key column of a file."""
     table, keys = Table(path, KEYS, max_rows=2**62), _keys_in(path)
-    parts = [{key: batch[key].unique().to_pandas() for key in keys} for batch in table.batches({k: [k] for k in keys})]
-    return {key: known(pd.concat(part[key] for part in parts)).dropna().drop_duplicates() for key in keys if parts}
+    parts: dict[str, list[pd.Series]] = {}
+    for batch in table.batches({key: [key] for key in keys}):
+        for key in keys:
+            parts.setdefault(key, []).append(batch[key].unique().to_pandas())
+    return {key: known(pd.concat(own)).dropna().drop_duplicates() for key, own in parts.items()}
 
 
 def choose_key(path: Path, *others: Sequence[Path]) -> str | None:
@@ -276,7 +279,7 @@ def read_metadata(path: Path, key: str | None = None) -> pd.DataFrame:
     """`keyed_rows` with `species` and `st`, indexed by line."""
     table = Table(path, KEYS)
     rows = table.read(key_columns(table, key) | TYPING_COLUMNS)
-    return collapse(keyed_rows(table, rows.assign(**typing(rows))), "sample_id", path)
+    return collapse(keyed_rows(table, rows.assign(**typing(rows))), path)
 
 
 @cached_by_content
@@ -288,7 +291,7 @@ def read_other_columns(path: Path, key: str | None = None) -> pd.DataFrame:
     others = [
         column
         for position, (column, name) in enumerate(zip(table.header, table.names, strict=True))
-        if position not in taken and name and table.names.count(name) == 1
+        if position not in taken and name and table.has_once(name)
     ]
     labels = {f"column {number}": column for number, column in enumerate(others)}
     rows = table.read(keys | {label: (column,) for label, column in labels.items()})
@@ -306,8 +309,9 @@ def _refuse_what_is_no_sample(table: Table, names: pd.Series) -> None:
     has_digit = names.str.contains(r"\d")
     title = names.str.contains(PHRASE) | (~has_digit & (has_digit.mean() >= 0.5))
     # R and pandas write a heading such as `V1` or `0`, which looks like no other line.
-    looks = shapes(first_runs(names))
-    title.iloc[:1] |= len(looks) > 3 and np.flatnonzero(~looks.duplicated(keep=False)).tolist() == [0]
+    is_unlike_others = ~shapes(first_runs(names)).duplicated(keep=False)
+    if len(names) > 3 and is_unlike_others.iloc[0] and is_unlike_others.sum() == 1:
+        title.iloc[0] = True
     refuse(table, names, title, f"looks like a title or a heading, not an accession; {advice}")
     several = names.str.contains(SEVERAL_RUNS) & ~names.str.fullmatch(rf"({RUN_ACCESSION}[,;\s]*)+")
     refuse(table, names, several & several.all(), f"looks like several columns; {advice}")
@@ -338,5 +342,5 @@ def read_genotyped(path: Path, with_hits: pd.Series) -> pd.DataFrame:
     rows = rows.assign(status=rows["status"].str.upper() if "status" in rows else "PASS")
     if not (rows["status"] == "PASS").any():
         raise InputError(path, f"no sample has the status PASS; found {examples(rows['status'].unique())}")
-    rows = collapse(rows[["sample_id", "status"]], "sample_id", path)
+    rows = collapse(rows[["sample_id", "status"]], path)
     return rows[["sample_id"]].assign(passed=rows["status"] == "PASS")

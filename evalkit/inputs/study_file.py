@@ -156,6 +156,8 @@ class RunSpec:
     has_sole_sources: bool = True
     role: Literal["tier", "caller"] = "tier"
     trained: bool = True
+    # With `names: loose`, the calls whose spelling of the samples this run takes, so that the two can be paired.
+    spelt_as: Path | None = None
     # The rest concerns holdouts only.
     samples: Path | None = None
     drop_leaked: bool = False
@@ -167,6 +169,10 @@ class RunSpec:
     @property
     def held_out(self) -> bool:
         return self.cohort != ALL
+
+    def spelling_as(self, calls: Path) -> "RunSpec":
+        """This run, naming its samples as other calls do where look-alike names are joined."""
+        return replace(self, spelt_as=calls) if self.settings.names == "loose" and calls != self.calls else self
 
 
 class StudySpec:
@@ -203,7 +209,7 @@ class StudySpec:
             raise InputError(self.path, cause)
         in_sample = self._in_sample(tier)
         if cohort == ALL:
-            return [replace(in_sample, calls=calls) for calls in file.models[tier].calls]
+            return self._for_each_seed(in_sample, file.models[tier].calls)
         holdout = file.holdouts[cohort]
         held_out = replace(
             in_sample,
@@ -214,14 +220,23 @@ class StudySpec:
             samples=holdout.samples,
             drop_leaked=holdout.drop_leaked,
             training=self._training_lists(tier),
-            in_sample=in_sample,
+            in_sample=self.run(tier),
             other_holdouts=tuple(
                 (name, other.samples or other.calls[tier][0])
                 for name, other in file.holdouts.items()
                 if name != cohort and (other.samples or tier in other.calls)
             ),
         )
-        return [replace(held_out, calls=calls) for calls in holdout.calls.get(tier, file.models[tier].calls)]
+        return self._for_each_seed(held_out, self._calls_of(tier, cohort))
+
+    def _calls_of(self, tier: str, cohort: str) -> tuple[Path, ...]:
+        called_apart = self.file.holdouts[cohort].calls if cohort != ALL else {}
+        return called_apart.get(tier, self.file.models[tier].calls)
+
+    def _for_each_seed(self, run: RunSpec, seeds: tuple[Path, ...]) -> list[RunSpec]:
+        first_model = next(name for name in self.file.models if run.cohort in self.cohorts_of(name))
+        first_calls = self._calls_of(first_model, run.cohort)[0]
+        return [replace(run, calls=calls).spelling_as(first_calls) for calls in seeds]
 
     def _in_sample(self, tier: str) -> RunSpec:
         file, model = self.file, self.file.models[tier]

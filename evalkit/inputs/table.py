@@ -197,7 +197,7 @@ def _sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
     return sheets
 
 
-def workbook_source(path: Path, is_key: Callable[[str], bool]) -> TextSource:
+def _workbook_source(path: Path, is_key: Callable[[str], bool]) -> TextSource:
     """The one sheet that holds the table, as text whose lines are the sheet's rows."""
     with zipfile.ZipFile(path) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
@@ -214,7 +214,7 @@ def workbook_source(path: Path, is_key: Callable[[str], bool]) -> TextSource:
     tables = {title: source for title, source in sheets.items() if source.header} or sheets
     if len(tables) > 1:
         raise InputError(path, f"the sheets {examples(tables)} could each be the table; keep one")
-    return next(iter(tables.values()), None) or TextSource(path, is_key, b"")
+    return next(iter(tables.values())) if tables else TextSource(path, is_key, b"")
 
 
 @lru_cache(maxsize=4096)
@@ -241,7 +241,10 @@ class Table:
         self.columns_read: set[str] = set()
         self.repeated_headers: list[int] = []
         plain_keys = set(map(plain_name, keys))
-        is_key = lambda cell: plain_name(cell) in plain_keys  # noqa: E731
+
+        def is_key(cell: str) -> bool:
+            return plain_name(cell) in plain_keys
+
         with self._damage_as_input_error():
             with path.open("rb") as stream:
                 magic = stream.read(4)
@@ -251,8 +254,10 @@ class Table:
                 self._check_size(self._source.n_rows)
             elif magic == b"\xd0\xcf\x11\xe0":
                 raise InputError(path, "this is an old .xls workbook; save it as .xlsx or as text")
+            elif magic == b"PK\x03\x04":
+                self._source = _workbook_source(path, is_key)
             else:
-                self._source = (workbook_source if magic == b"PK\x03\x04" else TextSource)(path, is_key)
+                self._source = TextSource(path, is_key)
         self.header = [column.strip(PADDING) for column in self._source.header]
         self.names = [plain_name(column) for column in self.header]
         if not self._source.first_line:
@@ -261,7 +266,7 @@ class Table:
             raise InputError(
                 path,
                 f"no header with a column {keys[0]}, separated from the others by tabs, commas or semicolons; "
-                f"the file begins {quoted(self._source.first_line)}. Give that column this name",
+                f"the file begins {quoted(self._source.first_line)}. Put this name above that column",
             )
 
     @contextlib.contextmanager
@@ -299,6 +304,9 @@ class Table:
 
     def has(self, *candidates: str) -> bool:
         return any(plain_name(name) in self.names for name in candidates)
+
+    def has_once(self, column: str) -> bool:
+        return self.names.count(plain_name(column)) == 1
 
     def require(self, *candidates: str) -> None:
         if not self.has(*candidates):

@@ -22,7 +22,7 @@ from tests.studies import write as write_table
         ("blaOXA-48-like", "OXA-181 blaOXA-48", "blaOXA blaOXA-480 blaOXA-1"),
         ("aac3-II", "aac(3)-IId AAC(3)-IIe aac3-II", "aac(3)-IIIa aac(3)-IV aac(3)-Ia"),
         ("aph(2'')-Ia", "aac(6')-Ie/aph(2'')-Ia AAC(6')-Ie-APH(2'')-Ia aph2-Ia", "aph(2')-Ia aph(2'')-IIa"),
-        ("aph(3')-Ib", "aph(3')-Ib", "aph(3'')-Ib"),
+        ("aph(3')-Ib", "aph(3')-Ib aph.3...Ib APH_3___Ib", "aph(3'')-Ib aph.3....Ib APH_3____Ib"),
         ("ermC", "erm(C) ErmC", "erm(B)"),
         ("tet(A)", "tetA tet(A)_6", "tetA(58) tet(B)"),
         ("dfrA1", "dfrA1 dfrA1_10", "dfrA12 dfrA14"),

@@ -301,3 +301,15 @@ def test_the_calls_too_can_say_which_runs_are_one_isolate(tmp_path, calls, truth
 @pytest.mark.parametrize("key", ["SampleID", "Sample-ID", "sample.id", "Genome.Name", "SampleName", "acc"])
 def test_other_spellings_of_a_key(tmp_path, key):
     assert copies_of("blaKPC", write(tmp_path / "t.tsv", f"{key}\tblaKPC\nR1\t1\n")) == {"R1": 1}
+
+
+def test_loose_names_pair_two_callers_that_spell_samples_differently(tmp_path):
+    plain, suffixed = "sample_id kpc | R1 1 | R2 0 | R3 1", "sample_id kpc | R1 1 | R2_contigs 0 | R3_contigs 0"
+    files = {"a.tsv": plain, "b.tsv": suffixed, "truth.tsv": plain, "held.txt": "R1 | R2 | R3"}
+    keys = {"tiers": {"A": {"calls": "a.tsv"}, "B": {"calls": "b.tsv"}}, "holdouts": {"h": {"samples": "held.txt"}}}
+    study = build(tmp_path, files, {"kpc": KPC}, names="loose", **keys)
+    assert study.comparisons[["n", "fnr_a", "fnr_b"]].to_numpy().tolist() == [[3, 0, 0.5]]
+    a, b, truth, panel = (tmp_path / name for name in ("a.tsv", "b.tsv", "truth.tsv", "panel.yaml"))
+    assert (
+        "Both hold 3 samples" in command("compare", a, b, "--truth", truth, "--panel", panel, "--names", "loose").stdout
+    )
