@@ -174,7 +174,7 @@ class TableAttribute(property):
     # A table that is computed when first asked for. Each asker gets a copy, so no edit reaches the next.
     # `compute` is given the owner's attributes that `needs` names, by default its cohort.
     # There is no docstring, since `run.metrics?` would show it below the table's own.
-    __doc__ = None
+    __doc__: str | None = None
 
     def __init__(self, compute: Table, *needs: str, sentence: Callable[[pd.DataFrame], str] | None = None) -> None:
         super().__init__(self._copy)
