@@ -31,6 +31,7 @@ from evalkit.inputs.holdout import Training
 from evalkit.inputs.panel import SIDES, Panel, in_order
 from evalkit.inputs.reference import MetadataFile, Reference, build_reference, main_genus, read_truth, with_lineages
 from evalkit.inputs.samples import (
+    NAME_COLUMNS,
     choose_key,
     first_runs,
     header_of,
@@ -102,7 +103,7 @@ def read_experiment(spec: RunSpec) -> Experiment:
         {source: replace(file, rows=files["truth", file.path]) for source, file in truth_files.items()},
         [MetadataFile(path, keys[path], files["metadata", path], sha256(path)) for path in metadata],
         single.get("measured"),
-        call_rows,
+        [rows[list(NAME_COLUMNS)].dropna(how="all", subset=["biosample", "first_listed"]) for rows in call_rows],
         preferred=[listed["sample_id"], _with_a_call(calls), called["sample_id"]],
     )
     return Experiment(

@@ -313,3 +313,9 @@ def test_loose_names_pair_two_callers_that_spell_samples_differently(tmp_path):
     assert (
         "Both hold 3 samples" in command("compare", a, b, "--truth", truth, "--panel", panel, "--names", "loose").stdout
     )
+
+
+def test_loose_names_may_follow_a_file_of_hits_that_is_named_after_its_sample(tmp_path):
+    hits = write(tmp_path / "R1.tsv", [hit("blaKPC-2")])
+    counts = write(tmp_path / "counts.tsv", "sample_id\tblaKPC\nR1_contigs\t1\n")
+    assert "Both hold 1 sample" in command("compare", hits, counts, "--truth", counts, "--names", "loose").stdout
