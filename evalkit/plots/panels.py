@@ -176,7 +176,7 @@ def gene_panels(
     figure = new_figure(0.75 + height * max(n_rows, 1.2), min(WIDTH, 3 + 1.6 * n_columns))
     grid = figure.add_gridspec(n_rows, n_columns)
     axes: list[Axes] = []
-    for index, title in enumerate(short_names(genes, 80 // n_columns)):
+    for index, title in enumerate(short_names(genes, max(13, 80 // n_columns))):
         shared = {f"share{name}": axes[0] for name in share if axes}
         ax = figure.add_subplot(grid[index], **shared)
         ax.set_title(title, style="italic", size=7 if n_columns > 4 else 8.5)

@@ -23,7 +23,7 @@ LOOKS: dict[str, dict] = {
     "call_rate": {"color": GREY, "marker": "D"},
 }
 # The caps are wider than a marker, so that a narrow interval still shows.
-ERROR_BAR: dict = {"linewidth": 0.6, "marker": "_", "markersize": 4.5, "mew": 0.6}
+ERROR_BAR: dict = {"linewidth": 0.6, "marker": "_", "markersize": 5, "mew": 0.6}
 SEED_RANGE: dict = {"linewidth": 6, "alpha": 0.25}
 MARGIN: dict = {"color": GREEN, "alpha": 0.2, "linewidth": 0}
 # About as many characters of tick labels as fit side by side across a figure.
@@ -253,7 +253,7 @@ def scaling(table: pd.DataFrame, scores: Sequence[str] = ("mcc", "fnr", "ppv", "
                 _strokes(ax, x, rows[f"{score}_min"], rows[f"{score}_max"], color=colour, **SEED_RANGE)
             steps = panels.segments(x[:-1][joined], x[1:][joined]), panels.segments(y[:-1][joined], y[1:][joined])
             ax.plot(*steps, color=colour, linewidth=0.7)
-            ax.plot(x, y, linestyle="", markersize=2, mew=0.5, **LOOKS[score])
+            ax.plot(x, y, linestyle="", markersize=2.4, mew=0.5, **LOOKS[score])
     panels.few_ticks(genes[0][0].yaxis, 6)
     keys = [panels.key(panels.SCORE_LABELS[score], **LOOKS[score]) for score in scores]
     keys.append(panels.key("95% interval", linestyle="", marker="|", mew=0.6, markersize=8))

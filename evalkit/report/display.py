@@ -178,7 +178,7 @@ def notes(table: pd.DataFrame) -> str:
     texts = table["note"].astype("str").fillna("")
     if not any(texts.tolist()):
         return ""
-    table = table.filter(["gene", "tier", "member"]).assign(note=texts.to_numpy()).reset_index(drop=True)
+    table = table.filter(["gene", "tier"]).assign(note=texts.to_numpy()).reset_index(drop=True)
     if "gene" in table:
         table = table.assign(note=_with_extent(table))
     noted = table[table["note"] != ""].drop_duplicates([c for c in ("gene", "note") if c in table])
@@ -196,13 +196,11 @@ def gene_notes(table: pd.DataFrame) -> str:
 
 
 def _with_extent(table: pd.DataFrame) -> pd.Series:
-    """A note that holds for only some of a gene's rows says so, and names their tiers or alleles if it can."""
+    """A note that holds for only some of a gene's rows says so, and names their tiers if it can."""
     notes, n_rows = table["note"].copy(), table["gene"].value_counts()
     for (gene, note), rows in table[notes != ""].groupby(["gene", "note"], observed=True):
         if "tier" in table and rows["tier"].nunique() < table["tier"].nunique():
             notes[rows.index] = f"{note} at {listing(rows['tier'].unique())}"
-        elif "member" in table and len(rows) < n_rows[gene]:
-            notes[rows.index] = f"{note} ({listing(rows['member'])})"
         elif len(rows) < n_rows[gene]:
             notes[rows.index] = f"{note} (in some cases)"
     return notes

@@ -267,7 +267,10 @@ def workbook_sheets(study: "Study") -> dict[str, tuple[pd.DataFrame, str]]:
         name = f"by_{column}".lower()
         if name in sheets or not re.fullmatch(r"\w{1,31}", name):
             name = f"group_{number}"
-        sheets[name] = (lead.by(column), f"Scores by {column}. {scope}")
+        sheets[name] = (pseudonyms.in_table(lead.by(column)), f"Scores by {column}. {scope}")
+    if study.simulated:
+        for name, (table, holds) in sheets.items():
+            sheets[name] = (table, holds if SIMULATED in holds else f"{holds} {SIMULATED}.")
     return sheets
 
 

@@ -108,6 +108,15 @@ def test_a_deletion_ranks_the_weakest_signal_first(tmp_path):
     assert 0 < (rows.loc[lost, "pcn_kpc"] > proposal["proposed"]).mean() <= 0.05
 
 
+def test_a_deleted_family_takes_the_lowest_signal_for_its_calls_and_its_curves(tmp_path):
+    rows = isolates().drop(columns=["kpc", "pcn_kpc"])
+    for allele, parity in (("kpc-2", 0), ("kpc-3", 1)):
+        lost = (rows["true_kpc"] == 0) & (rows.index % 2 == parity)
+        rows[allele], rows[f"pcn_{allele}"] = 1 - lost, np.where(lost, 0.01, 2)
+    run = run_of(tmp_path, rows, {"kpc": KPC | {"mode": "del"}})
+    assert (row_of(run.metrics)["mcc"], row_of(run.ranking)["roc_auc"]) == (1, 1)
+
+
 def test_segment_diagnostics_against_a_loop(tmp_path):
     rng, rows = np.random.default_rng(3), isolates(40)
     # The last five samples of the cohort have no segments, and X1 is not in the cohort.

@@ -2,18 +2,22 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import evalkit
 from evalkit.bundled import NOTEBOOKS
 from evalkit.report import display
 
 pytestmark = pytest.mark.browser
+MAKEFILE = Path(__file__).parents[2] / "Makefile"
 # A4 less its margins, in CSS pixels.
 PRINTABLE_WIDTH = 672
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -140,20 +144,36 @@ def test_one_click_leads_to_the_same_notebook_of_another_run(page, demo):
 
 @pytest.fixture
 def lab(tmp_path):
+    """JupyterLab as `make lab` starts it, in a copy of the notebooks, from a shell without evalkit on its PATH."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    folder = shutil.copytree(NOTEBOOKS, tmp_path / "notebooks")
+    shutil.copytree(NOTEBOOKS, tmp_path / "notebooks")
+    (tmp_path / "bin").symlink_to(Path(sys.executable).parent)
     options = [f"--port={port}", "--ip=127.0.0.1", "--no-browser", "--allow-root", "--IdentityProvider.token=test"]
     options += ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     options += ["--LabApp.extension_manager=readonly", "--LabApp.expose_app_in_browser=True"]
     private = {f"JUPYTER{name}_DIR": str(tmp_path / name) for name in ("_CONFIG", "_DATA", "LAB_WORKSPACES")}
-    line = [sys.executable, "-m", "jupyterlab", *options]
-    with subprocess.Popen(line, cwd=folder, env=os.environ | private, stderr=subprocess.PIPE, text=True) as server:
+    line = ["make", "-f", MAKEFILE, "--old-file=.venv/dev.stamp", "lab", "BIN=bin", f"LAB_OPTIONS={' '.join(options)}"]
+    settings = os.environ | private | {"PATH": os.defpath}
+    with subprocess.Popen(
+        line, cwd=tmp_path, env=settings, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as server:
         assert any("is running at" in message for message in server.stderr)
-        yield f"http://127.0.0.1:{port}/lab/tree"
-        server.terminate()
+        yield f"http://127.0.0.1:{port}/lab/tree/notebooks"
+        os.killpg(server.pid, signal.SIGTERM)
         server.communicate()
+
+
+def test_the_terminal_of_jupyterlab_finds_evalkit(page, lab, tmp_path):
+    page.goto(f"{lab}/01_ground_truth.ipynb?token=test")
+    expect(page.get_by_text("| Idle")).to_be_visible(timeout=90_000)
+    page.evaluate("async () => { await jupyterapp.commands.execute('terminal:create-new') }")
+    page.locator(".xterm-screen").click()
+    answer = tmp_path / "answer.txt"
+    page.keyboard.type(f"evalkit --version > {answer}; exit\n")
+    expect(page.locator(".xterm-screen")).to_have_count(0, timeout=60_000)
+    assert evalkit.__version__ in answer.read_text()
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in NOTEBOOKS.glob("*.ipynb")))

@@ -31,8 +31,3 @@ def test_results_show_themselves_and_complete_with_tab():
     assert number(run.metrics["mcc"][1]) in run._repr_html_()
     assert "phase1 (held out)" in study._repr_html_()
     assert {"metrics", "where", "with_threshold", "sample", "ranking"} <= set(dir(run))
-
-
-def test_a_note_names_the_alleles_that_it_holds_for():
-    table = pd.DataFrame({"gene": "a", "member": ["a-1", "a-2"], "note": ["", "ignored"]})
-    assert display.notes(table) == "ignored (a-2)"

@@ -60,3 +60,8 @@ def test_the_workbook_holds_no_formula_no_private_name_and_no_other_metadata(tmp
     assert {cell.data_type for cell in cells if cell.value == "=1+1"} == {"s"}
     assert not {cell.value for cell in cells} & {"Secret", "patient", *rows["sample_id"]}
     assert book["discordant"].max_row > 10
+
+
+def test_every_sheet_of_simulated_data_says_so():
+    sheets = manuscript.workbook_sheets(evalkit.load_study())
+    assert {holds.count("Simulated data") for _, holds in sheets.values()} == {1}
