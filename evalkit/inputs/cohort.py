@@ -31,6 +31,9 @@ from evalkit.inputs.reference import Reference, main_genus, with_lineages
 from evalkit.inputs.samples import is_among, rows_for
 from evalkit.inputs.study_file import RunSpec, StudySpec
 
+# The share of samples in which two seeds of a model may differ, as when a few runs fail.
+SEEDS_MAY_DIFFER = 0.01
+
 
 def lineage_codes(samples: pd.DataFrame) -> np.ndarray:
     """A code for each sample's lineage. An untyped sample is a lineage of its own."""
@@ -225,7 +228,7 @@ def load_cohort(spec: RunSpec) -> Cohort:
 
 
 def load_seeds(specs: Sequence[RunSpec]) -> list[Cohort]:
-    """The cohort of each seed of one model. Seeds that call different genes are an error."""
+    """The cohort of each seed of one model. Seeds that call different genes or samples are an error."""
     cohorts = [load_cohort(spec) for spec in specs]
     first, *others = map(_called_genes, cohorts)
     for spec, genes in zip(specs[1:], others, strict=True):
@@ -235,7 +238,30 @@ def load_seeds(specs: Sequence[RunSpec]) -> list[Cohort]:
                 f"the seeds of {quoted(spec.tier)} call different genes: only one of this and {specs[0].calls} has "
                 f"{examples(differing, 8)}. Call every seed with the same genes, or list this one as a caller",
             )
+    for index, cohort in enumerate(cohorts[1:], start=1):
+        if cohort.spec.calls.resolve() in [spec.calls.resolve() for spec in specs[:index]]:
+            cause = (
+                f"this is listed twice among the seeds of {quoted(cohort.spec.tier)}, which hides their spread"
+            )
+            raise InputError(cohort.spec.calls, cause)
+        _require_same_samples(cohorts[0], cohort)
     return cohorts
+
+
+def _require_same_samples(first: Cohort, other: Cohort) -> None:
+    """Seeds are scored on the samples that all of them call, so one unfinished seed would shrink every comparison."""
+    for side in CALL_FILES:
+        if f"in_{side}" not in first.samples or f"in_{side}" not in other.samples:
+            continue
+        ours, theirs = (seed.samples.query(f"in_{side}")["sample_id"] for seed in (first, other))
+        differing = pd.concat([ours[~is_among(ours, theirs)], theirs[~is_among(theirs, ours)]])
+        if len(differing) > SEEDS_MAY_DIFFER * len(ours):
+            raise InputError(
+                other.spec.calls,
+                f"the seeds of {quoted(other.spec.tier)} hold different samples: only one of this and "
+                f"{first.spec.calls} has {side} calls for {len(differing):,} of them, such as {examples(differing)}. "
+                "Call every seed on the same samples, or leave the unfinished seed out",
+            )
 
 
 def _called_genes(cohort: Cohort) -> list[str]:

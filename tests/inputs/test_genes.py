@@ -197,6 +197,21 @@ def test_seeds_must_call_the_same_genes(tmp_path):
         _ = study.seeds
 
 
+@pytest.mark.parametrize(
+    ("seeds", "cause"),
+    [
+        (["all.tsv", "cut.tsv"], "hold different samples.*for 3 of them, such as 'R197'"),
+        (["cut.tsv", "all.tsv"], "hold different samples"),
+        (["all.tsv", "nearly.tsv", "./all.tsv"], "listed twice"),
+    ],
+)
+def test_seeds_must_be_different_calls_of_the_same_samples(tmp_path, seeds, cause):
+    rows = pd.DataFrame({"sample_id": [f"R{n:03}" for n in range(200)], "blaKPC": [0, 1] * 100})
+    files = {"truth.tsv": rows, "all.tsv": rows, "nearly.tsv": rows[:199], "cut.tsv": rows[:197]}
+    with pytest.raises(InputError, match=cause):
+        _ = build(tmp_path, files, panel=None, tiers={"T": {"calls": seeds}}).seeds
+
+
 def scored(folder, calls, truth):
     """Each gene's side and its TP, FP, FN and TN, with no panel named."""
     write(folder / "study.yaml", f"truth: {{amrfinder: {truth}}}\ntiers: {{T: {{calls: {calls}}}}}\n")
