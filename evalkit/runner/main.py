@@ -4,6 +4,7 @@ import contextlib
 import functools
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -147,6 +148,8 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
     pending = list(stale)
     # The bar's own thread would not survive a fork.
     tqdm.monitor_interval = 0
+    # Its usual lock is shared with forked notebooks, and one that is killed would never give it back.
+    tqdm.set_lock(threading.RLock())
     with contextlib.ExitStack() as stack:
         for job in stale:
             publish.clear_staging(job)

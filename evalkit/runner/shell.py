@@ -6,8 +6,10 @@ with the libraries imported and the inputs read, and sends no messages, which is
 
 import base64
 import contextlib
+import gc
 import io
 import json
+import os
 import platform
 import sys
 from collections.abc import Callable
@@ -20,6 +22,7 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import InteractiveShell
 from nbformat import NotebookNode, from_dict
 from papermill.engines import Engine, papermill_engines
+from tqdm import tqdm
 from traitlets.config import Config
 
 ENGINE = "evalkit"
@@ -99,14 +102,21 @@ class Results(DisplayHook):
 
 
 class Printed(io.TextIOBase):
-    """Takes what a cell prints. What a program that it starts prints goes to the log."""
+    """Takes what a cell prints. Other processes print to the log, which is read after each cell."""
 
     encoding = "utf-8"
 
     def __init__(self, shell: Shell, name: str, descriptor: int) -> None:
         self.shell, self.name, self._descriptor = shell, name, descriptor
+        self._pid = os.getpid()
 
     def write(self, text: str) -> int:
+        # Libraries such as click try bytes first, to learn what kind of stream this is.
+        if not isinstance(text, str):
+            raise TypeError(f"write() argument must be str, not {type(text)}")
+        if os.getpid() != self._pid:
+            os.write(self._descriptor, text.encode())
+            return len(text)
         self.shell.drop_stale()
         outputs = self.shell.outputs
         earlier = outputs[-1].text if outputs and outputs[-1].get("name") == self.name else ""
@@ -139,27 +149,33 @@ def create_shell(profile: Path) -> None:
 class InThisProcess(Engine):
     @classmethod
     def execute_managed_notebook(
-        cls, nb_man: Any, kernel_name: str, *, on_cell_start: Callable[..., None], **_: Any
+        cls, nb_man: Any, kernel_name: str, *, on_cell_start: Callable[..., None], log: Path, **_: Any
     ) -> None:
         # A forked child would otherwise repeat its siblings' unseeded random numbers.
         np.random.seed()
+        # As in a kernel: `!git log` must not wait for a key, and a cell's progress bar is the only one.
+        os.environ.update(PAGER="cat", GIT_PAGER="cat")
+        getattr(tqdm, "_instances", set()).clear()
         sys.path.insert(0, "")
         shell = Shell.instance()
         nb_man.nb.metadata.language_info = {"name": "python", "version": platform.python_version()}
         stdout: Any = Printed(shell, "stdout", 1)
         stderr: Any = Printed(shell, "stderr", 2)
-        with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
+        with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr), log.open("rb") as logged:
             for index, cell in enumerate(nb_man.nb.cells):
                 nb_man.cell_start(cell, index)
                 on_cell_start(cell=cell, cell_index=index)
                 failed = cell.cell_type == "code" and not _run(shell, cell)
+                if from_other_processes := logged.read():
+                    stdout.write(from_other_processes.decode(errors="replace"))
                 if failed:
                     nb_man.cell_exception(cell, index)
                 nb_man.cell_complete(cell, index)
                 if failed:
                     break
         # Dropping the variables flushes any file that a cell left open.
-        shell.user_ns.clear()
+        shell.reset(new_session=False)
+        gc.collect()
 
 
 def _run(shell: Shell, cell: NotebookNode) -> bool:

@@ -80,7 +80,7 @@ def _papermill(job: Job, scratch: Path, on_cell_start: Any) -> Any:
     if forks():
         from evalkit.runner.shell import ENGINE
 
-        start: dict[str, Any] = {"engine_name": ENGINE}
+        start: dict[str, Any] = {"engine_name": ENGINE, "log": job.log}
     else:
         start = {"config": _stock_kernel(scratch)}
     return papermill.execute_notebook(
@@ -135,6 +135,9 @@ def _explain(started: list[Any], error: Exception) -> tuple[str, str]:
         # A magic that fails raises nothing, and only prints its cause.
         if printed := "".join(output.text for output in started[-1].outputs if output.get("name") == "stderr").strip():
             return printed.splitlines()[-1], printed
+    if isinstance(error, papermill.PapermillExecutionError):
+        first_line = error.source.partition("\n")[0][:60]
+        return f"the cell `{first_line}` showed {error.ename}: {error.evalue}", str(error)
     return f"{type(error).__name__}: {error}", traceback.format_exc()
 
 

@@ -26,6 +26,9 @@ CELLS = [
     "words = !echo hello\nwords[0]",
     "import asyncio\nawait asyncio.sleep(0)\nimport helper\nhelper.ANSWER",
     "import pickle\nclass Mine: pass\ntype(pickle.loads(pickle.dumps(Mine()))).__name__",
+    "import click\nclick.echo('through click')",
+    "from tqdm import tqdm\nfor _n in tqdm(range(2), bar_format='{n}', mininterval=60):\n    pass",
+    "os.environ['PAGER'], os.environ['GIT_PAGER']",
     "",
 ]
 
@@ -72,3 +75,28 @@ def test_spawn_is_a_stock_kernel_and_loads_nothing_of_the_forked_start(light):
     assert "ZMQInteractiveShell False" in (light.out / "0.3K/all/03_plasmid.ipynb").read_text()
     assert "evalkit.runner.worker" in light.stderr
     assert "evalkit.runner.shell" not in light.stderr
+
+
+def test_a_file_that_a_cell_left_open_is_published_whole(light):
+    light.notebook(
+        "03_plasmid",
+        "shown = open(out_dir + '/shown.txt', 'w')\nshown.write('all of it')\nshown",
+        "class Log: pass\nlog = Log()\nlog.itself, log.file = log, open(out_dir + '/held.txt', 'w')",
+        "log.file.write('all of it')",
+    )
+    light.run()
+    assert light.files()["0.3K/all/shown.txt"] == light.files()["0.3K/all/held.txt"] == b"all of it"
+
+
+def test_an_error_that_a_cell_only_showed_is_named_in_a_line(light):
+    light.notebook("03_plasmid", "class Bad:\n    def _repr_html_(self): raise KeyError('x')\nBad()", "1 + 1")
+    light.run(status=1)
+    assert "the cell `class Bad:` showed KeyError: 'x'\n" in light.stderr
+
+
+def test_what_other_processes_print_is_shown_under_their_cell(light):
+    child = "child = multiprocessing.Process(target=print, args=['from a child'])\nchild.start()\nchild.join()"
+    light.notebook("03_plasmid", "import multiprocessing\nos.system('echo from a program');", child)
+    light.run()
+    cells = nbformat.read(light.out / "0.3K/all/03_plasmid.ipynb", 4).cells
+    assert [output.text for cell in cells for output in cell.outputs] == ["from a program\n", "from a child\n"]
