@@ -141,7 +141,7 @@ def compare(a: Path, b: Path, fail_on: tuple[str, ...], out: Path | None, **opti
     result = compare_experiments(a, b, gated, **options)
     if out:
         tables = {f"tables/{safe_name(name)}.tsv": to_tsv(table) for name, table in result.tables.items()}
-        OutputFolder(out).write({"comparison.txt": result.text, **tables})
+        OutputFolder(out).replace("comparison", {"comparison.txt": result.text, **tables})
     click.echo(result.text.encode(), nl=False)
     sys.exit(3 if result.failed else 0)
 

@@ -113,6 +113,14 @@ class OutputFolder:
                 file.unlink(missing_ok=True)
         return digests
 
+    def replace(self, kind: str, files: Mapping[str, bytes | str]) -> None:
+        """Write one result, and remove what is left of the last of its `kind`, which would pass for part of it."""
+        if digests := self.write(files):
+            record = self.path / PRIVATE / f"last-{kind}.json"
+            earlier = json.loads(record.read_bytes()) if record.exists() else {}
+            self.remove(name for name in earlier.keys() - digests.keys() if self.digest_of(name) == earlier[name])
+            record.write_text(json.dumps(digests), "utf-8")
+
     def digest_of(self, name: str) -> str | None:
         return sha256(self.path / name) if (self.path / name).is_file() else None
 

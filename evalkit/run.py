@@ -333,7 +333,7 @@ class Run:
         if self.cohort.reference.measured is not None:
             tables |= {name: getattr(self, name) for name in ("verification", "corrected")}
         files = {f"tables/{name}.tsv": to_tsv(table) for name, table in tables.items()}
-        OutputFolder(folder).write({"evaluation.txt": self.summary(), **files})
+        OutputFolder(folder).replace("evaluation", {"evaluation.txt": self.summary(), **files})
 
     def __repr__(self) -> str:
         return f"{describe(self.cohort)}\n{display.headline(self.metrics).to_string(index=False)}"

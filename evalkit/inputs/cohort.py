@@ -240,9 +240,7 @@ def load_seeds(specs: Sequence[RunSpec]) -> list[Cohort]:
             )
     for index, cohort in enumerate(cohorts[1:], start=1):
         if cohort.spec.calls.resolve() in [spec.calls.resolve() for spec in specs[:index]]:
-            cause = (
-                f"this is listed twice among the seeds of {quoted(cohort.spec.tier)}, which hides their spread"
-            )
+            cause = f"this is listed twice among the seeds of {quoted(cohort.spec.tier)}, which hides their spread"
             raise InputError(cohort.spec.calls, cause)
         _require_same_samples(cohorts[0], cohort)
     return cohorts

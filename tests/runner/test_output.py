@@ -3,10 +3,13 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkit import InputError
+from evalkit.bundled import EXAMPLE_STUDY
+from evalkit.cli import main
 from evalkit.output import OutputFolder, Receipt, safe_name
 from evalkit.runner.processes import usable_cpus
 
@@ -77,3 +80,19 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     OutputFolder("~/x").write({"a.txt": "1"})
     assert (tmp_path / "x/a.txt").read_text() == "1"
+
+
+@pytest.mark.parametrize("command", ["summary", "compare"])
+def test_a_second_result_leaves_no_table_of_the_first(tmp_path, command):
+    example = EXAMPLE_STUDY.parent
+    calls = [example / "results/phase1_0.3k", example / "results/phase1_0.6k"]
+    line = [command, *(calls if command == "compare" else ["--calls", calls[0]]), "--out", tmp_path]
+    line += ["--truth", example / "amrfinder_gt.tsv", "--metadata", example / "metadata.tsv"]
+    first = ["--by", "country", "--by", "depth", "--copy-number", example / "copies.tsv"]
+    assert CliRunner().invoke(main, list(map(str, line + first))).exit_code == 0
+    assert (tmp_path / "tables/corrected.tsv").exists()
+    (tmp_path / "tables/by_depth.tsv").write_text("edited")
+    assert CliRunner().invoke(main, list(map(str, line))).exit_code == 0
+    assert not (tmp_path / "tables/by_country.tsv").exists()
+    assert not (tmp_path / "tables/corrected.tsv").exists()
+    assert (tmp_path / "tables/by_depth.tsv").read_text() == "edited"
