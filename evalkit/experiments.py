@@ -90,7 +90,8 @@ def _spec(path: Path, other: Path, options: dict[str, Any]) -> RunSpec:
     if _is_config(path):
         return one_tier_study(path, **options).runs()[-1]
     if not (_is_config(other) or options.get("amrfinder") or options.get("kleborate")):
-        raise InputError("options", "no truth is named: give --truth. To see how far B is from A, give A as the truth")
+        ways_on = "give --truth, or the experiments' config files. To see how far B is from A, give A as the truth"
+        raise InputError("options", f"no truth is named: {ways_on}")
     return one_tier_study(other if _is_config(other) else None, calls=path, **options).runs()[-1]
 
 

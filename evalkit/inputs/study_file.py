@@ -299,7 +299,7 @@ def one_tier_study(path: Path | None, **options: Any) -> StudySpec:
     if path:
         file = YamlFile(path)
         if "tiers" in file.data:
-            raise InputError(path, "this is a study file, which `evalkit run` takes; `summary` takes a config")
+            raise InputError(path, "this is a study file, which `evalkit run` takes; give a config")
         config = file.parse(Config)
     holdouts = {config.cnv_eval_holdout_tsv, config.eval_holdout_ids_path} - {None}
     if len(holdouts) > 1 and not options.get("holdout"):

@@ -116,6 +116,8 @@ def _groups(title: str, heading: str, table: pd.DataFrame, least: int) -> Iterat
 
 
 def _subgroups(column: str, table: pd.DataFrame) -> Iterator[list[str]]:
+    # Species has a block of that name already, with other columns.
+    title = "BY SPECIES, WITH INTERVALS" if column == "species" else f"BY {_line(column).upper()}"
     header = f"{_line(column):<32}   MCC   FNR   PPV   n_eval   events  {'MCC, these':>14}  {'MCC, new':>14}"
     for gene, rows in table.rename(columns={table.columns[1]: "group"}).groupby("gene", observed=True):
         lines = [
@@ -125,7 +127,7 @@ def _subgroups(column: str, table: pd.DataFrame) -> Iterator[list[str]]:
             for row in rows.itertuples()
         ]
         about = "  (events among the evaluated; 95% limits for these and for new lineages)"
-        yield [f"BY {_line(column).upper()} — {gene}", about, RULE, header, RULE, *lines]
+        yield [f"{title} — {gene}", about, RULE, header, RULE, *lines]
 
 
 def _verification(run: "Run") -> Iterator[str]:
