@@ -86,7 +86,7 @@ def read_call_table(path: Path, genes: Panel, key: str | None = None) -> CallTab
     text = table.read(key_columns(table, key, FIRST_KEYS) | columns, numeric=columns)
     rows = pd.DataFrame(
         dict(text.drop(columns=list(columns)))
-        | whole_copies(table, text, genes, calls)
+        | whole_copies(table, text, genes, calls, is_truth=False)
         | {column: cells.numbers(table, text[column]) for column in wanted_signals}
     )
     rows = cells.collapse(keyed_rows(table, rows), path)

@@ -170,7 +170,20 @@ def typing(rows: pd.DataFrame) -> dict[str, pd.Series]:
     """`species` and `st` in their standard spelling, NaN where a row or the table has none."""
     nothing = pd.Series(index=rows.index, dtype="str")
     cleaners = {"species": binomial, "st": sequence_type}
-    return {name: per_distinct(known(rows[name]), f) if name in rows else nothing for name, f in cleaners.items()}
+    typed = {name: per_distinct(known(rows[name]), f) if name in rows else nothing for name, f in cleaners.items()}
+    if "st" in rows:
+        # One number means another clone in each MLST scheme, so STs outside the commonest scheme bear theirs.
+        schemes = per_distinct(rows["st"] + " (" + rows["scheme"] + ")" if "scheme" in rows else rows["st"], _scheme)
+        if schemes.nunique() > 1:
+            is_other = schemes.notna() & (schemes != schemes.mode()[0])
+            typed["st"] = typed["st"].mask(is_other, typed["st"] + " (" + schemes + ")")
+    return typed
+
+
+def _scheme(st: str) -> str | None:
+    """The MLST scheme in `ST15 (ecoli)` or `131 (ecoli_achtman_4)`. A clonal group such as `(CG258)` is none."""
+    bracketed = re.search(r"\(([a-z]{4,})([_ ].*)?\)$", st.lower())
+    return bracketed[1] if bracketed else None
 
 
 def as_numbers_if_numeric(text: pd.Series) -> pd.Series:
@@ -197,8 +210,14 @@ def has_value(column: pd.Series, value: object) -> np.ndarray:
         return column.isna().to_numpy()
     if pd.api.types.is_numeric_dtype(column):
         return (column.astype(float) == pd.to_numeric(str(value), errors="coerce")).to_numpy()
-    text: str | None = str(value).strip()
-    if column.name in TYPING:
-        text = binomial(str(text)) if column.name == "species" else sequence_type(str(text))
-    spellings = [name for name in column.dropna().unique() if text and str(name).casefold() == text.casefold()]
-    return column.isin(spellings).to_numpy()
+    text = str(value).strip()
+    wanted = [text]
+    if column.name == "species":
+        wanted = [binomial(text) or ""]
+    elif column.name in TYPING:
+        # `ST15 (Escherichia)` is a group of its own, where there is one, and must not select the other ST15.
+        st = sequence_type(text) or ""
+        wanted = [f"{st} ({text.partition('(')[2]}", st]
+    names = column.dropna().unique()
+    spellings = ([name for name in names if str(name).casefold() == each.casefold()] for each in wanted if each)
+    return column.isin(next(filter(None, spellings), [])).to_numpy()

@@ -84,7 +84,7 @@ def on_the_callers_sides(panel: Panel, offered: Offered) -> Panel:
         if sides and gene.side not in sides:
             moved = {"mode": "presence", "truth_from": "amrfinder", "threshold": None, "member_thresholds": ()}
             gene = gene.model_copy(update={"side": min(sides), **moved})
-        genes.append(gene)
+        genes.append(gene.model_copy(update={"assumed": True}))
     return in_order(genes)
 
 

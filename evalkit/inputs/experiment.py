@@ -39,6 +39,7 @@ from evalkit.inputs.samples import (
     read_list,
     read_metadata,
     reconcile,
+    unusual_key,
 )
 from evalkit.inputs.study_file import RunSpec
 
@@ -126,7 +127,8 @@ def _keys(spec: RunSpec, calls: list[Path]) -> dict[Path, str | None]:
     described = [path for path in (truth.amrfinder, truth.kleborate, *spec.sources.metadata) if path]
     lists = [truth.copy_number, spec.samples, spec.own_training, *(path for _, path in spec.training)]
     keys = {path: choose_key(path, described) for path in calls}
-    return {path: choose_key(path, calls, described) for path in (*described, *lists) if path} | keys
+    keys = {path: choose_key(path, calls, described) for path in (*described, *lists) if path} | keys
+    return keys | {path: unusual_key(path, calls + described) for path in spec.sources.metadata if not header_of(path)}
 
 
 def _read_genes(
@@ -231,7 +233,8 @@ def require_columns(spec: RunSpec, experiment: Experiment) -> None:
     settings, metadata = spec.settings, spec.sources.metadata
     wanted = [("by", column) for column in settings.by]
     wanted += [("exclude", column) for _, rules in settings.exclude for column, _ in rules]
-    known = ["species", "st", "lineage", *(column for path in metadata if wanted for column in header_of(path))]
+    files = experiment.reference.metadata if wanted else []
+    known = ["species", "st", "lineage", *(column for file in files for column in header_of(file.path, file.key))]
     for key, column in wanted:
         if not find_column(column, known):
             cause = f"no column {quoted(column)}, which `{key}` names; {suggestion(column, known)}"

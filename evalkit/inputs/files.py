@@ -16,7 +16,7 @@ from typing import IO, Any, ParamSpec, TypeVar
 import charset_normalizer
 from pydantic import BaseModel
 
-from evalkit.errors import InputError, examples
+from evalkit.errors import InputError, examples, quoted
 
 MAX_FILE_BYTES = 50 * 10**9
 TABLE_SUFFIXES = {".tsv", ".csv", ".txt", ".tab", ".out", ".gz", ".parquet", ".xlsx"}
@@ -32,6 +32,8 @@ RESULTS_HEADING = re.compile(
 )
 # What users call the report of AMRFinderPlus's `--mutation_all`.
 SIDE_FILE_WORD = r"(^|[._-])(all_?)?(mutations?|muts?|point)(_?all)?(?=[._-]|$)"
+# A file with one of these in its name is called after what it holds, and not after its sample.
+RESULTS_WORD = r"amr|result|out|report|hits|run|(^|[._-])v\d"
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -131,10 +133,24 @@ def samples_by_file(files: list[Path], paths: tuple[Path, ...]) -> dict[Path, st
         is_in_subfolder = recurs or not {file, file.parent} & given
         # Pipelines call each sample's file by a plain word, by the same name, or after its folder.
         is_plain_word = not re.search(r"\d", stem) and (recurs or has_folder_each)
-        is_same_name = is_one_name and recurs
+        is_same_name = is_one_name and recurs and re.search(RESULTS_WORD, stem, re.IGNORECASE)
         follows_folder = re.fullmatch(rf"{re.escape(folder)}[._-]\D*", stem)
         owners[file] = folder if is_in_subfolder and (is_plain_word or is_same_name or follows_folder) else stem
     return owners
+
+
+def refuse_shared_names(sole_samples: dict[Path, str]) -> None:
+    """Given the name in each file that has only one, refuse a name such as `contigs` that several samples bear."""
+    first_files: dict[str, Path] = {}
+    for file, name in sole_samples.items():
+        first = first_files.setdefault(name, file)
+        if first == file or all(name in f"{each.parent.name}/{each.name}" for each in (first, file)):
+            continue
+        # Paths that differ by a number other than that of a rerun are those of two samples.
+        difference = re.sub(r"(run|rep|batch|v)[_-]?\d+", "", " ".join(set(first.parts) ^ set(file.parts)))
+        if re.search(r"\d", difference) or not re.search(r"\d", name):
+            cause = f"both this and {first} call their sample {quoted(name)}"
+            raise InputError(file, f"{cause}; give each sample a name of its own, or keep one of the files")
 
 
 def call_files(path: Path) -> dict[str, Path]:

@@ -13,7 +13,14 @@ from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
 from evalkit.inputs import cells
 from evalkit.inputs.cells import typing
-from evalkit.inputs.files import cached_by_content, files_in, named_as_side_files, result_files, samples_by_file
+from evalkit.inputs.files import (
+    cached_by_content,
+    files_in,
+    named_as_side_files,
+    refuse_shared_names,
+    result_files,
+    samples_by_file,
+)
 from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members, strongest
 from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns
@@ -92,28 +99,42 @@ def data_columns(table: Table) -> list[str]:
 
 def members_in(table: Table, columns: list[str], panel: Panel) -> dict[str, list[str]]:
     """Those of the columns that belong to each gene that has any."""
+
+    def holds_counts(column: str) -> bool:
+        batch = next(table.batches({"cells": (column,)}), None)
+        table.columns_read.discard(column)
+        return batch is not None and cells.look_like_counts(batch["cells"].to_pandas())
+
+    def is_label(column: str, own: list[str]) -> bool:
+        """Whether a column is text, such as the allele under `KPC`, beside counts under the same name, `blaKPC`."""
+        twins = [other for other in own if plain_gene(other) == plain_gene(column)]
+        return len(twins) > 1 and not holds_counts(column) and any(map(holds_counts, twins))
+
     members = {gene.name: own for gene in panel if (own := list(filter(gene.takes, columns)))}
+    members = {name: [column for column in own if not is_label(column, own)] for name, own in members.items()}
     taken = {plain_gene(column) for own in members.values() for column in own}
     # Counts under a gene's name and some more words may be that gene's, and a family without them would be wrong.
     for column in (column for column in columns if plain_gene(column) not in taken):
         stems = [column[: words.start()] for words in re.finditer(r"[_. ](?=\D{2,}$)", column)]
         stems = [stem for stem in stems if any(gene.takes(stem) for gene in panel)]
-        if stems and not taken & set(map(plain_gene, stems)):
-            batch = next(table.batches({"cells": (column,)}), None)
-            table.columns_read.discard(column)
-            if batch and cells.look_like_counts(batch["cells"].to_pandas()):
-                cause = f"the column {quoted(column)} may hold the copies of {stems[0]}"
-                raise InputError(table.path, f"{cause}; call it {stems[0]} if it does, and remove it if not", "header")
+        if stems and not taken & set(map(plain_gene, stems)) and holds_counts(column):
+            cause = f"the column {quoted(column)} may hold the copies of {stems[0]}"
+            raise InputError(table.path, f"{cause}; call it {stems[0]} if it does, and remove it if not", "header")
     return members
 
 
-def whole_copies(table: Table, text: pd.DataFrame, panel: Panel, members: dict[str, list[str]]) -> dict[str, pd.Series]:
+def whole_copies(
+    table: Table, text: pd.DataFrame, panel: Panel, members: dict[str, list[str]], *, is_truth: bool
+) -> dict[str, pd.Series]:
     """The members' columns as counts, for truth and calls alike."""
-    modes: dict[str, set[str]] = {}
+    copies = {}
     for gene in panel:
         for column in members.get(gene.name, ()):
-            modes.setdefault(column, set()).add(gene.mode)
-    copies = {column: cells.counts(table, text[column], presence=modes[column] == {"presence"}) for column in modes}
+            values = cells.counts(table, text[column], presence=gene.mode == "presence" or gene.assumed)
+            # TRUE is no number of copies. Only a truth without any higher count is safe, being presence-only.
+            if gene.mode != "presence" and text[column].dtype == "str" and (not is_truth or values.max() > 1):
+                values = values.mask(text[column].str.lower().isin(list(cells.PRESENCE_WORDS)))
+            copies[column] = values
     if not any(values.eq(0).any() for values in copies.values()) and any(v.hasnans for v in copies.values()):
         _refuse_pivot_table(Table(table.path, KEYS), list(copies))
     return copies
@@ -140,7 +161,7 @@ def _read_counts(table: Table, panel: Panel, key: str | None) -> Genotypes:
     members = members_in(table, columns, panel)
     wanted = {column: (column,) for column in chain(*members.values())}
     text = table.read(key_columns(table, key, FIRST_KEYS) | TYPING_COLUMNS | wanted, numeric=wanted)
-    copies, genes = whole_copies(table, text, panel, members), {}
+    copies, genes = whole_copies(table, text, panel, members, is_truth=True), {}
     for gene in (gene for gene in panel if gene.name in members):
         # As in the calls, a member with no value in any row is set aside.
         usable = {column: copies[column].to_numpy() for column in members[gene.name] if copies[column].notna().any()}
@@ -264,6 +285,7 @@ def _from_hits(
     source, panel = paths[0], counter.panel
     if not counter.files:
         raise InputError(source, "this is the report of `--mutation_all`; give AMRFinderPlus's main output")
+    refuse_shared_names({f.path: min(f.samples) for f in counter.files if f.named and len(f.samples) == 1})
     owners = samples_by_file([file.path for file in counter.files] + failed, paths)
     # `hamronize` leaves an empty file for a sample without hits too, so only a list can say what one means.
     empty_may_be_negative = bool(failed) and is_hamronized(first)

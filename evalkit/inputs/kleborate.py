@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.inputs.cells import known, typing
+from evalkit.inputs.files import refuse_shared_names
 from evalkit.inputs.gene_data import alleles_column, copies_from_hits, joined_names
 from evalkit.inputs.panel import Fragments, Gene, Panel
 from evalkit.inputs.samples import TYPING_COLUMNS, key_columns, keyed_rows
@@ -27,9 +28,9 @@ def whole_copy_columns(names: Iterable[str]) -> list[str]:
     return [name for name in names if name.endswith("_acquired") or name == "bla_chr"]
 
 
-def needed_columns(gene: Gene) -> tuple[str, ...]:
-    """The columns in which a copy of the gene could stand."""
-    stated = gene.kleborate_columns
+def needed_columns(gene: Gene, seen_in: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """The columns in which a copy of the gene could stand. Those that it was `seen_in` give its class of drugs."""
+    stated = gene.kleborate_columns or seen_in
     if any(name.lower().startswith("bla") for name in (*stated, *gene.symbols)):
         return tuple(dict.fromkeys((*stated, *BLA_COLUMNS)))
     return stated or (*BLA_COLUMNS, *(f"{drug}_acquired" for drug in DRUG_CLASSES))
@@ -43,14 +44,17 @@ def read_kleborate(
     The counts are `keyed_rows` with `species`, `st`, and each gene whose columns are there. They are unknown
     for the samples of a file that lacks one of those columns.
     """
-    parts, has_fragments = [], True
+    parts, sole_samples, has_fragments = [], {}, True
     for table in tables:
         hits = {name: (name,) for name in [*whole_copy_columns(table.names), *FRAGMENT_COLUMNS]}
         rows = keyed_rows(table, table.read(key_columns(table, key, FIRST_KEYS) | TYPING_COLUMNS | hits))
         if table.path != source:
             rows.index = pd.Index([f"{line} of {table.path.name}" for line in rows.index])
         parts.append(rows)
+        if len(rows) == 1:
+            sole_samples[table.path] = rows["sample_id"].iloc[0]
         has_fragments &= all(column in rows for column in FRAGMENT_COLUMNS)
+    refuse_shared_names(sole_samples)
     rows = pd.concat(parts)
     codes, symbols = {}, {}
     for column in [*whole_copy_columns(rows.columns), *rows.columns.intersection(FRAGMENT_COLUMNS)]:
@@ -61,11 +65,12 @@ def read_kleborate(
 
     counts = {}
     for gene in panel:
-        needed = [plain_name(column) for column in needed_columns(gene)]
-        if not set(needed) <= set(codes):
-            continue
         own = set(filter(gene.takes, every_symbol))
         named = {column: [[s for s in cell if s in own] for cell in cells] for column, cells in symbols.items()}
+        seen_in = tuple(column for column in whole_copy_columns(named) if any(named[column]))
+        needed = [plain_name(column) for column in needed_columns(gene, seen_in)]
+        if not set(needed) <= set(codes):
+            continue
         found = {column: np.array(list(map(len, cells)))[codes[column]] for column, cells in named.items()}
         none = np.zeros(len(rows))
         fragmented = found.pop(TRUNCATED, none) + found.pop(SPURIOUS, none) > 0

@@ -126,6 +126,8 @@ class Gene(GeneEntry):
     familiar: bool = False
     # Whether it was found among the columns of the calls, and stands in no panel file.
     discovered: bool = False
+    # Whether it is a built-in gene in a run that names no panel, so that nobody chose its mode.
+    assumed: bool = False
 
     @property
     def signal_name(self) -> str:

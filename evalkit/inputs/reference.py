@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, examples
-from evalkit.inputs.cells import as_numbers_if_numeric, collapse, per_distinct
+from evalkit.inputs.cells import as_numbers_if_numeric, collapse, per_distinct, sequence_type
 from evalkit.inputs.files import sha256
 from evalkit.inputs.gene_data import alleles_column
 from evalkit.inputs.genotypes import AMRFINDER, KLEBORATE, Genotypes, read_genotypes
@@ -207,13 +207,14 @@ def _genera(species: pd.Series, also_known: str = "") -> pd.Series:
 
 def with_lineages(typed: pd.DataFrame, genus: str) -> pd.DataFrame:
     """`typing_of` with a `lineage`, which joins an ST and its variants. An ST outside `genus` bears its own genus."""
-    lineage = per_distinct(typed["st"], lambda st: re.sub(r"(?<=\d)(-\d+LV|[*?]+)$", "", st))
     genera = _genera(typed["species"], genus)
+    # Where the genus is known, it takes the place of the scheme.
+    st = typed["st"].mask(genera.notna(), per_distinct(typed["st"], sequence_type))
     foreign = genera.notna() & (genera != genus)
-    if not genus or not foreign.any():
-        return typed.assign(lineage=lineage)
-    label = (" (" + genera + ")").where(foreign, "")
-    return typed.assign(st=typed["st"] + label, lineage=lineage + label)
+    if genus and foreign.any():
+        st = st.mask(foreign, st + " (" + genera + ")")
+    lineage = per_distinct(st, lambda name: re.sub(r"(?<=\d)(-\d+LV|[*?]+)(?=$| \()", "", name))
+    return typed.assign(st=st, lineage=lineage)
 
 
 def read_truth(truth: Truth, panel: Panel, names: Matching, keys: dict[Path, str | None]) -> dict[str, Genotypes]:

@@ -34,11 +34,12 @@ RUN_COLUMNS = ("sample_id", "accession", "run_accession")
 BIOSAMPLE_COLUMNS = ("biosample", "sample_accession", "biosample_id", "biosample_accession", "bio_sample")
 LABEL_COLUMNS = (
     *("name", "isolate", "genome_name", "sample_name", "isolate_id", "input_file_name", "sra_accession"),
-    *("sampleid", "samplename", "acc"),
+    *("sampleid", "samplename", "acc", "isolate_name"),
+    *("secondary_sample_accession", "experiment_accession", "sample_alias", "library_name"),
 )
 KEYS = (*RUN_COLUMNS, "run", "strain", "sample", *BIOSAMPLE_COLUMNS, *LABEL_COLUMNS)
 SPECIES_COLUMNS = ("species", "scientific_name", "scientificname", "organism", "organism_name")
-TYPING_COLUMNS = {"species": SPECIES_COLUMNS, "st": ("ST",)}
+TYPING_COLUMNS = {"species": SPECIES_COLUMNS, "st": ("ST",), "scheme": ("scheme", "schema")}
 SEVERAL_RUNS = "[,;]"
 
 
@@ -187,14 +188,26 @@ def key_of(table: Table, chosen: str | None = None, first: Sequence[str] = ()) -
 def key_columns(table: Table, chosen: str | None = None, first: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
     """What to ask a table for, so that `keyed_rows` can identify its samples."""
     key = key_of(table, chosen, first) or KEYS[0]
-    return {"sample_id": (key,)} | ({"biosample": BIOSAMPLE_COLUMNS} if table.header else {})
+    return {"sample_id": (key,)} | ({"biosample": _biosample_columns(table, key)} if table.header else {})
+
+
+def _biosample_columns(table: Table, key: str) -> tuple[str, ...]:
+    """The usual names of the BioSample column; or another key, such as `sample`, that holds their accessions."""
+    others = [] if table.has(*BIOSAMPLE_COLUMNS) else [name for name in table.names if name in KEYS and name != key]
+    for name in filter(table.has_once, others):
+        batch = next(table.batches({name: (name,)}), None)
+        table.columns_read.discard(table.header[table.names.index(name)])
+        names = without_placeholders(batch[name].to_pandas()).dropna() if batch else pd.Series()
+        if len(names) and names.str.fullmatch(BIOSAMPLE_ACCESSION).all():
+            return (name,)
+    return BIOSAMPLE_COLUMNS
 
 
 @cached_by_content
-def header_of(path: Path) -> tuple[str, ...]:
+def header_of(path: Path, key: str | None = None) -> tuple[str, ...]:
     """The header of a file that has a column of samples, and otherwise nothing."""
     try:
-        return tuple(Table(path, KEYS, header_optional=True).header)
+        return tuple(Table(path, (*KEYS, key) if key else KEYS, header_optional=True).header)
     except InputError:
         # The file's own reader says what is wrong with it.
         return ()
@@ -245,6 +258,23 @@ def choose_key(path: Path, *others: Sequence[Path]) -> str | None:
     return matches.sort_values(list(matches), ascending=False, kind="stable").index[0] if len(matches) else None
 
 
+def unusual_key(path: Path, others: Sequence[Path]) -> str | None:
+    """For a table of species or STs without any of `KEYS`, the column that holds most names of the other files."""
+    try:
+        table = Table(path, (*SPECIES_COLUMNS, "ST"))
+    except InputError:
+        return None
+    files = (file for file in others if file.is_file() and _keys_in(file))
+    names = [column for file in files for column in _key_values(file).values()]
+    if not names:
+        return None
+    # A bare number could as well be an ST or a year.
+    wanted = pd.concat(names).loc[lambda name: name.str.contains("[^0-9]")]
+    text = table.read({column: (column,) for column in table.header if column and table.has_once(column)})
+    matches = text.apply(lambda column: looks_like_any(column.drop_duplicates(), wanted).sum())
+    return str(matches.idxmax()) if matches.max() > min(len(text), wanted.nunique()) / 2 else None
+
+
 def keyed_rows(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """Check `sample_id` and `biosample`, and give `one_run_a_row`."""
     keys, biosample = rows["sample_id"], pd.Series(index=rows.index, dtype="str")
@@ -277,7 +307,7 @@ def one_run_a_row(rows: pd.DataFrame) -> pd.DataFrame:
 @cached_by_content
 def read_metadata(path: Path, key: str | None = None) -> pd.DataFrame:
     """`keyed_rows` with `species` and `st`, indexed by line."""
-    table = Table(path, KEYS)
+    table = Table(path, (*KEYS, key) if key else KEYS)
     rows = table.read(key_columns(table, key) | TYPING_COLUMNS)
     return collapse(keyed_rows(table, rows.assign(**typing(rows))), path)
 
@@ -285,7 +315,7 @@ def read_metadata(path: Path, key: str | None = None) -> pd.DataFrame:
 @cached_by_content
 def read_other_columns(path: Path, key: str | None = None) -> pd.DataFrame:
     """The rest of a metadata file as text, indexed by line. Where a sample's rows disagree, the value is unknown."""
-    table = Table(path, KEYS)
+    table = Table(path, (*KEYS, key) if key else KEYS)
     keys = key_columns(table, key)
     taken = {table.find(names) for names in (keys["sample_id"], ["species"], ["st"])}
     others = [

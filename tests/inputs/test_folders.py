@@ -29,6 +29,8 @@ LAYOUTS = {
         {"amr_S1.tsv": [hit("blaKPC-2", "S1")], "amr_S2.tsv": "Name\t" + NO_HITS},
         {"S1": "1", "S2": "0"},
     ),
+    "one sample in the folders of two runs": ({"run1/S1.tsv": CARRIER, "run2/S1.tsv": CARRIER}, {"S1": "1"}),
+    "one run in the folders of two samples": ({"S1/run1.tsv": CARRIER, "S2/run1.tsv": OTHER}, {"S1": "1", "S2": "0"}),
     "headings as R writes them": (
         {"S1.tsv": [{name.replace(" ", "."): cell for name, cell in CARRIER[0].items()}], "S2.tsv": OTHER},
         {"S1": "1", "S2": "0"},
@@ -53,3 +55,13 @@ def test_a_converted_folder_has_the_samples_and_the_genes_and_nothing_else(tmp_p
     write(tmp_path / "one.txt", [assembly("S1")])
     write(tmp_path / "two.txt", [assembly("S2")])
     assert command("convert", tmp_path).stdout.splitlines()[0].split("\t") == ["sample_id", *GENES]
+
+
+@pytest.mark.parametrize("name", ["contigs", "S1"])
+@pytest.mark.parametrize("row", [lambda name: hit("blaKPC-2", name), assembly], ids=["AMRFinderPlus", "Kleborate"])
+def test_the_files_of_two_samples_must_not_give_one_name(tmp_path, row, name):
+    for sample in ("S1", "S2"):
+        write(tmp_path / sample / "result.tsv", [row(name)])
+    result = command("convert", tmp_path)
+    assert result.exit_code == 2
+    assert f"call their sample '{name}'" in result.stderr
