@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 SCALING, OUT_OF_DATE = "scaling", "OUT_OF_DATE.txt"
 INDEX, SUPPLEMENT, MANIFEST = "index.html", "supplement.html", "manifest.json"
+# What else lies at the top of the output folder, in lower case.
+TAKEN_NAMES = (SCALING, INDEX, SUPPLEMENT, MANIFEST, OUT_OF_DATE.casefold(), "supplement_figures", "sample_key.tsv")
 ONLY_IN_FULL_SUPPLEMENT = "06_signal"
 LIBRARIES = "numpy pandas pyarrow scipy scikit-learn matplotlib seaborn papermill ipython ipykernel mistune python-docx"
 # Labels and addresses. The page that shows them has no address of its own.
@@ -197,7 +199,7 @@ def _was_edited(notebook: Notebook) -> bool:
 
 def place_of(run: RunSpec) -> str:
     tier = safe_name(run.tier)
-    if tier.casefold() in (SCALING, INDEX, SUPPLEMENT, MANIFEST, OUT_OF_DATE.casefold()):
+    if tier.casefold() in TAKEN_NAMES:
         tier = f"%{ord(tier[0]):02X}{tier[1:]}"
     return f"{tier}/{safe_name(run.cohort)}"
 
