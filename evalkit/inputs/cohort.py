@@ -1,6 +1,7 @@
 """The cohort: every sample of one run with everything known about it, and how it is put together from the inputs."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -268,8 +269,10 @@ def _called_genes(cohort: Cohort) -> list[str]:
 
 def check_runs(study: StudySpec, runs: Sequence[RunSpec]) -> None:
     """Read every input of these runs and their seeds. Holdouts go first, since a leak matters most."""
-    for run in sorted(runs, key=lambda run: not run.held_out):
-        load_seeds(study.seeds(run.tier, run.cohort))
+    seeds = [study.seeds(run.tier, run.cohort) for run in sorted(runs, key=lambda run: not run.held_out)]
+    # Arrow reads and matches names without holding Python's lock, so a second thread has work to do.
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(load_seeds, seeds))
     for run in (run for run in runs if run.role == "caller" and run.held_out):
         tiers = [study.run(tier, run.cohort) for tier in study.file.tiers if run.cohort in study.cohorts_of(tier)]
         _require_shared_samples(load_cohort(run), list(map(load_cohort, tiers)))
