@@ -7,6 +7,7 @@ and exits 1 if a target is missed. docs/speed.md describes each benchmark.
 import argparse
 import compileall
 import re
+import statistics
 import subprocess
 import sys
 import tarfile
@@ -144,9 +145,13 @@ def release(space: Workspace) -> Iterator[Row]:
         tar.extractall(previous, filter="data")
     compileall.compile_dir(previous / "evalkit", quiet=1)
     study = space.simulate("previous-inputs", space.sizes, source=previous) / "study.yaml"
-    old_out, new_out = space.folder / "previous-out", space.folder / "current-out"
-    baseline = run_study(study, old_out, source=previous).seconds
-    seconds = run_study(study, new_out).seconds
+    # The two are close enough for a machine's own variation to matter, so they take turns.
+    old_times, new_times = [], []
+    for turn in range(REPEATS):
+        old_out, new_out = space.folder / f"previous-out-{turn}", space.folder / f"current-out-{turn}"
+        old_times.append(run_study(study, old_out, source=previous).seconds)
+        new_times.append(run_study(study, new_out).seconds)
+    baseline, seconds = statistics.median(old_times), statistics.median(new_times)
     for old in old_out.glob("*/*/tables/metrics.tsv"):
         new, counts = new_out / old.relative_to(old_out), ["tp", "fp", "fn", "tn"]
         pd.testing.assert_frame_equal(read_tsv(new)[counts], read_tsv(old)[counts])
