@@ -49,7 +49,7 @@ class Cohort:
     """`samples` and each gene's arrays run in the same order, sorted by `sample_id`.
 
     Its columns are `sample_id species st lineage later_run has_truth`, `in_<side>` for each call table,
-    `seen n_in_training` where a holdout's tier has a training list, and `transitions callable` where there
+    `n_in_training` where a holdout's tier has a training list, and `transitions callable` where there
     are segments.
     """
 
@@ -198,7 +198,7 @@ def load_cohort(spec: RunSpec) -> Cohort:
     if spec.in_sample and spec.own_training:
         lineages = load_cohort(spec.in_sample).training_lineages(genus)
         sharing = samples["lineage"].map(lineages.value_counts()).astype(float).fillna(0)
-        samples["seen"], samples["n_in_training"] = sharing > 0, sharing.where(samples["lineage"].notna())
+        samples["n_in_training"] = sharing.where(samples["lineage"].notna())
         training_typed = float(lineages.notna().mean())
 
     unverified = holdout.unverified_tiers(spec, listed, experiment.training, references)
