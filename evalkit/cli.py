@@ -14,7 +14,9 @@ from evalkit import __version__
 from evalkit.errors import InputError
 
 PATH = click.Path(path_type=Path)
-panel_option = click.option("--panel", help="A built-in panel, or a panel file.  [default: the experiment's own genes]")
+panel_option = click.option(
+    "--panel", help="A built-in panel, or a panel file.  [default: the experiment's own genes; for convert, kpsc]"
+)
 samples_option = click.option("--samples", type=PATH, help="Who was run, for concatenated AMRFinderPlus output.")
 fragments_option = click.option(
     "--fragments",
