@@ -17,7 +17,7 @@ from evalkit.analyses.subgroups import as_groups, sample_column
 from evalkit.analyses.verification import corrected
 from evalkit.errors import InputError
 from evalkit.inputs.cohort import Cohort, load_cohort
-from evalkit.inputs.files import files_of, sha256
+from evalkit.inputs.freshness import files_of, sha256
 from evalkit.inputs.samples import is_among
 from evalkit.inputs.study_file import RunSpec, one_tier_study
 from evalkit.report.display import notes

@@ -16,7 +16,7 @@ from evalkit.inputs.cohort import Cohort
 from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
 from evalkit.parameters import check_parameters
 from evalkit.plots import style
-from evalkit.report import display, manuscript
+from evalkit.report import display, manuscript, markup
 from evalkit.report.methods import methods
 from evalkit.run import Run
 from evalkit.study import Study
@@ -151,8 +151,8 @@ class Report:
         text = "\n".join("\t".join(row) for row in display.text_rows(shown))
         self._html(display.to_html(shown, self._italic), text, **self._about("table", caption, notes))
         if for_manuscript and name:
-            self._write({self._file("tables", name, "md"): manuscript.to_markdown(shown, scoped, self._italic)})
-            self._write({self._file("tables", name, "tex"): manuscript.to_latex(shown, scoped, self._italic)})
+            self._write({self._file("tables", name, "md"): markup.to_markdown(shown, scoped, self._italic)})
+            self._write({self._file("tables", name, "tex"): markup.to_latex(shown, scoped, self._italic)})
 
     def headline(self, name: str, *, for_manuscript: bool = False) -> None:
         """Show the run's main table, and save `run.metrics` under this `name`. `for_manuscript` is as for `table`."""

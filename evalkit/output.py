@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.errors import InputError
-from evalkit.inputs.files import sha256
+from evalkit.inputs.freshness import sha256
 
 PRIVATE = ".evalkit"
 RECEIPT = ".receipt.json"

@@ -18,7 +18,7 @@ from evalkit.analyses.tables import TableAttribute as Table
 from evalkit.bundled import EXAMPLE_STUDY
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.cohort import Cohort, load_cohort, load_seeds
-from evalkit.inputs.files import files_of
+from evalkit.inputs.freshness import files_of
 from evalkit.inputs.study_file import ALL, RunSpec, StudySpec, read_study
 from evalkit.report import display
 from evalkit.run import Run

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from evalkit.errors import InputError, quoted
 from evalkit.inputs import cells
-from evalkit.inputs.files import CALL_FILES, cached_by_content, call_files, files_in, result_files
+from evalkit.inputs.files import CALL_FILES, call_files, files_in, result_files
+from evalkit.inputs.freshness import cached_by_content
 from evalkit.inputs.genotypes import (
     COUNTS,
     Genotypes,

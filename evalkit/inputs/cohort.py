@@ -24,7 +24,8 @@ from evalkit.inputs.experiment import (
     require_excluded_values,
     require_lists_of_samples,
 )
-from evalkit.inputs.files import CALL_FILES, cached_array, cached_by_content, call_files, guarding
+from evalkit.inputs.files import CALL_FILES, call_files
+from evalkit.inputs.freshness import cached_array, cached_by_content, guarding
 from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData, alleles_column
 from evalkit.inputs.genotypes import NO_SAMPLE_LIST
 from evalkit.inputs.panel import Gene, Panel

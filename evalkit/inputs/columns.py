@@ -11,7 +11,7 @@ from evalkit.errors import InputError
 from evalkit.finding import Finding
 from evalkit.inputs import cells
 from evalkit.inputs.calls import CallTable, signal_side
-from evalkit.inputs.files import cached_by_content
+from evalkit.inputs.freshness import cached_by_content
 from evalkit.inputs.gene_data import GeneData, is_event
 from evalkit.inputs.genotypes import COUNTS, Genotypes, data_columns
 from evalkit.inputs.panel import MAX_GENES, RESERVED_NAMES, Gene, GeneEntry, Panel, in_order, make_gene, plain_gene

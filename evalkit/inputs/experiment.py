@@ -16,7 +16,8 @@ from evalkit.errors import InputError, examples, quoted, suggestion
 from evalkit.inputs import columns
 from evalkit.inputs.calls import CallTable, as_call_table, call_tables_in, read_call_table, read_segments
 from evalkit.inputs.cells import TYPING, find_column, has_value
-from evalkit.inputs.files import call_files, sha256
+from evalkit.inputs.files import call_files
+from evalkit.inputs.freshness import sha256
 from evalkit.inputs.gene_data import GeneData
 from evalkit.inputs.genotypes import (
     COUNTS,

@@ -1,24 +1,17 @@
-"""Input files as bytes: which files a path stands for, their digests and encoding, and the cache of what was read."""
+"""Input files as bytes: which files a path stands for, and their encoding."""
 
-import dataclasses
-import functools
 import gzip
-import hashlib
 import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any, ParamSpec, TypeVar
+from typing import IO
 
 import charset_normalizer
-from pydantic import BaseModel
 
 from evalkit.errors import InputError, examples, quoted
 
-MAX_FILE_BYTES = 50 * 10**9
 TABLE_SUFFIXES = {".tsv", ".csv", ".txt", ".tab", ".out", ".gz", ".parquet", ".xlsx"}
 CALL_FILES = {
     "chromosomal": "gene_calls.tsv",
@@ -35,8 +28,6 @@ SIDE_FILE_WORD = r"(^|[._-])(all_?)?(mutations?|muts?|point)(_?all)?(?=[._-]|$)"
 # A file with one of these in its name is called after what it holds, and not after its sample.
 RESULTS_WORD = r"amr|result|out|report|hits|run|(^|[._-])v\d"
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def bare_name(path: Path) -> str:
@@ -165,100 +156,3 @@ def call_files(path: Path) -> dict[str, Path]:
         if matches:
             found[role] = matches[0]
     return found
-
-
-def _paths_in(value: Any) -> Iterator[Path]:
-    if isinstance(value, Path):
-        yield value
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _paths_in(item)
-    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
-        yield from _paths_in(tuple(vars(value).values()))
-
-
-def files_of(value: Any) -> list[Path]:
-    """Every file that is read for a path, or for the paths anywhere inside some settings, once each."""
-    files: list[Path] = []
-    # Every run names the same truth, which may be a folder of thousands of files.
-    for path in dict.fromkeys(_paths_in(value)):
-        named = call_files(path)
-        files += named.values() if named.keys() & {"chromosomal", "plasmid"} else result_files(path)
-    return list(dict.fromkeys(files))
-
-
-def sha256(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(path, f"the file is over the limit of {MAX_FILE_BYTES // 10**9} GB")
-        if not path.is_file():
-            raise InputError(path, "this is a pipe or a device, which cannot be read twice; save it as a file")
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror}") from None
-
-
-def detached(value: Any) -> Any:
-    """A copy through which the original cannot be changed. It shares the data: pandas copies on writing."""
-    if isinstance(value, dict):
-        return {key: detached(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(detached, value))
-    # One that is compared by identity must stay itself, and guards its own fields.
-    if dataclasses.is_dataclass(value) and not isinstance(value, type) and type(value).__eq__ is not object.__eq__:
-        fields = {field.name: detached(getattr(value, field.name)) for field in dataclasses.fields(value)}
-        return dataclasses.replace(value, **fields)
-    # Arrays and frames are known by their methods, so that planning a study need not import pandas.
-    if hasattr(value, "setflags"):
-        value.setflags(write=False)
-        return value.view()
-    if hasattr(value, "iloc"):
-        return value.copy(deep=False)
-    return value.copy() if hasattr(value, "categories") else value
-
-
-def guarding(*names: str) -> Callable[[type[T]], type[T]]:
-    """Make a shared dataclass hand out these fields `detached`."""
-
-    def field(name: str) -> property:
-        return property(lambda self: detached(vars(self)[name]), lambda self, value: vars(self).update({name: value}))
-
-    def guard(cls: type[T]) -> type[T]:
-        for name in names:
-            setattr(cls, name, field(name))
-        return cls
-
-    return guard
-
-
-def cached_array(compute: Callable[[Any], T]) -> functools.cached_property[T]:
-    """A cached property whose array is read-only."""
-    return functools.cached_property(functools.wraps(compute)(lambda self: detached(compute(self))))
-
-
-# The digests of each path's files, for as long as the outermost cached reader runs.
-_digests: ContextVar[dict[Path, tuple] | None] = ContextVar("digests", default=None)
-
-
-def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
-    """Reuse a result for as long as the files among its arguments keep their content.
-
-    Sizes and times are not trusted. No edit of a result reaches the cache.
-    """
-    remembered: Callable[..., T] = functools.lru_cache(256)(lambda digests, *args, **kwargs: read(*args, **kwargs))
-
-    @functools.wraps(read)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        outer = _digests.get()
-        digests = {} if outer is None else outer
-        token = _digests.set(digests)
-        try:
-            paths = dict.fromkeys(_paths_in((*args, *kwargs.values())))
-            for path in (path for path in paths if path not in digests):
-                digests[path] = tuple((file, sha256(file)) for file in files_of(path))
-            return detached(remembered(tuple(digests[path] for path in paths), *args, **kwargs))
-        finally:
-            _digests.reset(token)
-
-    return checked

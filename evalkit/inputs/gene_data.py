@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import pandas as pd
 
-from evalkit.inputs.files import cached_array, guarding
+from evalkit.inputs.freshness import cached_array, guarding
 from evalkit.inputs.panel import Fragments, Gene
 
 NO_TRUTH_COLUMN = "the truth has no column for it"

@@ -13,14 +13,8 @@ from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
 from evalkit.inputs import cells
 from evalkit.inputs.cells import typing
-from evalkit.inputs.files import (
-    cached_by_content,
-    files_in,
-    named_as_side_files,
-    refuse_shared_names,
-    result_files,
-    samples_by_file,
-)
+from evalkit.inputs.files import files_in, named_as_side_files, refuse_shared_names, result_files, samples_by_file
+from evalkit.inputs.freshness import cached_by_content
 from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members, strongest
 from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns

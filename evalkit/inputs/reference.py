@@ -9,7 +9,7 @@ import pandas as pd
 
 from evalkit.errors import InputError, examples
 from evalkit.inputs.cells import as_numbers_if_numeric, collapse, per_distinct, sequence_type
-from evalkit.inputs.files import sha256
+from evalkit.inputs.freshness import sha256
 from evalkit.inputs.gene_data import alleles_column
 from evalkit.inputs.genotypes import AMRFINDER, KLEBORATE, Genotypes, read_genotypes
 from evalkit.inputs.kleborate import needed_columns

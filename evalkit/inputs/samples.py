@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from evalkit.errors import InputError, examples, quoted
 from evalkit.inputs.cells import collapse, identifiers, known, refuse, typing, without_placeholders
-from evalkit.inputs.files import cached_by_content
+from evalkit.inputs.freshness import cached_by_content
 from evalkit.inputs.table import PHRASE, Table, plain_name
 
 Keys: TypeAlias = pd.Series | pd.Index

@@ -1,11 +1,11 @@
-"""What goes into a manuscript: the main tables in Word, Markdown and LaTeX, and the workbook."""
+"""What goes into a manuscript: the main tables in Word, and the workbook."""
 
 import datetime
 import io
 import math
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -13,7 +13,7 @@ import pandas as pd
 from evalkit.analyses import glossary
 from evalkit.analyses.labels import SIMULATED, describe
 from evalkit.report import display
-from evalkit.report.display import is_numeric, text_rows, with_italics
+from evalkit.report.display import is_numeric, text_rows
 from evalkit.report.privacy import Pseudonyms
 from evalkit.wording import listing
 
@@ -21,18 +21,6 @@ if TYPE_CHECKING:
     from evalkit.run import Run
     from evalkit.study import Study
 
-LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "–": "--",
-    "−": "$-$",
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: "{" + character + "}" for character in "[]*"},
-}
 SHEET_ROWS = 1_048_575
 # Every file carries this date, so that the same inputs give the same bytes.
 FIXED_DATE = datetime.datetime(2000, 1, 1)
@@ -72,39 +60,6 @@ def headline_caption(run: "Run") -> str:
             "the other is for isolates of new lineages, and allows for errors that cluster in a clone."
         )
     return f"{caption} {display.gene_notes(run.metrics)}".strip()
-
-
-def _cells(shown: pd.DataFrame, convert: Callable[[str], str]) -> list[list[str]]:
-    return [[convert(cell) for cell in row] for row in text_rows(shown)]
-
-
-def to_markdown(shown: pd.DataFrame, caption: str, genes: Sequence[str]) -> str:
-    """A `readable` table as Markdown, with the `genes` in italics."""
-
-    def convert(text: str) -> str:
-        return with_italics(text, genes, lambda part: re.sub(r"([\\`*_\[\]<>|$&#])", r"\\\1", part), "*", "*")
-
-    header, *rows = _cells(shown, convert)
-    rule = ["---:" if is_numeric(cells) else ":---" for _, cells in shown.items()]
-    return "\n".join([convert(caption), "", *(f"| {' | '.join(row)} |" for row in [header, rule, *rows]), ""])
-
-
-def to_latex(shown: pd.DataFrame, caption: str, genes: Sequence[str]) -> str:
-    """A `readable` table as LaTeX, with the `genes` in italics."""
-
-    def convert(text: str) -> str:
-        return with_italics(text, genes, lambda part: part.translate(str.maketrans(LATEX)), r"\textit{", "}")
-
-    header, *rows = (" & ".join(row) + r" \\" for row in _cells(shown, convert))
-    alignment = "".join("r" if is_numeric(cells) else "l" for _, cells in shown.items())
-    opening = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}",
-        r"\centering\footnotesize",
-        rf"\caption{{{convert(caption)}}}",
-    ]
-    body = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}", ""])
 
 
 def large_sts(run: "Run") -> pd.DataFrame:

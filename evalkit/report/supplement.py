@@ -13,9 +13,10 @@ from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, exclusi
 from evalkit.bundled import NOTEBOOKS
 from evalkit.inputs.study_file import ALL
 from evalkit.report import display, manuscript
+from evalkit.report.index import index_page
 from evalkit.report.limitations import Limitations
 from evalkit.report.methods import methods
-from evalkit.report.pages import Block, blocks_of, heading, index_page, numbered, render, section, under
+from evalkit.report.pages import Block, blocks_of, heading, numbered, render, section, under
 from evalkit.report.privacy import Pseudonyms
 
 if TYPE_CHECKING:

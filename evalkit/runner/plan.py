@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from evalkit import __version__
 from evalkit.bundled import ASSETS, PACKAGE
 from evalkit.errors import InputError
-from evalkit.inputs.files import files_of, sha256
+from evalkit.inputs.freshness import files_of, sha256
 from evalkit.inputs.study_file import RunSpec, StudySpec
 from evalkit.output import PRIVATE, Receipt, safe_name
 from evalkit.runner.notebooks import Notebook, find_notebooks, read_notebook

@@ -9,7 +9,7 @@ from typing import Any
 
 from evalkit.bundled import ASSETS
 from evalkit.errors import InputError
-from evalkit.inputs.files import files_of, sha256
+from evalkit.inputs.freshness import files_of, sha256
 from evalkit.output import FORMAT_VERSION, PRIVATE, OutputFolder, Receipt, receipts_among
 from evalkit.runner.plan import INDEX, MANIFEST, OUT_OF_DATE, SUPPLEMENT, Job, Plan, digest, software_digest, versions
 

@@ -112,7 +112,7 @@ MANY_HITS = "".join(
         ("hits.MAX_SAMPLES", MANY_HITS + "malformed", "limit of 20 samples"),
         ("table.MAX_LINE_CHARACTERS", "x" * 100, "limit of 20 characters"),
         ("table.MAX_WORKBOOK_BYTES", workbook([["sample_id"]]), "unpacks to over the limit"),
-        ("files.MAX_FILE_BYTES", GOOD[TRUTH], "the file is over the limit"),
+        ("freshness.MAX_FILE_BYTES", GOOD[TRUTH], "the file is over the limit"),
     ],
     ids=["hits", "samples", "line", "workbook", "bytes"],
 )

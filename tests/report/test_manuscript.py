@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import evalkit
-from evalkit.report import display, manuscript
+from evalkit.report import display, manuscript, markup
 from tests.studies import build, files_of, noisy
 
 
@@ -19,8 +19,8 @@ def study():
 def test_markdown_and_latex_escape_text_and_italicise_genes():
     shown = display.readable(pd.DataFrame({"gene": ["g_1"], "tier": ["5% & $x|<b>"], "mcc": [-0.5], "n": [1200]}))
     latex = r"\textit{g\_1} & 5\% \& \$x\textbar{}\textless{}b\textgreater{} & $-$0.500 & 1,200 \\"
-    assert latex in manuscript.to_latex(shown, "", ["g_1"])
-    assert r"| *g\_1* | 5% \& \$x\|\<b\> | −0.500 | 1,200 |" in manuscript.to_markdown(shown, "", ["g_1"])
+    assert latex in markup.to_latex(shown, "", ["g_1"])
+    assert r"| *g\_1* | 5% \& \$x\|\<b\> | −0.500 | 1,200 |" in markup.to_markdown(shown, "", ["g_1"])
 
 
 def test_the_word_file_has_the_methods_and_real_tables_with_counts(study):

@@ -1,0 +1,143 @@
+"""Which files a study reads, whether they have changed, and the cache of what was read from them."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from pydantic import BaseModel
+
+from evalkit.errors import InputError
+from evalkit.inputs.files import call_files, result_files
+from evalkit.inputs.study_file import StudySpec
+
+MAX_FILE_BYTES = 50 * 10**9
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _paths_in(value: Any) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _paths_in(item)
+    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        yield from _paths_in(tuple(vars(value).values()))
+
+
+def files_of(value: Any) -> list[Path]:
+    """Every file that is read for a path, or for the paths anywhere inside some settings, once each."""
+    files: list[Path] = []
+    # Every run names the same truth, which may be a folder of thousands of files.
+    for path in dict.fromkeys(_paths_in(value)):
+        named = call_files(path)
+        if named.keys() & {"chromosomal", "plasmid"}:
+            files += named.values()
+        else:
+            files += result_files(path) if path.is_dir() else [path]
+    return list(dict.fromkeys(files))
+
+
+def input_files(study: StudySpec, tiers: tuple[str, ...] = ()) -> list[Path]:
+    """The one list of what a study reads. With `tiers`, only what their runs do, which is no later seed."""
+    runs = study.runs(tiers)
+    seeds = [] if tiers else [study.seeds(run.tier, run.cohort) for run in runs]
+    training = [model.training for model in study.file.models.values()]
+    return files_of((study.path, study.panel_path, runs, seeds, training))
+
+
+Stamps = dict[Path, tuple[int, ...]]
+
+
+def stamps(files: Iterable[Path]) -> Stamps:
+    """Marks that any write moves. Unlike a digest they are quick, and show a change that was undone."""
+    states = {file: file.stat() for file in files if file.exists()}
+    # The time of the last change of status cannot be set back, as that of the last write can.
+    return {file: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states.items()}
+
+
+def changed_files(before: Stamps, now: Stamps) -> list[Path]:
+    return sorted({file for file, _ in before.items() ^ now.items()})
+
+
+def sha256(path: Path) -> str:
+    if not path.exists():
+        raise InputError(path, "no such file or folder")
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(path, f"the file is over the limit of {MAX_FILE_BYTES // 10**9} GB")
+        if not path.is_file():
+            raise InputError(path, "this is a pipe or a device, which cannot be read twice; save it as a file")
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}") from None
+
+
+def detached(value: Any) -> Any:
+    """A copy through which the original cannot be changed. It shares the data: pandas copies on writing."""
+    if isinstance(value, dict):
+        return {key: detached(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(detached, value))
+    # One that is compared by identity must stay itself, and guards its own fields.
+    if dataclasses.is_dataclass(value) and not isinstance(value, type) and type(value).__eq__ is not object.__eq__:
+        fields = {field.name: detached(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return dataclasses.replace(value, **fields)
+    # Arrays and frames are known by their methods, so that planning a study need not import pandas.
+    if hasattr(value, "setflags"):
+        value.setflags(write=False)
+        return value.view()
+    if hasattr(value, "iloc"):
+        return value.copy(deep=False)
+    return value.copy() if hasattr(value, "categories") else value
+
+
+def guarding(*names: str) -> Callable[[type[T]], type[T]]:
+    """Make a shared dataclass hand out these fields `detached`."""
+
+    def field(name: str) -> property:
+        return property(lambda self: detached(vars(self)[name]), lambda self, value: vars(self).update({name: value}))
+
+    def guard(cls: type[T]) -> type[T]:
+        for name in names:
+            setattr(cls, name, field(name))
+        return cls
+
+    return guard
+
+
+def cached_array(compute: Callable[[Any], T]) -> functools.cached_property[T]:
+    """A cached property whose array is read-only."""
+    return functools.cached_property(functools.wraps(compute)(lambda self: detached(compute(self))))
+
+
+# The digests of each path's files, for as long as the outermost cached reader runs.
+_digests: ContextVar[dict[Path, tuple] | None] = ContextVar("digests", default=None)
+
+
+def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
+    """Reuse a result for as long as the files among its arguments keep their content.
+
+    Sizes and times are not trusted. No edit of a result reaches the cache.
+    """
+    remembered: Callable[..., T] = functools.lru_cache(256)(lambda digests, *args, **kwargs: read(*args, **kwargs))
+
+    @functools.wraps(read)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        outer = _digests.get()
+        digests = {} if outer is None else outer
+        token = _digests.set(digests)
+        try:
+            paths = dict.fromkeys(_paths_in((*args, *kwargs.values())))
+            for path in (path for path in paths if path not in digests):
+                digests[path] = tuple((file, sha256(file)) for file in files_of(path))
+            return detached(remembered(tuple(digests[path] for path in paths), *args, **kwargs))
+        finally:
+            _digests.reset(token)
+
+    return checked
