@@ -7,6 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+# With fewer typed samples than this, the untyped ones would pass for many independent lineages.
+MIN_TYPED = 0.8
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Any:
@@ -44,3 +46,8 @@ def cluster_codes(clusters: ArrayLike | None, n: int) -> NDArray[np.intp]:
     alone = codes < 0
     codes[alone] = len(names) + np.arange(alone.sum())
     return codes
+
+
+def enough_typed(n_typed: Any, n: Any) -> Any:
+    """Whether enough of n samples have an ST for their lineages to be the units of evidence."""
+    return n_typed >= MIN_TYPED * n

@@ -1,6 +1,6 @@
 """Turning a signal into a probability, and scoring it on lineages that the fit did not see.
 
-Samples with NaN are left out.
+Samples with NaN are left out, and a fit or a score of no sample is NaN.
 """
 
 import heapq
@@ -24,24 +24,11 @@ NO_PENALTY = 1e12
 
 
 def lineage_folds(clusters: ArrayLike, *, n_folds: int = N_FOLDS, seed: int = 0) -> NDArray[np.intp]:
-    """Deal whole lineages into folds of about equal size: the largest first, each to the smallest fold so far.
+    """Each sample's fold, from 0 up. Whole lineages are dealt out, the largest first, each to the smallest fold.
 
-    Parameters
-    ----------
-    clusters : array
-        Each sample's lineage. A sample with none is a lineage by itself.
-    n_folds : int
-        With fewer lineages than this, each is a fold.
-    seed : int
-        Orders the lineages of equal size.
+    `clusters` has each sample's lineage, and a sample with none is a lineage by itself. With fewer than `n_folds`
+    lineages, each is a fold. `seed` orders the lineages of equal size.
 
-    Returns
-    -------
-    array
-        Each sample's fold, from 0 up. It depends on nothing but `clusters` and `seed`.
-
-    Examples
-    --------
     >>> lineage_folds(["ST11", "ST11", "ST15", "ST307"], n_folds=2)
     array([0, 0, 1, 1])
     """
@@ -59,24 +46,10 @@ def lineage_folds(clusters: ArrayLike, *, n_folds: int = N_FOLDS, seed: int = 0)
 
 
 def cross_fit(fit: Fitter, target: ArrayLike, signal: ArrayLike, folds: ArrayLike) -> Floats:
-    """Predict each fold from a fit to the other folds.
+    """Each sample's `target`, predicted from its `signal` by a fit to the other `folds`; NaN with only one fold.
 
-    Parameters
-    ----------
-    fit : function
-        Takes (target, signal) and returns a function of the signal, as `fit_platt` does.
-    target, signal : array
-        What is to be predicted, and what from.
-    folds : array
-        From `lineage_folds`.
+    `fit` takes (target, signal) and returns a function of the signal, as `fit_platt` does.
 
-    Returns
-    -------
-    array
-        Each sample's prediction; NaN if there is only one fold.
-
-    Examples
-    --------
     >>> cross_fit(fit_mean, [1, 3, 8], [0, 0, 0], folds=[0, 0, 1])
     array([8., 8., 2.])
     """
@@ -90,20 +63,8 @@ def cross_fit(fit: Fitter, target: ArrayLike, signal: ArrayLike, folds: ArrayLik
 
 
 def fit_mean(target: ArrayLike, signal: ArrayLike) -> Predictor:
-    """Fit the constant with the least squared error, which for labels is the base rate.
+    """A function that predicts the mean `target` whatever the `signal`. For labels, that is the base rate.
 
-    Parameters
-    ----------
-    target, signal : array
-        What is to be predicted, and a signal, which a constant ignores.
-
-    Returns
-    -------
-    function
-        Gives the mean for each new signal; NaN if there was no sample.
-
-    Examples
-    --------
     >>> fit_mean([0, 0, 0, 1], [1, 1, 1, 3])([9])
     array([0.25])
     """
@@ -112,20 +73,8 @@ def fit_mean(target: ArrayLike, signal: ArrayLike) -> Predictor:
 
 
 def fit_median(target: ArrayLike, signal: ArrayLike) -> Predictor:
-    """Fit the constant with the least absolute error.
+    """A function that predicts the median `target` whatever the `signal`: the constant with the least MAE.
 
-    Parameters
-    ----------
-    target, signal : array
-        What is to be predicted, and a signal, which a constant ignores.
-
-    Returns
-    -------
-    function
-        Gives the median for each new signal; NaN if there was no sample.
-
-    Examples
-    --------
     >>> fit_median([1, 1, 7], [1, 1, 6])([9])
     array([1.])
     """
@@ -152,22 +101,11 @@ def _forecasts(truth: ArrayLike, probability: ArrayLike) -> list[Floats]:
 
 
 def fit_platt(truth: ArrayLike, signal: ArrayLike) -> Predictor:
-    """Platt scaling: fit p = 1 / (1 + exp(-a - b ln signal)), signals under 0.001 being raised to it.
+    """Platt scaling: the function p = 1 / (1 + exp(-a - b ln signal)), fitted to the labels `truth`.
 
-    Platt's smoothed targets keep the fit finite where the signal separates the classes.
+    A `signal` under 0.001 is raised to it. The slope may be negative, so pass a deletion's signal as it is. Platt's
+    smoothed targets keep the fit finite where the signal separates the classes.
 
-    Parameters
-    ----------
-    truth, signal : array
-        Labels, and the raw signal. The slope may be negative, so pass a deletion's signal as it is.
-
-    Returns
-    -------
-    function
-        Gives the probability of an event at each new signal; NaN if there was no sample.
-
-    Examples
-    --------
     >>> fit_platt([0] * 8 + [1] * 8, [1] * 8 + [2] * 8)([1, 2]).round(2)
     array([0.1, 0.9])
     """
@@ -192,22 +130,10 @@ def fit_platt(truth: ArrayLike, signal: ArrayLike) -> Predictor:
 
 
 def fit_isotonic(truth: ArrayLike, signal: ArrayLike, *, increasing: bool = True) -> Predictor:
-    """Fit the monotone curve from signal to probability with the least squared error. It is flat beyond the data.
+    """The monotone function from `signal` to probability with the least squared error for the labels `truth`.
 
-    Parameters
-    ----------
-    truth, signal : array
-        Labels, and the raw signal.
-    increasing : bool
-        False for a deletion, which a low signal shows.
+    It is flat beyond the data. Set `increasing` to False for a deletion, which a low signal shows.
 
-    Returns
-    -------
-    function
-        Gives the probability of an event at each new signal; NaN if there was no sample.
-
-    Examples
-    --------
     >>> fit_isotonic([0, 1, 0, 1], [1, 2, 3, 4])([1, 2, 9])
     array([0. , 0.5, 1. ])
     """
@@ -222,20 +148,8 @@ def fit_isotonic(truth: ArrayLike, signal: ArrayLike, *, increasing: bool = True
 
 
 def log_loss(truth: ArrayLike, probability: ArrayLike) -> float:
-    """The mean of -ln(probability given to the true class), clipped to [0.0001, 0.9999].
+    """The mean of -ln(the `probability` given to each label of `truth`), clipped to [0.0001, 0.9999]. 0 is best.
 
-    Parameters
-    ----------
-    truth, probability : array
-        Labels, and each sample's predicted probability of an event.
-
-    Returns
-    -------
-    float
-        0 is best. NaN without samples.
-
-    Examples
-    --------
     >>> round(log_loss([1, 0], [0.5, 0.5]), 3)
     0.693
     """
@@ -247,20 +161,8 @@ def log_loss(truth: ArrayLike, probability: ArrayLike) -> float:
 
 
 def brier_score(truth: ArrayLike, probability: ArrayLike) -> float:
-    """The mean of (probability - label)².
+    """The mean of (`probability` of an event - its label in `truth`)², from 0 (best) to 1.
 
-    Parameters
-    ----------
-    truth, probability : array
-        Labels, and each sample's predicted probability of an event.
-
-    Returns
-    -------
-    float
-        From 0 (best) to 1. NaN without samples.
-
-    Examples
-    --------
     >>> brier_score([1, 0], [0.5, 0.5])
     0.25
     """
@@ -271,22 +173,10 @@ def brier_score(truth: ArrayLike, probability: ArrayLike) -> float:
 
 
 def reliability(truth: ArrayLike, probability: ArrayLike, *, bins: int = 10) -> pd.DataFrame:
-    """Predicted probabilities against the event rates that were seen, in bins of equal width.
+    """The predicted `probability` against the event rate in `truth`, in `bins` of equal width.
 
-    Parameters
-    ----------
-    truth, probability : array
-        Labels, and each sample's predicted probability of an event.
-    bins : int
-        The number of bins. Empty ones are left out.
+    Each bin that has samples is a row: `n`, the mean `predicted`, and the `observed` rate with Wilson's limits.
 
-    Returns
-    -------
-    DataFrame
-        `n`, the mean `predicted` probability, and the `observed` rate with Wilson's limits.
-
-    Examples
-    --------
     >>> reliability([0, 0, 1, 0], [0.1, 0.1, 0.9, 0.9])["observed"].tolist()
     [0.0, 0.5]
     """
@@ -299,20 +189,10 @@ def reliability(truth: ArrayLike, probability: ArrayLike, *, bins: int = 10) -> 
 
 
 def break_even(cost_fp: float, cost_fn: float) -> float:
-    """cost_fp / (cost_fp + cost_fn): the calibrated probability, never the raw signal, from which to call an event.
+    """`cost_fp` / (`cost_fp` + `cost_fn`), from the costs of a false call and of a miss.
 
-    Parameters
-    ----------
-    cost_fp, cost_fn : float
-        The costs of a false call and of a miss.
+    It pays to call an event from this calibrated probability up. It is no cut-off for the raw signal.
 
-    Returns
-    -------
-    float
-        NaN where both costs are 0.
-
-    Examples
-    --------
     >>> break_even(cost_fp=1, cost_fn=9)
     0.1
     """

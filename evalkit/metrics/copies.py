@@ -1,7 +1,7 @@
 """The error of predicted copy numbers against measured ones, and split conformal intervals around them.
 
-Samples with NaN are left out. The errors are taken for every ST, and scikit-learn's checks would make each
-such small call ten times slower or more.
+Samples with NaN are left out, and the error of no sample is NaN. The errors are taken for every ST, and
+scikit-learn's checks would make each such small call ten times slower or more.
 """
 
 import math
@@ -29,20 +29,8 @@ class Agreement(NamedTuple):
 
 
 def mae(measured: ArrayLike, predicted: ArrayLike) -> float:
-    """The mean of |predicted - measured|.
+    """The mean of |`predicted` - `measured`|, in copies.
 
-    Parameters
-    ----------
-    measured, predicted : array
-        Copy numbers.
-
-    Returns
-    -------
-    float
-        In copies. NaN without samples.
-
-    Examples
-    --------
     >>> mae([1, 2, 4], [1, 3, 2])
     1.0
     """
@@ -51,20 +39,8 @@ def mae(measured: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def rmse(measured: ArrayLike, predicted: ArrayLike) -> float:
-    """The square root of the mean of (predicted - measured)².
+    """The square root of the mean of (`predicted` - `measured`)², in copies.
 
-    Parameters
-    ----------
-    measured, predicted : array
-        Copy numbers.
-
-    Returns
-    -------
-    float
-        In copies. NaN without samples.
-
-    Examples
-    --------
     >>> round(rmse([1, 2, 4], [1, 3, 2]), 2)
     1.29
     """
@@ -73,20 +49,10 @@ def rmse(measured: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def r_squared(measured: ArrayLike, predicted: ArrayLike) -> float:
-    """1 - the squared error of the predictions / that of the mean measurement.
+    """1 - the squared error of the `predicted` copies / that of the mean of the `measured` ones.
 
-    Parameters
-    ----------
-    measured, predicted : array
-        Copy numbers.
+    It is negative where the mean does better, and NaN where the measurements are constant.
 
-    Returns
-    -------
-    float
-        Negative where the mean does better. NaN where the measurements are constant.
-
-    Examples
-    --------
     >>> round(r_squared([1, 2, 4], [1, 3, 2]), 2)
     -0.07
     """
@@ -97,20 +63,8 @@ def r_squared(measured: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def mape(measured: ArrayLike, predicted: ArrayLike) -> float:
-    """The mean of |predicted - measured| / measured, over carriers. It is unstable near 0 copies.
+    """The mean of |`predicted` - `measured`| / `measured` over carriers, as a fraction. It is unstable near 0.
 
-    Parameters
-    ----------
-    measured, predicted : array
-        Copy numbers.
-
-    Returns
-    -------
-    float
-        A fraction, not a percentage. NaN without a carrier.
-
-    Examples
-    --------
     >>> mape([0, 2, 4], [1, 3, 2])
     0.5
     """
@@ -119,20 +73,8 @@ def mape(measured: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def bland_altman(measured: ArrayLike, predicted: ArrayLike) -> Agreement:
-    """The mean of predicted - measured, and that mean ± 1.96 standard deviations.
+    """The `bias`, which is the mean of `predicted` - `measured`, and `low` and `high` at 1.96 SD from it.
 
-    Parameters
-    ----------
-    measured, predicted : array
-        Copy numbers.
-
-    Returns
-    -------
-    Agreement
-        `bias`, `low` and `high`. The limits need two samples.
-
-    Examples
-    --------
     >>> np.round(bland_altman([1, 2, 3], [1, 3, 5]), 2)
     array([ 1.  , -0.96,  2.96])
     """
@@ -143,20 +85,8 @@ def bland_altman(measured: ArrayLike, predicted: ArrayLike) -> Agreement:
 
 
 def scale_factor(measured: ArrayLike, signal: ArrayLike) -> float:
-    """sum(measured signal) / sum(signal²): the factor on the signal with the least squared error.
+    """sum(`measured` x `signal`) / sum(`signal`²): the factor on the signal with the least squared error.
 
-    Parameters
-    ----------
-    measured, signal : array
-        Measured copies, and the raw signal.
-
-    Returns
-    -------
-    float
-        NaN where the signal is all 0.
-
-    Examples
-    --------
     >>> scale_factor([2, 4], [1, 2])
     2.0
     """
@@ -165,20 +95,8 @@ def scale_factor(measured: ArrayLike, signal: ArrayLike) -> float:
 
 
 def fit_scale(measured: ArrayLike, signal: ArrayLike) -> Predictor:
-    """Fit copies as `scale_factor` times the signal.
+    """A function that predicts `measured` copies as `scale_factor` times the `signal`, or 1 times if that is NaN.
 
-    Parameters
-    ----------
-    measured, signal : array
-        Measured copies, and the raw signal.
-
-    Returns
-    -------
-    function
-        Gives the copies at each new signal; with no factor to learn, the signal itself.
-
-    Examples
-    --------
     >>> fit_scale([2, 4], [1, 2])([3])
     array([6.])
     """
@@ -187,22 +105,10 @@ def fit_scale(measured: ArrayLike, signal: ArrayLike) -> Predictor:
 
 
 def conformal_quantile(residuals: ArrayLike, *, level: float = 0.9) -> float:
-    """The ceil((n + 1) level)-th smallest of n absolute residuals.
+    """The ceil((n + 1) `level`)-th smallest of n absolute `residuals`, or infinity where n is too small.
 
-    Parameters
-    ----------
-    residuals : array
-        Errors on samples that the predictor was not fitted on.
-    level : float
-        The share of measurements to cover.
+    The residuals are errors on samples that the predictor was not fitted on.
 
-    Returns
-    -------
-    float
-        Infinite where n is too small.
-
-    Examples
-    --------
     >>> conformal_quantile(range(1, 20), level=0.9)
     18.0
     """
@@ -222,26 +128,12 @@ def conformal_interval(
     level: float = 0.9,
     scale: Scale = "absolute",
 ) -> tuple[Floats, Floats]:
-    """Limits around new predictions: each ± `conformal_quantile`. They cover overall, not within each group.
+    """The low and high limits of each of `new_predicted`: it ± `conformal_quantile`, and never below 0.
 
-    Parameters
-    ----------
-    measured, predicted : array
-        Copy numbers of calibration samples that the predictor was not fitted on.
-    new_predicted : array
-        The predictions to bound.
-    level : float
-        The share of measurements to cover.
-    scale : {"absolute", "log"}
-        With "log", residuals are of ln(copies + 0.1), so the width grows with the copy number.
+    `measured` and `predicted` are the copies of samples that the predictor was not fitted on. The limits hold a share
+    `level` of measurements overall, and not within each group. `scale` is "absolute", or "log" for residuals of
+    ln(copies + 0.1), so that the width grows with the copy number.
 
-    Returns
-    -------
-    low, high : array
-        Never below 0.
-
-    Examples
-    --------
     >>> conformal_interval([2] * 9, [1] * 9, [5])
     (array([4.]), array([6.]))
     """
@@ -266,22 +158,11 @@ def conformal_interval_by_group(
     level: float = 0.9,
     scale: Scale = "absolute",
 ) -> tuple[Floats, Floats]:
-    """`conformal_interval`, calibrated within each group.
+    """`conformal_interval` at this `level` and `scale`, calibrated within each group.
 
-    Parameters
-    ----------
-    measured, predicted, new_predicted, level, scale
-        As for `conformal_interval`.
-    groups, new_groups : array
-        The group of each calibration sample, and of each new prediction.
+    `groups` runs along `measured` and `predicted`, and `new_groups` along `new_predicted`. The limits are unbounded for
+    a group with too few samples, and for a sample with no group.
 
-    Returns
-    -------
-    low, high : array
-        Unbounded for a group with too few samples, and for a sample with no group.
-
-    Examples
-    --------
     >>> conformal_interval_by_group([2] * 9, [1] * 9, ["ST11"] * 9, [5, 5], ["ST11", "ST15"])
     (array([4., 0.]), array([ 6., inf]))
     """
@@ -296,20 +177,8 @@ def conformal_interval_by_group(
 
 
 def coverage(measured: ArrayLike, low: ArrayLike, high: ArrayLike) -> float:
-    """The share of measurements that lie within their limits.
+    """The share of the `measured` copies that lie within their limits, `low` and `high`.
 
-    Parameters
-    ----------
-    measured, low, high : array
-        Copy numbers, and each one's limits.
-
-    Returns
-    -------
-    float
-        NaN without samples.
-
-    Examples
-    --------
     >>> coverage([1, 5], low=[0, 0], high=[2, 2])
     0.5
     """

@@ -14,17 +14,11 @@ RATES = ("fnr", "fpr", "ppv")
 
 @dataclass(frozen=True)
 class Counts:
-    """True and false positives and negatives, with every score that derives from them as an attribute.
+    """The cells `tp`, `fp`, `fn` and `tn`, with every score that derives from them as an attribute.
 
-    Each score has the shape of the cells, and is NaN where it is undefined.
+    The cells are four numbers, or four arrays with an entry for each group. Each score has their shape, and is NaN
+    where it is undefined.
 
-    Parameters
-    ----------
-    tp, fp, fn, tn : number or array
-        Four numbers, or four arrays with an entry for each group.
-
-    Examples
-    --------
     >>> counts = Counts(tp=9, fp=1, fn=3, tn=87)
     >>> print(counts.fnr, counts.ppv, counts.mcc.round(2))
     0.25 0.9 0.8
@@ -144,19 +138,10 @@ def cell_index(truth: Floats, call: Floats) -> NDArray[np.intp]:
 
 
 def count(truth: ArrayLike, call: ArrayLike) -> Counts:
-    """Count the true and false positives and negatives.
+    """The `Counts` of the labels `call` against the labels `truth`.
 
-    Parameters
-    ----------
-    truth, call : array
-        Labels: 1 (event), 0 (normal) or NaN. A sample with NaN in either is left out.
+    A label is 1 (event), 0 (normal) or NaN. A sample with NaN in either is left out.
 
-    Returns
-    -------
-    Counts
-
-    Examples
-    --------
     >>> count([1, 1, 0, 0, 1], [1, 0, 0, 0, np.nan]).cells
     array([1., 0., 1., 2.])
     """
@@ -166,24 +151,11 @@ def count(truth: ArrayLike, call: ArrayLike) -> Counts:
 
 
 def count_by(truth: ArrayLike, call: ArrayLike, groups: ArrayLike, *, n_groups: int = 0) -> Counts:
-    """`count` within each group at once.
+    """`count` of `call` against `truth` in each group at once, as arrays with an entry for each group.
 
-    Parameters
-    ----------
-    truth, call : array
-        Labels: 1 (event), 0 (normal) or NaN. A sample with NaN in either is left out.
-    groups : array
-        Each sample's group, as a code from 0 up. A code of -1 is left out.
-    n_groups : int
-        Give at least this many groups, even if the last have no sample.
+    `groups` has each sample's code from 0 up, or -1 to leave it out. There are at least `n_groups` entries, even if the
+    last have no sample.
 
-    Returns
-    -------
-    Counts
-        Arrays with an entry for each group.
-
-    Examples
-    --------
     >>> count_by([1, 1, 1], [1, 0, 1], groups=[0, 0, 1]).fnr
     array([0.5, 0. ])
     """
@@ -213,18 +185,8 @@ def gradient(cells: Floats, score: str) -> Floats:
 def ppv_at_prevalence(recall: ArrayLike, fpr: ArrayLike, prevalence: ArrayLike) -> Any:
     """recall p / (recall p + FPR (1 - p)): the PPV where a share p of isolates have the event.
 
-    Parameters
-    ----------
-    recall, fpr, prevalence : float or array
-        Shares, from 0 to 1.
+    `recall`, `fpr` and `prevalence` are shares from 0 to 1, or arrays of them. NaN where nothing would be called.
 
-    Returns
-    -------
-    float or array
-        NaN where nothing would be called.
-
-    Examples
-    --------
     >>> print(ppv_at_prevalence(recall=0.95, fpr=0.02, prevalence=0.02).round(2))
     0.49
     """
@@ -233,22 +195,10 @@ def ppv_at_prevalence(recall: ArrayLike, fpr: ArrayLike, prevalence: ArrayLike) 
 
 
 def confusion_matrix(truth: ArrayLike, call: ArrayLike, classes: Sequence[object]) -> NDArray[np.int64]:
-    """Count each pair of true class and called class.
+    """The k x k counts of each sample's class in `truth` (rows) against its class in `call` (columns).
 
-    Parameters
-    ----------
-    truth, call : array
-        Each sample's classes. A sample outside `classes` in either is left out.
-    classes : sequence
-        The k classes, in order.
+    `classes` lists the k classes in order. A sample outside them is left out.
 
-    Returns
-    -------
-    array
-        k x k counts, with the truth in rows.
-
-    Examples
-    --------
     >>> confusion_matrix([0, 1, 2, 2], [0, 1, 1, 2], classes=[0, 1, 2]).tolist()
     [[1, 0, 0], [0, 1, 0], [0, 1, 1]]
     """
@@ -258,20 +208,8 @@ def confusion_matrix(truth: ArrayLike, call: ArrayLike, classes: Sequence[object
 
 
 def per_class(matrix: ArrayLike) -> Counts:
-    """Count each class against all the others.
+    """The `Counts` of each class against all the others, in a `matrix` from `confusion_matrix`.
 
-    Parameters
-    ----------
-    matrix : array
-        From `confusion_matrix`.
-
-    Returns
-    -------
-    Counts
-        Arrays with an entry for each class: read their `recall`, `precision` or `f1`.
-
-    Examples
-    --------
     >>> per_class([[8, 2], [1, 9]]).recall
     array([0.8, 0.9])
     """
@@ -282,24 +220,11 @@ def per_class(matrix: ArrayLike) -> Counts:
 
 
 def average(counts: Counts, score: str, how: Literal["macro", "micro", "weighted"]) -> float:
-    """Average a score over classes or genes.
+    """A `score` such as "recall", averaged over the classes or genes of `counts`.
 
-    Parameters
-    ----------
-    counts : Counts
-        With an entry for each class or gene.
-    score : str
-        An attribute of `Counts`, such as "recall".
-    how : {"macro", "micro", "weighted"}
-        The plain mean, the score of the pooled counts, or the mean weighted by true events.
+    `how` is "macro" for the plain mean, "weighted" for the mean weighted by true events, or "micro" for the score of
+    the pooled counts. The first two leave out undefined scores, and are NaN if all are.
 
-    Returns
-    -------
-    float
-        Macro and weighted leave out undefined scores, and are NaN if all are.
-
-    Examples
-    --------
     >>> average(per_class([[90, 0], [5, 5]]), "recall", "macro")
     0.75
     """
@@ -316,20 +241,8 @@ def average(counts: Counts, score: str, how: Literal["macro", "micro", "weighted
 
 
 def balanced_accuracy(matrix: ArrayLike) -> float:
-    """The mean recall of the k true classes, which is 1/k for a constant caller.
+    """The mean recall of the k true classes of a confusion `matrix`: 1/k for a constant caller, and NaN if k < 2.
 
-    Parameters
-    ----------
-    matrix : array
-        From `confusion_matrix`.
-
-    Returns
-    -------
-    float
-        NaN with fewer than two true classes.
-
-    Examples
-    --------
     >>> balanced_accuracy([[90, 0], [10, 0]])
     0.5
     """

@@ -42,28 +42,15 @@ class Plateau(NamedTuple):
 def paired_difference(
     truth: ArrayLike, calls_a: ArrayLike, calls_b: ArrayLike, clusters: ArrayLike | None = None, *, score: str = "mcc"
 ) -> PairedDifference:
-    """The score of B minus that of A, with an interval for new lineages and, given seeds, for new models.
+    """The `score` ("mcc", "fnr" or "fpr") of B minus that of A, with limits for new lineages and new seeds.
 
-    The variance is that of a delete-one-lineage jackknife, plus s²/k for each side's k seeds.
-    A side with one seed borrows the other's s². Only samples with truth and every call count.
+    `calls_a` and `calls_b` each have a label for each of `truth`, or a row of them for each seed; a side's score is the
+    mean over its seeds. Only samples with truth and every call count. `clusters` has each sample's lineage, and a
+    sample with none is a lineage by itself.
 
-    Parameters
-    ----------
-    truth : array
-        Labels of n samples.
-    calls_a, calls_b : array
-        n labels, or a row of n for each seed. A side's score is the mean over its seeds.
-    clusters : array, optional
-        Each sample's lineage. A sample with none is a lineage by itself.
-    score : {"mcc", "fnr", "fpr"}
+    The variance is that of a delete-one-lineage jackknife, plus s²/k for each side's k seeds. A side with one seed
+    borrows the other's s². The limits need two lineages.
 
-    Returns
-    -------
-    PairedDifference
-        NaN where the score is undefined. The limits need two lineages.
-
-    Examples
-    --------
     >>> truth = [1] * 50 + [0] * 50
     >>> misses_20 = [0] * 20 + truth[20:]
     >>> change = paired_difference(truth, misses_20, truth, score="fnr")
@@ -79,20 +66,8 @@ def paired_difference(
 def paired_differences(
     truth: ArrayLike, calls_a: ArrayLike, calls_b: ArrayLike, clusters: ArrayLike | None = None
 ) -> dict[str, PairedDifference]:
-    """`paired_difference` for all three scores, counting the samples once.
+    """`paired_difference` of `truth`, `calls_a`, `calls_b` and `clusters`, for each of "mcc", "fnr" and "fpr".
 
-    Parameters
-    ----------
-    truth, calls_a, calls_b, clusters
-        As for `paired_difference`.
-
-    Returns
-    -------
-    dict
-        A PairedDifference for each of "mcc", "fnr" and "fpr".
-
-    Examples
-    --------
     >>> paired_differences([1, 1, 0, 0], [1, 0, 0, 0], [1, 1, 1, 0])["fpr"].estimate
     0.5
     """
@@ -101,24 +76,11 @@ def paired_differences(
 
 
 def seed_mean_interval(estimates: ArrayLike, lows: ArrayLike, highs: ArrayLike, *, score: str = "mcc") -> Estimate:
-    """The mean score of k seeds, with their mean limits widened by the variation between them.
+    """The mean of k seeds' `estimates`, with the means of their `lows` and `highs` widened by their variation.
 
-    A limit at distance d from the mean moves to sqrt(d² + t² s² / k), where t has k - 1 degrees of freedom.
+    A limit at distance d from the mean moves to sqrt(d² + t² s² / k), where t has k - 1 degrees of freedom. The `score`
+    "mcc" keeps the limits within -1 and 1, and any other within 0 and 1. Each is NaN if it is for any seed.
 
-    Parameters
-    ----------
-    estimates, lows, highs : array
-        Each seed's score and its limits, of either kind. One seed's are returned as they are.
-    score : str
-        "mcc" keeps the limits within -1 and 1; any other score is a rate, from 0 to 1.
-
-    Returns
-    -------
-    Estimate
-        `estimate`, `low` and `high`, each NaN if it is for any seed.
-
-    Examples
-    --------
     >>> np.round(seed_mean_interval([0.80, 0.82, 0.84], [0.77, 0.79, 0.81], [0.83, 0.85, 0.87]), 3)
     array([0.82 , 0.762, 0.878])
     """
@@ -134,20 +96,10 @@ def seed_mean_interval(estimates: ArrayLike, lows: ArrayLike, highs: ArrayLike, 
 
 
 def difference_of_gains(first: PairedDifference, second: PairedDifference) -> PairedDifference:
-    """The second gain minus the first, in two groups that share no lineage, so that their variances add.
+    """The `second` gain minus the `first`, in two groups that share no lineage, so that their variances add.
 
-    Parameters
-    ----------
-    first, second : PairedDifference
-        The same comparison in each group.
+    Each is a `PairedDifference`, and so is the result, whose `a` and `b` are the two gains.
 
-    Returns
-    -------
-    PairedDifference
-        Its `a` and `b` are the two gains. The limits are NaN where either gain has none.
-
-    Examples
-    --------
     >>> common = PairedDifference(0.90, 0.91, 0.01, variance=0.0001, dof=30)
     >>> unseen = PairedDifference(0.70, 0.80, 0.10, variance=0.0004, dof=30)
     >>> extra = difference_of_gains(common, unseen)
@@ -168,31 +120,13 @@ def plateau(
 ) -> Plateau:
     """Whether a gene has stopped gaining from more training data: a test of equivalence.
 
-    A tier is flat if, for it and each tier above it, the upper limit of the gain in MCC still to come and the
-    rise in call rate are both under the margin.
+    `sizes` and `call_rates` are those of two or more tiers, smallest first. `to_largest` has a `PairedDifference` in
+    MCC from each other tier to the largest, whose MCC is `mcc_largest`. A tier is flat if, for it and each tier above
+    it, the upper limit of that gain and the rise in call rate are both under the `margin`.
 
-    Parameters
-    ----------
-    sizes : sequence
-        The training size of two or more tiers, smallest first.
-    to_largest : sequence of PairedDifference
-        MCC of the largest tier minus that of each other tier, so one fewer than `sizes`.
-    call_rates : sequence
-        The call rate of every tier.
-    mcc_largest : float
-        The largest tier's MCC, since no gain can take it beyond 1.
-    margin : float
-        The smallest gain that matters.
+    The verdict is "plateau" if a tier is flat, "still improving" if the last step gains, and else "unresolved".
+    `next_doubling_at_most` is the last step's upper limit per doubling, and assumes that returns diminish.
 
-    Returns
-    -------
-    Plateau
-        `verdict` is "plateau" if a tier is flat, and `tier` is then the position of the smallest such tier.
-        Otherwise it is "still improving" if the last step gains, or else "unresolved".
-        `next_doubling_at_most` is the last step's upper limit per doubling, and assumes that returns diminish.
-
-    Examples
-    --------
     >>> gains = [PairedDifference(0.8, 0.9, 0.1, 0.07, 0.13), PairedDifference(0.9, 0.9, 0.0, -0.01, 0.01)]
     >>> plateau([5000, 10000, 40000], gains, [0.99, 0.99, 0.99], mcc_largest=0.9, margin=0.02)
     Plateau(verdict='plateau', tier=1, next_doubling_at_most=0.005)

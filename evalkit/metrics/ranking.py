@@ -1,7 +1,7 @@
 """How well a score orders events above normal samples, which to confirm first, and where to cut it.
 
-Samples with NaN are left out. A ranking is undefined, as NaN or an empty table, where the truth has one class
-or the score is constant.
+A score is higher for events, and samples with NaN are left out. A ranking is undefined, as NaN or an empty table,
+where the truth has one class or the score is constant.
 """
 
 import numpy as np
@@ -23,20 +23,8 @@ def _rankable(truth: ArrayLike, score: ArrayLike) -> tuple[Floats, Floats] | Non
 
 
 def roc_curve(truth: ArrayLike, score: ArrayLike) -> pd.DataFrame:
-    """FPR and recall when the scores from each threshold up are called.
+    """`fpr` and `recall` against the labels `truth`, calling each `score` from a `threshold` up; strictest first.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
-
-    Returns
-    -------
-    DataFrame
-        `fpr`, `recall` and `threshold`, strictest first.
-
-    Examples
-    --------
     >>> roc_curve([0, 0, 1, 1], [1, 3, 2, 4])["recall"].tolist()
     [0.0, 0.5, 0.5, 1.0, 1.0]
     """
@@ -48,20 +36,8 @@ def roc_curve(truth: ArrayLike, score: ArrayLike) -> pd.DataFrame:
 
 
 def roc_auc(truth: ArrayLike, score: ArrayLike) -> float:
-    """The chance that an event outscores a normal sample, a tie being half a win.
+    """The chance that an event of `truth` has a higher `score` than a normal sample, a tie being half a win.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
-
-    Returns
-    -------
-    float
-        From 0 to 1. A useless score gives 0.5.
-
-    Examples
-    --------
     >>> roc_auc([0, 0, 1, 1], [1, 3, 2, 4])
     0.75
     """
@@ -72,20 +48,8 @@ def roc_auc(truth: ArrayLike, score: ArrayLike) -> float:
 
 
 def gini(auc: float) -> float:
-    """2 AUC - 1.
+    """2 `auc` - 1, from -1 to 1.
 
-    Parameters
-    ----------
-    auc : float
-        From `roc_auc`.
-
-    Returns
-    -------
-    float
-        From -1 to 1.
-
-    Examples
-    --------
     >>> gini(0.75)
     0.5
     """
@@ -93,20 +57,8 @@ def gini(auc: float) -> float:
 
 
 def ks_statistic(truth: ArrayLike, score: ArrayLike) -> float:
-    """The largest gap between the two classes' cumulative distributions: the most of |recall - FPR|.
+    """The largest |recall - FPR| against the labels `truth`, over every cut-off on `score`.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
-
-    Returns
-    -------
-    float
-        From 0 to 1.
-
-    Examples
-    --------
     >>> ks_statistic([0, 0, 1, 1], [1, 3, 2, 4])
     0.5
     """
@@ -115,20 +67,8 @@ def ks_statistic(truth: ArrayLike, score: ArrayLike) -> float:
 
 
 def precision_recall_curve(truth: ArrayLike, score: ArrayLike) -> pd.DataFrame:
-    """Precision and recall when the scores from each threshold up are called.
+    """`precision` and `recall` against `truth`, calling each `score` from a `threshold` up; strictest first.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
-
-    Returns
-    -------
-    DataFrame
-        `precision`, `recall` and `threshold`, strictest first.
-
-    Examples
-    --------
     >>> precision_recall_curve([0, 0, 1, 1], [1, 3, 2, 4])["precision"].round(2).tolist()
     [1.0, 0.5, 0.67, 0.5]
     """
@@ -142,20 +82,10 @@ def precision_recall_curve(truth: ArrayLike, score: ArrayLike) -> pd.DataFrame:
 
 
 def average_precision(truth: ArrayLike, score: ArrayLike) -> float:
-    """The sum, over thresholds, of precision times the gain in recall.
+    """The sum of precision x the gain in recall, over the cut-offs on `score` against the labels `truth`.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
+    A useless score gives the prevalence.
 
-    Returns
-    -------
-    float
-        At most 1. A useless score gives the prevalence.
-
-    Examples
-    --------
     >>> round(average_precision([0, 0, 1, 1], [1, 3, 2, 4]), 2)
     0.83
     """
@@ -173,22 +103,10 @@ def _by_score(truth: ArrayLike, score: ArrayLike) -> tuple[Floats, Floats, Float
 
 
 def cumulative_gains(truth: ArrayLike, score: ArrayLike, checked: ArrayLike) -> Floats:
-    """The share of all events that is found by checking the highest scores first. Ties are taken in random order.
+    """The share of the events of `truth` that is found by checking the highest `score` first.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
-    checked : array
-        Shares of the samples, from 0 to 1.
+    `checked` lists the shares of the samples to check, from 0 to 1. Ties are taken in random order.
 
-    Returns
-    -------
-    array
-        An entry for each share checked.
-
-    Examples
-    --------
     >>> cumulative_gains([0, 0, 1, 1], [1, 3, 2, 4], checked=[0.25, 0.75])
     array([0.5, 1. ])
     """
@@ -202,22 +120,8 @@ def cumulative_gains(truth: ArrayLike, score: ArrayLike, checked: ArrayLike) -> 
 
 
 def lift(truth: ArrayLike, score: ArrayLike, checked: ArrayLike) -> Floats:
-    """Gains / share checked: how many times more events are found than by checking at random.
+    """`cumulative_gains` of `truth` and `score`, over each share `checked`: how many times better than chance.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
-    checked : array
-        Shares of the samples, from 0 to 1.
-
-    Returns
-    -------
-    array
-        NaN where nothing is checked.
-
-    Examples
-    --------
     >>> lift([0, 0, 1, 1], [1, 3, 2, 4], checked=[0.25, 1])
     array([2., 1.])
     """
@@ -225,23 +129,11 @@ def lift(truth: ArrayLike, score: ArrayLike, checked: ArrayLike) -> Floats:
 
 
 def score_bands(truth: ArrayLike, score: ArrayLike, *, bands: int = 10) -> pd.DataFrame:
-    """The event rate in bands of about equal size, highest score first. Tied samples share a band.
+    """The event rate of `truth` in at most this many `bands` of about equal size, the highest `score` first.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
-    bands : int
-        The most bands to make.
+    Tied samples share a band. The columns are `score_from`, `score_to`, `n`, `events`, `rate` with Wilson's limits, and
+    `inversion`, which marks a band whose rate exceeds that of the band above it.
 
-    Returns
-    -------
-    DataFrame
-        `score_from`, `score_to`, `n`, `events`, `rate` with Wilson's limits, and `inversion`, which marks a band
-        whose rate exceeds that of the band above it.
-
-    Examples
-    --------
     >>> score_bands([0, 0, 0, 1], [1, 2, 3, 4], bands=2)["rate"].tolist()
     [0.5, 0.0]
     """
@@ -259,22 +151,10 @@ def score_bands(truth: ArrayLike, score: ArrayLike, *, bands: int = 10) -> pd.Da
 
 
 def threshold_sweep(truth: ArrayLike, score: ArrayLike, thresholds: ArrayLike) -> Counts:
-    """The counts when the scores at or above each threshold are called.
+    """The `Counts` against the labels `truth`, calling each `score` at or above each of the `thresholds`.
 
-    Parameters
-    ----------
-    truth, score : array
-        Labels, and a score that is higher for events.
-    thresholds : array
-        One that is NaN, as `propose_threshold` may give, counts nothing.
+    A threshold that is NaN, as `propose_threshold` may give, counts nothing.
 
-    Returns
-    -------
-    Counts
-        Arrays with an entry for each threshold: read their `fnr`, `fpr`, `ppv` or `mcc`.
-
-    Examples
-    --------
     >>> threshold_sweep([0, 0, 1, 1], [1, 3, 2, 4], thresholds=[2, 3]).fnr
     array([0. , 0.5])
     """
@@ -289,27 +169,12 @@ def threshold_sweep(truth: ArrayLike, score: ArrayLike, thresholds: ArrayLike) -
 def propose_threshold(
     carrier_scores: ArrayLike, clusters: ArrayLike | None = None, *, fnr_target: float = 0.05
 ) -> float:
-    """The highest threshold whose FNR on new lineages is within the target, with 95% confidence.
+    """The highest threshold whose FNR on new lineages is within `fnr_target`, with 95% confidence.
 
-    It is the k-th lowest of the m carriers' scores, for the largest k with
-    BetaInv(0.95; (k - 1)/q + 1, (m - k + 1)/q) <= target, where q allows for clustering.
+    It is the k-th lowest of the m `carrier_scores`, for the largest k with BetaInv(0.95; (k - 1)/q + 1, (m - k + 1)/q)
+    <= target. q allows for the carriers' lineages, `clusters`. It is NaN under 10 lineages, or if no rank qualifies: a
+    target of 5% needs over 60 independent carriers.
 
-    Parameters
-    ----------
-    carrier_scores : array
-        The scores of the true events.
-    clusters : array, optional
-        Each carrier's lineage.
-    fnr_target : float
-        The share of carriers that may be missed.
-
-    Returns
-    -------
-    float
-        NaN under 10 lineages, or if no rank qualifies: a target of 5% needs over 60 independent carriers.
-
-    Examples
-    --------
     >>> propose_threshold(np.arange(1, 401))
     13.0
     """

@@ -25,22 +25,10 @@ class ErrorChange(NamedTuple):
 
 
 def fisher_excess(errors: ArrayLike, n: ArrayLike, other_errors: ArrayLike, other_n: ArrayLike) -> Floats:
-    """The one-sided Fisher exact test that a group errs more often than the other samples.
+    """The one-sided Fisher exact p that each group errs more often than the other samples.
 
-    Parameters
-    ----------
-    errors, n : array
-        The errors and the samples in each group.
-    other_errors, other_n : array
-        The same outside each group.
+    A group has `errors` among `n` samples, and there are `other_errors` among the `other_n` outside it.
 
-    Returns
-    -------
-    array
-        For each group, the hypergeometric chance of at least that many errors.
-
-    Examples
-    --------
     >>> fisher_excess([3], [3], [0], [3]).round(3)
     array([0.05])
     """
@@ -68,20 +56,11 @@ def _log_choose(n: np.ndarray, k: np.ndarray) -> Floats:
 
 
 def flag_groups(errors: ArrayLike, n: ArrayLike, other_errors: ArrayLike, other_n: ArrayLike) -> pd.DataFrame:
-    """Test many groups as one family, and flag those with q <= 0.05 and an odds ratio of 2 or more.
+    """`fisher_excess` of `errors`, `n`, `other_errors` and `other_n` for many groups, as one family of tests.
 
-    Parameters
-    ----------
-    errors, n, other_errors, other_n : array
-        As for `fisher_excess`.
+    Each group gets `odds_ratio`, `p`, `q` and `flagged`, which needs q <= 0.05 and an odds ratio of 2 or more. A group
+    of under 5 samples is not tested.
 
-    Returns
-    -------
-    DataFrame
-        `odds_ratio`, `p`, `q` and `flagged` for each group. A group of under 5 samples is not tested.
-
-    Examples
-    --------
     >>> flag_groups([10, 1, 4], [20, 20, 4], [50, 59, 56], [1000, 1000, 1016])["flagged"].tolist()
     [True, False, False]
     """
@@ -99,22 +78,10 @@ def flag_groups(errors: ArrayLike, n: ArrayLike, other_errors: ArrayLike, other_
 
 
 def paired_cells(truth: ArrayLike, call_a: ArrayLike, call_b: ArrayLike, clusters: ArrayLike | None = None) -> Floats:
-    """Count truth x call A x call B in each lineage, where all three are known.
+    """The counts of the labels `truth` x `call_a` x `call_b`, with a column for each lineage of `clusters`.
 
-    Parameters
-    ----------
-    truth, call_a, call_b : array
-        Labels.
-    clusters : array, optional
-        Each sample's lineage. A sample with none is a lineage by itself.
+    Row 4 truth + 2 A + B counts the samples with those labels. A sample with no lineage is one by itself.
 
-    Returns
-    -------
-    array
-        A column for each lineage, and 8 rows: row 4 truth + 2 A + B counts the samples with those labels.
-
-    Examples
-    --------
     >>> paired_cells([1, 1, 0], [0, 1, 0], [1, 1, 0], ["ST11"] * 3).ravel()
     array([1., 0., 0., 0., 0., 1., 0., 1.])
     """
@@ -127,20 +94,8 @@ def paired_cells(truth: ArrayLike, call_a: ArrayLike, call_b: ArrayLike, cluster
 
 
 def mcc_difference(cells: Floats) -> Estimate:
-    """MCC of B minus MCC of A, as `paired_difference` gives it, from samples that are already counted.
+    """An `Estimate` of B's MCC minus A's, as `paired_difference` gives it, from the `cells` of `paired_cells`.
 
-    Parameters
-    ----------
-    cells : array
-        From `paired_cells`.
-
-    Returns
-    -------
-    Estimate
-        `estimate`, `low` and `high`. NaN where the truth has one class. The limits need two lineages.
-
-    Examples
-    --------
     >>> mcc_difference(paired_cells([1, 1, 0, 0], [1, 0, 1, 0], [1, 1, 0, 0])).estimate
     1.0
     """
@@ -152,24 +107,11 @@ def mcc_difference(cells: Floats) -> Estimate:
 
 
 def error_change(cells: Floats, *, truth_class: int) -> ErrorChange:
-    """The clustered McNemar test: would B make more or fewer errors than A on new lineages?
+    """The clustered McNemar test on the `cells` of `paired_cells`: would B err more or less on new lineages?
 
-    With D the errors fixed minus those introduced in each lineage, (sum D)² / sum D² is read from chi-square(1).
+    `truth_class` is 1 for misses and 0 for false calls. With D the errors fixed minus those introduced in each lineage,
+    p is that of (sum D)² / sum D² in chi-square(1). It is NaN where the class is empty.
 
-    Parameters
-    ----------
-    cells : array
-        From `paired_cells`.
-    truth_class : int
-        1 for misses, and 0 for false calls.
-
-    Returns
-    -------
-    ErrorChange
-        `fixed`, `introduced` and `p`, which is 1 where no lineage changed and NaN where the class is empty.
-
-    Examples
-    --------
     >>> change = error_change(paired_cells([1] * 6, [0] * 6, [1] * 6), truth_class=1)
     >>> change.fixed, change.introduced, round(change.p, 3)
     (6, 0, 0.014)
@@ -184,20 +126,11 @@ def error_change(cells: Floats, *, truth_class: int) -> ErrorChange:
 
 
 def regression_p(introduced: ArrayLike, fixed: ArrayLike) -> Any:
-    """The gate's exact one-sided binomial test: is B worse than A on these very samples?
+    """The gate's exact one-sided test: is B worse than A on these very samples?
 
-    Parameters
-    ----------
-    introduced, fixed : number or array
-        The samples that only B gets wrong, and those that only A gets wrong.
+    `introduced` counts the samples that only B gets wrong, and `fixed` those that only A does. The result is the chance
+    of at least `introduced` heads in `introduced + fixed` tosses of a fair coin.
 
-    Returns
-    -------
-    float or array
-        The chance of at least `introduced` heads in `introduced + fixed` tosses of a fair coin.
-
-    Examples
-    --------
     >>> round(float(regression_p(introduced=5, fixed=0)), 5)
     0.03125
     """
@@ -206,20 +139,8 @@ def regression_p(introduced: ArrayLike, fixed: ArrayLike) -> Any:
 
 
 def benjamini_hochberg(p_values: ArrayLike) -> Floats:
-    """q-values: the least of p m / rank over this and every larger p, among m tests.
+    """The q of each of m `p_values`: the least of p m / rank over this and every larger p. A NaN is no test.
 
-    Parameters
-    ----------
-    p_values : array
-        A NaN stays, and does not count as a test.
-
-    Returns
-    -------
-    array
-        The lowest false-discovery rate at which each test is significant.
-
-    Examples
-    --------
     >>> benjamini_hochberg([0.01, 0.04, np.nan, 0.03])
     array([0.03, 0.04,  nan, 0.04])
     """
@@ -234,20 +155,10 @@ def benjamini_hochberg(p_values: ArrayLike) -> Floats:
 
 
 def holm(p_values: ArrayLike) -> Floats:
-    """Holm's adjustment: the greatest of p (m - rank + 1) over this and every smaller p, among m tests.
+    """Each of m `p_values` adjusted: the greatest of p (m - rank + 1) over it and every smaller p, up to 1.
 
-    Parameters
-    ----------
-    p_values : array
-        A NaN stays, and does not count as a test.
+    A NaN stays, and does not count as a test.
 
-    Returns
-    -------
-    array
-        The adjusted p-values, which are at most 1.
-
-    Examples
-    --------
     >>> holm([0.01, 0.04, np.nan, 0.03])
     array([0.03, 0.06,  nan, 0.06])
     """

@@ -30,20 +30,8 @@ class Estimate(NamedTuple):
 
 
 def wilson(successes: ArrayLike, trials: ArrayLike) -> Limits:
-    """Wilson's 95% score interval for the share successes / trials.
+    """The low and high limits of Wilson's 95% interval for `successes` / `trials`, which need not be whole.
 
-    Parameters
-    ----------
-    successes, trials : number or array
-        They need not be whole numbers.
-
-    Returns
-    -------
-    low, high : float or array
-        NaN where there is no trial.
-
-    Examples
-    --------
     >>> np.round(wilson(8, 91), 3)
     array([0.045, 0.164])
     """
@@ -58,22 +46,10 @@ def wilson(successes: ArrayLike, trials: ArrayLike) -> Limits:
 
 
 def mcc_interval(counts: Counts, *, seed: int = 0) -> Limits:
-    """The central 95% of MCC over 4,000 draws from Dirichlet(cells + 0.5).
+    """The central 95% of MCC over 4,000 draws from Dirichlet(cells + 0.5), for one or many groups' `counts`.
 
-    Parameters
-    ----------
-    counts : Counts
-        Of one table, or of many groups.
-    seed : int
-        The same counts and seed always give the same limits.
+    The same counts and `seed` always give the same limits.
 
-    Returns
-    -------
-    low, high : float or array
-        NaN where MCC is undefined.
-
-    Examples
-    --------
     >>> np.round(mcc_interval(Counts(83, 14, 8, 195)), 2)
     array([0.75, 0.89])
     """
@@ -86,22 +62,10 @@ def mcc_interval(counts: Counts, *, seed: int = 0) -> Limits:
 
 
 def intervals(counts: Counts, *, seed: int = 0) -> dict[str, Limits]:
-    """The 95% limits for more isolates of these lineages: `mcc_interval` for MCC, and `wilson` for the rates.
+    """The 95% limits of "mcc", "fnr", "fpr" and "ppv" for more isolates of these lineages.
 
-    Parameters
-    ----------
-    counts : Counts
-        Of one table, or of many groups.
-    seed : int
-        Seeds the draws for MCC.
+    `counts` are those of one table or of many groups. MCC gets `mcc_interval` with this `seed`, and a rate `wilson`.
 
-    Returns
-    -------
-    dict
-        (low, high) for each of "mcc", "fnr", "fpr" and "ppv"; NaN where the score is undefined.
-
-    Examples
-    --------
     >>> np.round(intervals(Counts(83, 14, 8, 195))["ppv"], 2)
     array([0.77, 0.91])
     """
@@ -112,23 +76,10 @@ def intervals(counts: Counts, *, seed: int = 0) -> dict[str, Limits]:
 
 
 def lineage_intervals(by_cluster: Counts, *, seed: int = 0) -> dict[str, Limits]:
-    """The 95% limits for isolates of new lineages, from leaving out each lineage in turn.
+    """The 95% limits of "mcc", "fnr", "fpr" and "ppv" for new lineages, from leaving out each lineage in turn.
 
-    Parameters
-    ----------
-    by_cluster : Counts
-        The counts of each lineage, as from `count_by`.
-    seed : int
-        Seeds the interval for these lineages, which this one always holds.
-
-    Returns
-    -------
-    dict
-        (low, high) for each of "mcc", "fnr", "fpr" and "ppv"; NaN under 10 lineages, and where the score is.
-
-    Examples
-    --------
-    One of twelve lineages holds every miss:
+    `by_cluster` has each lineage's counts, as from `count_by`; under 10 lineages the limits are NaN. They always hold
+    those of `intervals` with the same `seed`. Here one of twelve lineages has every miss:
 
     >>> by_st = Counts(tp=[10] * 12, fp=[0] * 12, fn=[12] + [0] * 11, tn=[20] * 12)
     >>> np.round(lineage_intervals(by_st)["fnr"], 2)
@@ -142,24 +93,11 @@ def lineage_intervals(by_cluster: Counts, *, seed: int = 0) -> dict[str, Limits]
 def lineage_intervals_by(
     truth: ArrayLike, call: ArrayLike, clusters: ArrayLike, groups: ArrayLike, *, n_groups: int = 0, seed: int = 0
 ) -> dict[str, Limits]:
-    """`lineage_intervals` within each group of samples at once.
+    """`lineage_intervals` with this `seed` in each group of samples at once, as arrays with an entry for each.
 
-    Parameters
-    ----------
-    truth, call, groups, n_groups
-        As for `count_by`.
-    clusters : array
-        Each sample's lineage. A sample with none (None or NaN) is a lineage by itself.
-    seed : int
-        As for `lineage_intervals`.
+    `truth`, `call`, `groups` and `n_groups` are as for `count_by`. `clusters` has each sample's lineage, and a sample
+    with none (None or NaN) is a lineage by itself.
 
-    Returns
-    -------
-    dict
-        (low, high) for each of "mcc", "fnr", "fpr" and "ppv", as arrays with an entry for each group.
-
-    Examples
-    --------
     >>> limits = lineage_intervals_by([1] * 15, [1] * 15, clusters=range(15), groups=[0] * 12 + [1] * 3)
     >>> limits["fnr"][1].round(2)
     array([0.29,  nan])
@@ -174,24 +112,10 @@ def lineage_intervals_by(
 
 
 def ppv_band(counts: Counts, prevalence: ArrayLike, *, seed: int = 0) -> Limits:
-    """The 95% limits of `ppv_at_prevalence` for these lineages, from the draws of `mcc_interval`.
+    """The 95% limits of `ppv_at_prevalence` at each `prevalence`, for the recall and FPR of one table's `counts`.
 
-    Parameters
-    ----------
-    counts : Counts
-        The one table that gives recall and FPR.
-    prevalence : float or array
-        The share of isolates that have the event.
-    seed : int
-        Seeds the draws.
+    They are for these lineages, come from the draws of `mcc_interval` with this `seed`, and hold the estimate.
 
-    Returns
-    -------
-    low, high : float or array
-        They hold the estimate, and are NaN where it is undefined.
-
-    Examples
-    --------
     >>> np.round(ppv_band(Counts(83, 14, 8, 195), 0.02), 2)
     array([0.15, 0.32])
     """

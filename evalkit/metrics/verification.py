@@ -16,26 +16,15 @@ NEEDS_MEASURED = {"mcc": [TP, TN], "fnr": [TP, TN], "ppv": [TP]}
 def two_phase(
     n: ArrayLike, n_measured: ArrayLike, n_measured_event: ArrayLike, *, seed: int = 0
 ) -> dict[str, Estimate]:
-    """MCC, FNR and PPV against the measurement, for a whole cohort of which only some samples were measured.
+    """An `Estimate` of "mcc", "fnr" and "ppv" against the measurement, for a cohort that was measured in part.
 
-    An outcome with N samples, of which n are measured and r are events, is taken to hold N r / n true events.
+    `n`, `n_measured` and `n_measured_event` each have four counts, for the outcomes TP, FP, FN and TN against the
+    assembly. An outcome with N samples, of which n are measured and r are events, is taken to hold N r / n true events.
     That is fair however many are chosen from each outcome, if the choice within it ignores the answer.
 
-    Parameters
-    ----------
-    n, n_measured, n_measured_event : four whole numbers each
-        N, n and r for the outcomes TP, FP, FN and TN against the assembly, in that order.
-    seed : int
-        Seeds the draws for the limits.
+    The limits are for this cohort, and `seed` fixes their draws. Every score is NaN if there are TPs but none is
+    measured, and likewise MCC and FNR for TNs.
 
-    Returns
-    -------
-    dict
-        An Estimate (`estimate`, `low`, `high`) for each of "mcc", "fnr" and "ppv". The limits are for this cohort.
-        All are NaN if there are TPs but none is measured, and likewise MCC and FNR for TNs.
-
-    Examples
-    --------
     >>> corrected = two_phase([120, 80, 20, 4780], [30, 40, 10, 175], [30, 30, 8, 1])
     >>> np.round(corrected["ppv"], 2)
     array([0.9 , 0.84, 0.93])
