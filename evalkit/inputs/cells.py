@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalkit.errors import InputError, quoted
+from evalkit.inputs.alleles import ENTRY
 from evalkit.inputs.table import Table
 
 MISSING = ["", "na", "n/a", "nan", "<na>", "#n/a", "null", "none", "not tested"]
@@ -92,11 +93,16 @@ def first_appearances(codes: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1) > 0)
 
 
+def plausible_copies(cells: pd.Series) -> pd.Series:
+    """Each cell that could be copies of a gene as a number, and NaN for any other, such as a year or a country."""
+    text = cells.str.lower().replace(PRESENCE_WORDS)
+    return text.str.extract(r"^(-1|1?\d)(?:[.,]0+)?$", expand=False).astype(float)
+
+
 def look_like_counts(cells: pd.Series) -> bool:
-    """Whether most of the filled cells could be copies of a gene, as those of a year or a country could not."""
-    filled = known(cells).dropna().str.lower()
-    plausible = filled.str.fullmatch(r"(-1|1?\d)([.,]0+)?") | filled.isin(list(PRESENCE_WORDS))
-    return bool(plausible.sum() > len(filled) / 2)
+    """Whether most of the filled cells could be copies of a gene."""
+    frequencies = known(cells).value_counts()
+    return bool(frequencies[plausible_copies(frequencies.index.to_series()).notna()].sum() > frequencies.sum() / 2)
 
 
 def positions(table: Table, cells: pd.Series) -> pd.Series:
@@ -112,9 +118,7 @@ def collapse(rows: pd.DataFrame, path: Path, indexed_by: str = "lines") -> pd.Da
         return rows
     repeated = rows["sample_id"].duplicated(keep=False)
     # How a run was listed, and which allele was named, are no disagreement.
-    compared = [
-        name for name in rows if name != "first_listed" and not isinstance(rows[name].dtype, pd.CategoricalDtype)
-    ]
+    compared = rows.select_dtypes(exclude="category").columns.drop(["first_listed", ENTRY], errors="ignore")
     distinct = rows.loc[repeated, compared].drop_duplicates()
     clashing = distinct["sample_id"][distinct["sample_id"].duplicated()]
     if len(clashing):

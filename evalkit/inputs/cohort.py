@@ -12,6 +12,7 @@ import pandas as pd
 from evalkit.errors import InputError, examples, quoted, suggestion
 from evalkit.finding import Finding, about_genes
 from evalkit.inputs import columns, holdout
+from evalkit.inputs.alleles import ENTRY, stacked
 from evalkit.inputs.calls import CallTable
 from evalkit.inputs.experiment import (
     Experiment,
@@ -28,7 +29,7 @@ from evalkit.inputs.files import CALL_FILES, call_files
 from evalkit.inputs.freshness import cached_array, cached_by_content, guarding
 from evalkit.inputs.gene_data import NO_TRUTH_COLUMN, GeneData, alleles_column
 from evalkit.inputs.genotypes import NO_SAMPLE_LIST
-from evalkit.inputs.panel import Gene, Panel
+from evalkit.inputs.panel import Gene, Panel, plain_gene
 from evalkit.inputs.reference import Reference, main_genus, with_lineages
 from evalkit.inputs.samples import is_among, rows_for
 from evalkit.inputs.study_file import RunSpec, StudySpec
@@ -44,7 +45,7 @@ def lineage_codes(samples: pd.DataFrame) -> np.ndarray:
     return pd.factorize(codes)[0]
 
 
-@guarding("reference", "samples", "columns", "training", "unverified_tiers")
+@guarding("reference", "samples", "alleles", "columns", "training", "unverified_tiers")
 @dataclass(frozen=True, eq=False)
 class Cohort:
     """`samples` and each gene's arrays run in the same order, sorted by `sample_id`.
@@ -58,6 +59,9 @@ class Cohort:
     reference: Reference
     samples: pd.DataFrame
     genes: tuple[GeneData, ...]
+    # `row source gene allele copies fragment` for each allele that a sample has in the truth or in native calls.
+    # `row` is a position in `samples`, and `gene` is missing outside the panel. A `fragment` has no whole copy.
+    alleles: pd.DataFrame
     # This run's genes of both sides, with the thresholds that the caller used.
     panel: Panel
     # What became of every column of the calls and the truth: `file kind column gene fate`.
@@ -124,8 +128,10 @@ class Cohort:
         return replace(self, genes=tuple(data for data in self.genes if data.gene.side == side))
 
     def restrict(self, keep: np.ndarray, variation: str) -> "Cohort":
+        rows = pd.Index(np.arange(len(self))[keep]).get_indexer(self.alleles["row"])
         return replace(
             self,
+            alleles=self.alleles.assign(row=rows)[rows >= 0].reset_index(drop=True),
             samples=self.samples[keep].reset_index(drop=True),
             genes=tuple(data.restrict(keep) for data in self.genes),
             dropped_as_leaked=(),
@@ -214,6 +220,7 @@ def load_cohort(spec: RunSpec) -> Cohort:
         reference,
         samples,
         tuple(genes),
+        _alleles(experiment, truth, calls),
         panel=tuple(data.gene for data in genes),
         columns=columns.column_fates(tuple(genes), experiment.left_out, tables, reference.files),
         standing=holdout.standing(spec, runs, experiment.own_training, bridge, unverified),
@@ -343,6 +350,20 @@ def _gene_data(
         truth_names=truth[source][alleles].array if alleles in truth[source] else None,
         called_names=rows[alleles].array if rows is not None and alleles in rows else None,
     )
+
+
+def _alleles(experiment: Experiment, truth: dict[str, pd.DataFrame], calls: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    reference, panel = experiment.reference, [gene.name for gene in experiment.panel]
+    parts, seen = [], set[str]()
+    for source, file in reference.files.items():
+        scored = [gene.name for gene in experiment.panel if reference.source_of(gene) == source]
+        # A gene outside the panel that both sources of truth name is taken from the first.
+        repeated = {name for name in file.alleles.names if plain_gene(name) in seen}
+        parts.append(("truth", file.alleles.of(truth[source][ENTRY], scored, panel, repeated)))
+        seen.update(map(plain_gene, file.alleles.names))
+    if native := experiment.native_calls:
+        parts.append(("calls", native.alleles.of(next(iter(calls.values()))[ENTRY], panel, panel)))
+    return stacked(parts, panel)
 
 
 def _input_findings(experiment: Experiment, runs: pd.Series, cutoffs: dict[str, str]) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -12,13 +13,14 @@ import pandas as pd
 from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
 from evalkit.inputs import cells
+from evalkit.inputs.alleles import ENTRY, Alleles
 from evalkit.inputs.cells import typing
 from evalkit.inputs.files import files_in, named_as_side_files, refuse_shared_names, result_files, samples_by_file
 from evalkit.inputs.freshness import cached_by_content
 from evalkit.inputs.gene_data import alleles_column, family_copies, positive_members, strongest
 from evalkit.inputs.hits import SYMBOL_COLUMNS, HitCounter, is_hamronized, refuse_other_tools
 from evalkit.inputs.kleborate import FIRST_KEYS, FRAGMENT_COLUMNS, read_kleborate, whole_copy_columns
-from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, plain_gene, read_panel
+from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, is_symbol, panel_path, plain_gene, read_panel
 from evalkit.inputs.samples import (
     KEYS,
     TYPING_COLUMNS,
@@ -29,7 +31,7 @@ from evalkit.inputs.samples import (
     read_genotyped,
     reconcile,
 )
-from evalkit.inputs.table import Table, plain_name
+from evalkit.inputs.table import LINE, Table, plain_name
 from evalkit.inputs.yaml_file import located
 
 COUNTS, KLEBORATE = "table of counts", "Kleborate output"
@@ -54,6 +56,7 @@ class Genotypes:
     columns_read: frozenset[str]
     # Every name that could be a gene's: the columns of a table of counts, or the symbols of hits.
     names: tuple[str, ...]
+    alleles: Alleles
     genes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     # In a table of counts, the columns that make up each gene.
@@ -162,9 +165,32 @@ def _read_counts(table: Table, panel: Panel, key: str | None) -> Genotypes:
         genes[gene.name] = family_copies(gene, list(usable.values()), len(text))
         genes[alleles_column(gene)] = positive_members(len(text), usable)
     keys = {name: text[name] for name in ("sample_id", "biosample") if name in text}
-    rows = keyed_rows(table, pd.DataFrame(keys | typing(text) | genes))
+    rows = keyed_rows(table, pd.DataFrame(keys | typing(text) | genes | {ENTRY: text.index}))
     read = frozenset(table.columns_read)
-    return Genotypes(table.path, COUNTS, rows, tuple(table.header), read, tuple(columns), members=members)
+    others = [column for column in columns if column not in copies and is_symbol(column) and table.has_once(column)]
+    carried = [(own.index[own > 0], own[own > 0]) for own in copies.values()]
+    parts = [(kind, *pair) for kind, pair in enumerate(carried)]
+    parts += [(len(copies) + others.index(name), *pair) for name, *pair in _carriers(table, key, others)]
+    entries = [
+        pd.DataFrame({"entry": np.array(lines), "kind": kind, "copies": np.array(n)}) for kind, lines, n in parts
+    ]
+    names = [*copies, *others]
+    takers = [[gene for gene, own in members.items() if name in own] for name in names]
+    alleles = Alleles(
+        pd.concat([pd.DataFrame(columns=["entry", "kind", "copies"], dtype=int), *entries]), names, takers
+    )
+    return Genotypes(table.path, COUNTS, rows, tuple(table.header), read, tuple(columns), alleles, members=members)
+
+
+def _carriers(table: Table, key: str | None, columns: list[str]) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each column with its carriers' lines and copies. No score rests on them, so nothing is refused."""
+    copies_in = cache(lambda texts: cells.plausible_copies(pd.Series(texts, dtype="str")).to_numpy())
+    wanted = key_columns(table, key, FIRST_KEYS) | {column: (column,) for column in columns}
+    for batch in table.batches(wanted, coded=columns) if columns else ():
+        for column in columns:
+            coded = batch[column].combine_chunks()
+            copies = copies_in(tuple(coded.dictionary.to_pylist()))[coded.indices]
+            yield column, batch[LINE].to_numpy()[copies > 0], copies[copies > 0]
 
 
 @cached_by_content
@@ -196,6 +222,8 @@ def read_genotypes(
     fragments: Fragments = "unknown",
     names: Matching = None,
     key: str | None = None,
+    *,
+    panel_only: bool = False,
 ) -> Genotypes:
     """Read files or folders of one kind. `samples` lists who was run, for a concatenation of hits."""
     source = paths[0]
@@ -217,7 +245,7 @@ def read_genotypes(
         if kind == KLEBORATE:
             found = _read_kleborate(first, tables, panel, fragments, source, key)
         else:
-            counter = HitCounter(panel, key)
+            counter = HitCounter(panel, key, panel_only=panel_only)
             for table in chain([first], tables):
                 counter.read(table)
             side_files = named_as_side_files(files)
@@ -252,7 +280,7 @@ def _tables(files: list[Path], paths: tuple[Path, ...], panel: Panel) -> Iterato
 def _read_kleborate(
     first: Table, others: Iterator[Table], panel: Panel, fragments: Fragments, source: Path, key: str | None
 ) -> Genotypes:
-    rows, symbols, has_fragments = read_kleborate(chain([first], others), panel, fragments, source, key)
+    rows, alleles, has_fragments = read_kleborate(chain([first], others), panel, fragments, source, key)
     finding = Finding(
         "warning",
         "no_fragments",
@@ -263,7 +291,7 @@ def _read_kleborate(
     )
     findings = () if has_fragments or fragments == "absent" else (finding,)
     header, read = tuple(first.header), frozenset(first.columns_read)
-    return Genotypes(source, KLEBORATE, rows, header, read, tuple(sorted(symbols)), findings=findings)
+    return Genotypes(source, KLEBORATE, rows, header, read, tuple(alleles.names), alleles, findings=findings)
 
 
 def _from_hits(
@@ -288,7 +316,8 @@ def _from_hits(
 
     hitless = [file.path for file in counter.files if not file.samples]
     negatives = _without_hits([owners[file] for file in hitless], panel, 0.0).set_axis(hitless)
-    rows = cells.collapse(pd.concat([counter.counts(fragments, owners), negatives]), source, "files")
+    rows, carried = counter.counts(fragments, owners)
+    rows = cells.collapse(pd.concat([rows, negatives]), source, "files")
     unknown = _without_hits([] if empty_may_be_negative else [owners[file] for file in failed], panel, np.nan)
     rows = pd.concat([rows, unknown]).drop_duplicates("sample_id", ignore_index=True)
 
@@ -311,6 +340,7 @@ def _from_hits(
         tuple(first.header),
         frozenset(first.columns_read),
         tuple(sorted(counter.symbols)),
+        carried,
         findings=tuple(findings),
         tool=", ".join(counter.tools),
         counts_copies=counter.has_fragments,
@@ -377,7 +407,7 @@ def convert(
     """Native output as `sample_id` and a column for each gene of a panel, and the warnings that go with it."""
     genes = read_panel(panel_path(panel or DEFAULT_PANEL, Path.cwd()))
     paths = tuple(located(path, Path()) for path in paths)
-    found = read_genotypes(paths, genes, samples and located(samples, Path()), fragments, names)
+    found = read_genotypes(paths, genes, samples and located(samples, Path()), fragments, names, panel_only=True)
     explained = [name for finding in found.findings for name in finding.genes.split(", ") if name]
     if not found.genes and not explained:
         expected = "a genotyper's output" if found.kind == COUNTS else "all of Kleborate's columns"

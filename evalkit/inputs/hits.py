@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 
 from evalkit.errors import InputError, examples, quoted
 from evalkit.inputs import cells
+from evalkit.inputs.alleles import ENTRY, Alleles
 from evalkit.inputs.files import first_bytes
 from evalkit.inputs.gene_data import alleles_column, copies_from_hits, joined_names
 from evalkit.inputs.panel import Fragments, Gene, Panel, is_variant
@@ -51,6 +51,9 @@ MIN_COVERAGE, MIN_IDENTITY = 90, 80
 MAX_HIT_ROWS = 300_000_000
 BATCH_ROWS = 100_000
 OTHER, WHOLE, FRAGMENT, DOUBTFUL = range(4)
+NO_HITS = pd.DataFrame(
+    np.empty(0, [("entry", "i4"), ("kind", "i4"), ("sequence", "u8"), ("start", "f8"), ("stop", "f8")])
+)
 
 
 # A heading that gives away each tool that hAMRonization reads, and the options that `hamronize` needs for it.
@@ -80,11 +83,13 @@ def is_hamronized(table: Table) -> bool:
     return table.has("analysis_software_name")
 
 
+def _is_fragment(method: str) -> bool:
+    return method.upper().startswith(("PARTIAL", "INTERNAL_STOP"))
+
+
 def judge_hit(gene: Gene, symbol: str, name: str, node: str, closest: str, subtype: str, method: str) -> int:
     """What a hit is to one gene: a WHOLE copy, a FRAGMENT, DOUBTFUL for want of detail, or some OTHER gene."""
-    if subtype.upper().startswith("POINT") or method.upper().startswith("POINT") or "variant" in subtype.lower():
-        return OTHER
-    is_fragment = method.upper().startswith(("PARTIAL", "INTERNAL_STOP"))
+    is_fragment = _is_fragment(method)
     if gene.takes(symbol, name, node):
         return FRAGMENT if is_fragment else WHOLE
     # A fragment may bear the name of any wider group, as `aac(6')-Ib` or `bla`.
@@ -113,10 +118,10 @@ class HitFile:
 
 
 class HitCounter:
-    """Keeps the samples seen and the hits to panel genes, and nothing else of what it reads."""
+    """Keeps the samples seen, and a few numbers for each hit: with `panel_only`, for those to the panel's genes."""
 
-    def __init__(self, panel: Panel, key: str | None) -> None:
-        self.panel, self.key = panel, key
+    def __init__(self, panel: Panel, key: str | None, *, panel_only: bool) -> None:
+        self.panel, self.key, self.panel_only = panel, key, panel_only
         self.files: list[HitFile] = []
         self.tools: set[str] = set()
         self.symbols: set[str] = set()
@@ -126,7 +131,11 @@ class HitCounter:
         self._waiting: list[pa.Table] = []
         self._rows_waiting = 0
         self._hits: list[pd.DataFrame] = []
-        self._judged = cache(lambda hit: [judge_hit(gene, *hit.split(BETWEEN_FIELDS)[:6]) for gene in panel])
+        # Each description's number, or -1 where it is not kept; and for each number, its name and verdicts.
+        self._kinds: dict[str, int] = {}
+        self._names: list[str] = []
+        self._is_whole: list[bool] = []
+        self._verdicts: list[list[int]] = []
 
     def read(self, table: Table) -> None:
         key = key_of(table, self.key, FIRST_KEYS)
@@ -146,7 +155,7 @@ class HitCounter:
                 file.has_genes = not pc.all(is_point).as_py()
                 file.has_wild_types |= pc.any(pc.match_substring(text["name"], "[WILDTYPE]")).as_py()
             ends = {end: _numbers(table, batch, end) for end in ("start", "stop")}
-            self._waiting.append(pa.table(text | ends | {"sample": numbers}))
+            self._waiting.append(pa.table(text | ends | {"entry": numbers}))
             self._rows_waiting += len(batch)
             if self._rows_waiting >= BATCH_ROWS:
                 self._keep_hits()
@@ -217,67 +226,88 @@ class HitCounter:
             raise InputError(table.path, "this is Kleborate's hAMRonization copy; give its main output")
         coverage, identity = (_numbers(table, batch, name) for name in ("coverage", "identity"))
         changed = {"method": pc.if_else(pc.less(coverage, MIN_COVERAGE), "PARTIAL", "WHOLE").fill_null("")}
-        # SRST2's symbol is that of a cluster of genes, and its name that of the allele.
-        symbol = text["name"] if "srst2" in self.tools else text["symbol"]
+        # These tools' symbol is that of a cluster or a family, and their name that of the allele.
+        symbol = text["name"] if self.tools & {"srst2", "csstar"} else text["symbol"]
         # RGI's loose hits are named after distant relatives. AMRFinderPlus has its own cut-off for each family.
         distant = pc.less(identity, 0 if "amrfinderplus" in self.tools else MIN_IDENTITY).fill_null(False)
         return changed | {"symbol": symbol, "subtype": pc.if_else(distant, "distant variant", text["subtype"])}
+
+    def _kind_of(self, description: str) -> int:
+        """The number of a hit's description. A mutation is no gene, and nor is a row that only names its sample."""
+        if description not in self._kinds:
+            self._kinds[description] = -1
+            symbol, *_, subtype, method = fields = description.split(BETWEEN_FIELDS)[:6]
+            if symbol in ("", "NA") or re.search("^point|variant", subtype, re.I) or method.upper().startswith("POINT"):
+                return -1
+            self.symbols.add(symbol)
+            self.has_fragments &= bool(method)
+            verdicts = [judge_hit(gene, *fields) for gene in self.panel]
+            if any(verdicts) or not self.panel_only:
+                self._kinds[description] = len(self._names)
+                self._names.append(symbol)
+                self._is_whole.append(not _is_fragment(method))
+                self._verdicts.append(verdicts)
+        return self._kinds[description]
 
     def _keep_hits(self) -> None:
         batch = pa.concat_tables(self._waiting)
         self._waiting, self._rows_waiting = [], 0
         described = pc.binary_join_element_wise(*(batch[name] for name in DESCRIPTION), BETWEEN_FIELDS)
         encoded = described.combine_chunks().dictionary_encode()
-        distinct, kind = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        for hit in distinct:
-            symbol, *_, subtype, method = hit.split(BETWEEN_FIELDS)
-            if not re.search("^point|variant", subtype, re.IGNORECASE):
-                self.symbols.add(symbol)
-                self.has_fragments &= bool(method)
-        verdicts = np.array(list(map(self._judged, distinct)), dtype=np.int8).reshape(-1, len(self.panel))
-        relevant = np.flatnonzero(np.count_nonzero(verdicts, axis=1)[kind])
-        rows, genes = np.nonzero(verdicts[kind[relevant]])
-        wanted = batch.select(["sample", "symbol", "contig", "protein", "start", "stop"])
-        hits = wanted.take(relevant[rows]).to_pandas(use_threads=False)
+        kinds = np.array(list(map(self._kind_of, encoded.dictionary.to_pylist())), np.int32)[encoded.indices]
+        wanted = batch.select(["entry", "symbol", "contig", "protein", "start", "stop"])
+        hits = wanted.filter(kinds >= 0).to_pandas(use_threads=False)
         ends = hits["start"], hits["stop"]
         placed = ends[0].notna() & ends[1].notna()
-        # Without coordinates, a protein's identifier is its locus.
-        sequence = hits["contig"].where(placed, "protein " + hits["protein"])
+        # Without coordinates, a protein's identifier is its locus, and without that each allele has its own.
+        protein = hits["protein"].mask(hits["protein"].isin(["", "NA"]), hits["symbol"])
         kept = {
-            "sample": hits["sample"],
-            "gene": genes.astype(np.int16),
-            "symbol": hits["symbol"],
-            "verdict": verdicts[kind[relevant[rows]], genes],
-            "sequence": pd.util.hash_pandas_object(sequence, index=False),
+            "entry": hits["entry"],
+            "kind": kinds[kinds >= 0],
+            "sequence": pd.util.hash_pandas_object(hits["contig"].where(placed, "protein " + protein), index=False),
             "start": np.minimum(*ends).where(placed, 0),
             "stop": np.maximum(*ends).where(placed, 1),
         }
         self._hits.append(pd.DataFrame(kept))
 
-    def counts(self, fragments: Fragments, owners: dict[Path, str]) -> pd.DataFrame:
-        """`sample_id` and each gene's copies and alleles, indexed by file, for the samples that have a row."""
+    def counts(self, fragments: Fragments, owners: dict[Path, str]) -> tuple[pd.DataFrame, Alleles]:
+        """`sample_id` and each gene's copies, indexed by file, for the samples that have a row; and their alleles."""
         if self._waiting:
             self._keep_hits()
-        if not self._hits:
-            return pd.DataFrame({"sample_id": pd.array([], dtype="str")} | {gene.name: [] for gene in self.panel})
-        hits, n, columns = pd.concat(self._hits, ignore_index=True), self._n_samples, {}
-        by_gene = hits.groupby("gene").indices
+        hits, n, columns = pd.concat([NO_HITS, *self._hits], ignore_index=True), self._n_samples, {}
+        verdicts = np.array(self._verdicts, np.int8).reshape(len(self._names), len(self.panel))
+        by_kind, symbols = hits.groupby("kind").indices, pd.Categorical(self._names)
+
+        def judged(gene: int, verdict: int) -> pd.DataFrame:
+            rows = [by_kind[kind] for kind in np.flatnonzero(verdicts[:, gene] == verdict)]
+            return hits.iloc[np.sort(np.concatenate(rows)) if rows else []]
+
         for number, gene in enumerate(self.panel):
-            own = hits.iloc[by_gene.get(number, [])]
-            loci = _distinct_loci(own[own["verdict"] == WHOLE])
-            whole = np.bincount(loci["sample"], minlength=n)
-            fragmented, doubtful = (
-                np.bincount(own.loc[own["verdict"] == verdict, "sample"], minlength=n) > 0
-                for verdict in (FRAGMENT, DOUBTFUL)
+            loci = _distinct_loci(judged(number, WHOLE))
+            whole, fragmented, doubtful = (
+                np.bincount(own["entry"], minlength=n)
+                for own in (loci, judged(number, FRAGMENT), judged(number, DOUBTFUL))
             )
-            copies = copies_from_hits(gene, whole, fragmented, fragments)
-            columns[gene.name] = np.where(doubtful & (copies == 0), np.nan, copies)
-            columns[alleles_column(gene)] = joined_names(n, _alleles(loci, n))
+            copies = copies_from_hits(gene, whole, fragmented > 0, fragments)
+            columns[gene.name] = np.where((doubtful > 0) & (copies == 0), np.nan, copies)
+            columns[alleles_column(gene)] = joined_names(n, _alleles(loci.assign(symbol=symbols[loci["kind"]]), n))
         paths = [file.path for file in self.files for _ in file.samples]
         names = [name if file.named else owners[file.path] for file in self.files for name in file.samples]
         numbers = [number for file in self.files for number in file.samples.values()]
         kept = {column: values[numbers] for column, values in columns.items()}
-        return pd.DataFrame({"sample_id": pd.array(names, dtype="str")} | kept, index=paths)
+        rows = pd.DataFrame({"sample_id": pd.array(names, dtype="str"), ENTRY: numbers} | kept, index=paths)
+
+        hits = NO_HITS if self.panel_only else hits
+        is_whole = np.array(self._is_whole, bool)[hits["kind"]]
+        # Loci are told apart within each allele.
+        loci = _distinct_loci(
+            hits.assign(sequence=hits["sequence"] + symbols.codes[hits["kind"]].astype("u8"))[is_whole]
+        )
+        carried = pd.concat([loci.assign(copies=1), hits[~is_whole].assign(copies=0)])[["entry", "kind", "copies"]]
+        genes = [
+            [self.panel[gene].name for gene in np.flatnonzero(own)] for own in np.isin(verdicts, (WHOLE, FRAGMENT))
+        ]
+        return rows, Alleles(carried, self._names, genes)
 
 
 def _require_columns(table: Table, *, named: bool) -> None:
@@ -315,7 +345,7 @@ def _numbers(table: Table, batch: pa.Table, label: str) -> pa.Array:
 
 def _distinct_loci(hits: pd.DataFrame) -> pd.DataFrame:
     """Drop a hit that lies mostly within the one before it: equally good alleles are printed once each."""
-    place = ["sample", "sequence"]
+    place = ["entry", "sequence"]
     hits = hits.sort_values([*place, "start", "stop"])
     overlaps = (hits["start"] + hits["stop"]) / 2 < hits["stop"].shift()
     return hits[~(hits.duplicated(place) & overlaps)]
@@ -323,9 +353,9 @@ def _distinct_loci(hits: pd.DataFrame) -> pd.DataFrame:
 
 def _alleles(loci: pd.DataFrame, n: int) -> Iterator[tuple[np.ndarray, list[str]]]:
     """Parts for `joined_names`: each sample's first allele, then each one's second, and so on."""
-    alleles = loci.drop_duplicates(["sample", "symbol"]).sort_values("symbol")
-    for _, nth in alleles.groupby(alleles.groupby("sample").cumcount()):
+    alleles = loci.drop_duplicates(["entry", "symbol"]).sort_values("symbol")
+    for _, nth in alleles.groupby(alleles.groupby("entry").cumcount()):
         codes, symbols = pd.factorize(nth["symbol"])
         part = np.zeros(n, dtype=np.int64)
-        part[nth["sample"]] = codes + 1
+        part[nth["entry"]] = codes + 1
         yield part, ["", *symbols]

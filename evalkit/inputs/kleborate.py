@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from evalkit.inputs.alleles import ENTRY, Alleles
 from evalkit.inputs.cells import known, typing
 from evalkit.inputs.files import refuse_shared_names
 from evalkit.inputs.gene_data import alleles_column, copies_from_hits, joined_names
@@ -38,8 +39,8 @@ def needed_columns(gene: Gene, seen_in: tuple[str, ...] = ()) -> tuple[str, ...]
 
 def read_kleborate(
     tables: Iterable[Table], panel: Panel, fragments: Fragments, source: Path, key: str | None
-) -> tuple[pd.DataFrame, set[str], bool]:
-    """The counts, the symbols of all hits, and whether every file reports its fragments.
+) -> tuple[pd.DataFrame, Alleles, bool]:
+    """The counts, the alleles, and whether every file reports its fragments.
 
     The counts are `keyed_rows` with `species`, `st`, and each gene whose columns are there. They are unknown
     for the samples of a file that lacks one of those columns.
@@ -81,7 +82,22 @@ def read_kleborate(
         counts[gene.name] = np.where(untested, np.nan, copies_from_hits(gene, whole, fragmented, fragments))
     described = rows[["sample_id", "biosample", "first_listed"]].assign(**typing(rows))
     columns = {name: column.array for name, column in described.items()} | counts
-    return pd.DataFrame(columns, index=rows.index), every_symbol, has_fragments
+    names = sorted(every_symbol)
+    kinds, parts = {name: kind for kind, name in enumerate(names)}, []
+    for column, cells in symbols.items():
+        held = [(code, kinds[symbol]) for code, cell in enumerate(cells) for symbol in cell]
+        entries = pd.DataFrame({"entry": np.arange(len(rows)), "code": codes[column]})
+        part = entries.merge(pd.DataFrame(held, columns=["code", "kind"], dtype=int))
+        parts.append(
+            part.assign(
+                agly=column == TWICE_WRITTEN[0], flq=column == TWICE_WRITTEN[1], whole=column not in FRAGMENT_COLUMNS
+            )
+        )
+    sums = pd.concat(parts).groupby(["entry", "kind"]).sum()
+    carried = (sums["whole"] - np.minimum(sums["agly"], sums["flq"])).rename("copies").reset_index()
+    genes = [[gene.name for gene in panel if gene.takes(name)] for name in names]
+    columns[ENTRY] = np.arange(len(rows))
+    return pd.DataFrame(columns, index=rows.index), Alleles(carried, names, genes), has_fragments
 
 
 def _symbols(cell: str, column: str) -> list[str]:

@@ -29,6 +29,14 @@ CATALOGUE_MARKS = (
 )
 # NCBI joins the halves of a fusion with a slash, and CARD with a dash before the second half's name.
 FUSION = r"/|(?<=[\w)])-(?=[A-Za-z]{3}\()"
+# A symbol is a few letters and then a capital, a number or a bracket, as in mecA, CMY-2 and tet(A).
+SYMBOL = r"(\(\w+\))?([A-Za-z]?[a-z]{2,3}[\W_]?[A-Z]{1,3}(?![a-z]{2,}$)|[A-Za-z]{2,4}[\W_]?[\d(])"
+# The common families are known in any case and without a number, as the words `batch` and `ICU` are not.
+FAMILY = (
+    r"((aac|aad|ant|aph|arm|arr|ble|cat|cfr|cml|dfr|ere|erm|flo|fos|lnu|mcr|mec|mef|mph|msr|omp|oqx|qac|qep|qnr|rmt|"
+    r"sat|str|sul|tet|van)[a-z]{0,2}|acc|act|adc|ampc|blaz|carb|cmy|ctxm|dha|fox|ges|imi|imp|kpc|lap|len|mir|ndm|"
+    r"okp[ab]?|oxa|oxy|pdc|per|sco|shv|sme|spm|tem|veb|vim)(\d.*)?"
+)
 Fragments = Literal["unknown", "present", "absent"]
 
 
@@ -44,6 +52,15 @@ def plain_gene(name: str) -> str:
     # Only between two numbers does punctuation mean anything.
     parts = re.split(r"(?<=\d)[\W_]+(?=\d)", text)
     return "-".join(re.sub(r"[\W_]", "", part) for part in parts) or name
+
+
+def is_symbol(name: str) -> bool:
+    """Whether a heading is written as the name of a gene is.
+
+    >>> list(filter(is_symbol, ["mecA", "sul1", "TEM", "arr", "batch", "year", "ICU", "qc_pass", "plate2"]))
+    ['mecA', 'sul1', 'TEM', 'arr']
+    """
+    return bool(re.match(SYMBOL, name) or re.fullmatch(FAMILY, plain_gene(name)))
 
 
 @lru_cache(maxsize=1 << 16)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, examples
+from evalkit.inputs.alleles import ENTRY
 from evalkit.inputs.cells import as_numbers_if_numeric, collapse, per_distinct, sequence_type
 from evalkit.inputs.freshness import sha256
 from evalkit.inputs.gene_data import alleles_column
@@ -244,7 +245,7 @@ def build_reference(
         if gene.truth_from == "kleborate" and truth.kleborate and "kleborate" in files:
             _require_counts(files["kleborate"], gene)
     bridge = Bridge([file.rows for file in metadata], [file.rows for file in files.values()] + calls, preferred)
-    wanted = [column for gene in panel for column in (gene.name, alleles_column(gene))]
+    wanted = [ENTRY, *(column for gene in panel for column in (gene.name, alleles_column(gene)))]
 
     def by_run(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
         return bridge.keyed_by_first_run(rows, [column for column in wanted if column in rows], path)
