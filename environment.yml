@@ -13,6 +13,7 @@ dependencies:
   - ipython>=9.0
   - jinja2>=3.1
   - jupyterlab>=4.4
+  - latex2mathml>=3.77
   - markupsafe>=2.1.3
   - matplotlib-base>=3.10
   - mistune>=3.0

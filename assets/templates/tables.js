@@ -37,13 +37,15 @@ function addSorting(bodies, columns, rows) {
 
 function addFilters(box, columns, rows) {
   const bar = make("div", { className: "filters" });
-  const search = make("input", { type: "search", placeholder: "Search", ariaLabel: "Search this table" }, bar);
+  // After Back, a browser would otherwise fill these in again without filtering the rows.
+  const control = (tag, properties) => make(tag, { autocomplete: "off", ...properties }, bar);
+  const search = control("input", { type: "search", placeholder: "Search", ariaLabel: "Search this table" });
   const menus = [];
   columns.forEach(({ heading, numeric }, column) => {
     const values = [...new Set(rows.map((row) => row.cells[column]))].filter(Boolean).sort(byText);
     const repeats = values.length < 0.8 * rows.length;
     if (numeric || !repeats || values.length < 2 || values.length > MOST_CHOICES) return;
-    const menu = make("select", { ariaLabel: heading.textContent }, bar);
+    const menu = control("select", { ariaLabel: heading.textContent });
     make("option", { value: "", textContent: `${heading.textContent}: any` }, menu);
     values.forEach((value) => make("option", { value, textContent: value }, menu));
     menus.push({ menu, column });
@@ -64,6 +66,13 @@ function addFilters(box, columns, rows) {
   box.before(bar);
 }
 
+// The genes, or else the first column, stay in view while the rest scrolls sideways.
+function pinGenes(headings, rows) {
+  const column = Math.max(0, headings.findIndex((heading) => heading.textContent.toLowerCase() === "gene"));
+  const cells = [headings[column], ...rows.map((row) => row.copies[0].cells[column])];
+  cells.forEach((cell) => cell?.classList.add("pinned"));
+}
+
 for (const box of document.querySelectorAll(".scroll")) {
   const hint = make("p", { className: "hint", textContent: "Scroll sideways for more columns →", hidden: true });
   const table = box.querySelector("table");
@@ -76,7 +85,9 @@ for (const box of document.querySelectorAll(".scroll")) {
       return { copies: bodies.map((body) => body.rows[index]), cells, text: cells.join(" ").toLowerCase() };
     });
     // Merged cells would come apart.
-    if (rows.length > 1 && rows.every((row) => row.cells.length === headings.length)) {
+    const regular = rows.every((row) => row.cells.length === headings.length);
+    if (regular) pinGenes(headings, rows);
+    if (regular && rows.length > 1) {
       const isNumber = (text) => !isNaN(numberIn(text)) || ["", "N/A", "NaN", "uninformative"].includes(text);
       const columns = headings.map((heading, column) => ({
         heading,

@@ -4,17 +4,18 @@ import base64
 import hashlib
 import html
 import itertools
-import re
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import quote, unquote
 
 import jinja2
-import mistune
 from markupsafe import Markup
 
 from evalkit import __version__
 from evalkit.bundled import ASSETS
+from evalkit.report import rich_text
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(ASSETS / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -24,14 +25,8 @@ SCRIPT = (ASSETS / "templates" / "tables.js").read_text("utf-8")
 SCRIPT_DIGEST = base64.b64encode(hashlib.sha256(SCRIPT.encode()).digest()).decode()
 # Labels and addresses. The page's own has no address.
 Links = Sequence[tuple[str, str | None]]
-IMAGE_TYPES = ("image/png", "image/jpeg", "image/svg+xml")
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
 PARAMETER_TAGS = {"parameters", "injected-parameters"}
-TERMINAL_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-PLUGINS = ["table", "strikethrough", "url"]
-_parse_markdown = mistune.create_markdown(renderer=None, plugins=PLUGINS)
-_render_markdown = mistune.HTMLRenderer(escape=False, allow_harmful_protocols=["data:image/"])
-# This teaches the renderer the plugins' elements.
-mistune.create_markdown(renderer=_render_markdown, plugins=PLUGINS)
 
 
 @dataclass(frozen=True)
@@ -41,6 +36,8 @@ class Block:
     kind: str
     content: str = ""
     tags: frozenset[str] = frozenset()
+    # What a link to it ends with.
+    anchor: str = ""
     # Of a heading.
     level: int = 0
     # Of a figure or a table: "Figure S2", what it shows, notes on its genes, which run it is of, and its new terms.
@@ -82,6 +79,19 @@ def under(blocks: Sequence[Block], level: int) -> list[Block]:
     """The blocks, with their top headings at the given level."""
     top = min((block.level for block in blocks if block.level), default=level)
     return [replace(block, level=min(6, block.level + level - top)) if block.level else block for block in blocks]
+
+
+def with_their_headings(blocks: Iterable[Block], wanted: Callable[[Block], bool]) -> Iterator[Block]:
+    """The wanted blocks, each under the headings that it has in its notebook, even where those are not wanted."""
+    passed_over: list[Block] = []
+    for block in blocks:
+        if block.level:
+            passed_over = [above for above in passed_over if above.level < block.level]
+        if wanted(block):
+            yield from [*passed_over, block]
+            passed_over = []
+        elif block.level:
+            passed_over.append(block)
 
 
 def section(blocks: Sequence[Block], title: str, *, keep_prose: bool = True) -> list[Block]:
@@ -132,14 +142,14 @@ def _reason_unanswered(question: list[Block]) -> str:
 
 
 def blocks_of(notebook: Any) -> list[Block]:
-    """A notebook's blocks. Parameters and warnings are left out, since both hold local paths."""
+    """A notebook's blocks. Its parameters are left out, since they hold local paths."""
     blocks: list[Block] = []
     for cell in notebook["cells"]:
         tags = frozenset(cell["metadata"].get("tags", ()))
         if cell["cell_type"] == "markdown":
             blocks += _prose(_with_attachments(cell), tags)
         elif cell["cell_type"] == "code" and cell["source"].strip() and not tags & PARAMETER_TAGS:
-            shown = [block for output in cell["outputs"] for block in _output(output, tags)]
+            shown = [replace(block, tags=block.tags | tags) for block in _outputs(cell["outputs"])]
             # Two cells of one section may give the same reason for showing nothing.
             blocks += [block for block in shown if block.kind != "absent" or block not in blocks[-2:]]
             blocks.append(Block("code", html.escape(cell["source"]), tags))
@@ -149,26 +159,39 @@ def blocks_of(notebook: Any) -> list[Block]:
 def _with_attachments(cell: Any) -> str:
     """A Markdown cell's text, with its pasted pictures in place."""
     source: str = cell["source"]
-    for name, forms in cell.get("attachments", {}).items():
-        for kind, content in forms.items():
-            source = source.replace(f"attachment:{name}", f"data:{kind};base64,{''.join(content.split())}")
+    # The longest first, since one name may begin with another.
+    for name, forms in sorted(cell.get("attachments", {}).items(), key=lambda item: -len(item[0])):
+        for written, kind in itertools.product([name, quote(name), name.replace(" ", "%20"), unquote(name)], forms):
+            source = source.replace(f"attachment:{written}", _data_address(kind, forms[kind]))
     return source
 
 
-def _prose(markdown: str, tags: frozenset[str]) -> Iterator[Block]:
-    tokens: Any
-    tokens, state = _parse_markdown.parse(markdown)
-    for token in tokens:
-        if token["type"] == "heading":
-            yield Block("heading", _render_markdown(token["children"], state), tags, token["attrs"]["level"])
-        elif token["type"] != "blank_line":
-            kind = "output" if token["type"] == "table" else "prose"
-            yield Block(kind, _render_markdown([token], state), tags)
+def _data_address(kind: str, content: str) -> str:
+    """A notebook holds a picture in base64, but may hold an SVG as it is."""
+    encoded = base64.b64encode(content.encode()).decode() if "<" in content else "".join(content.split())
+    return f"data:{kind};base64,{encoded}"
 
 
-def _output(output: Any, tags: frozenset[str]) -> Iterator[Block]:
-    if output["output_type"] == "stream" and output["name"] == "stdout":
-        yield _printed(output["text"], tags)
+def _prose(markdown: str, tags: frozenset[str] = frozenset(), kind: str = "prose") -> Iterator[Block]:
+    for element, level, content in rich_text.from_markdown(markdown):
+        if level:
+            yield Block("heading", content, tags, Markup(content).striptags().replace(" ", "-"), level)
+        else:
+            yield Block("output" if element == "table" else kind, content, tags)
+
+
+def _outputs(outputs: Iterable[Any]) -> Iterator[Block]:
+    # A kernel sends printed text in pieces, and one may write over the last.
+    for stream, group in itertools.groupby(outputs, lambda output: output.get("name")):
+        if stream:
+            text = "".join(output["text"] for output in group)
+            yield _printed(rich_text.without_folders(text) if stream == "stderr" else text)
+        else:
+            yield from (block for output in group for block in _output(output))
+
+
+def _output(output: Any) -> Iterator[Block]:
+    """An output in the richest of its forms that a page can show."""
     data, metadata = output.get("data", {}), output.get("metadata", {})
     about = metadata.get("evalkit", {})
     if about.get("kind") == "caption":
@@ -176,34 +199,35 @@ def _output(output: Any, tags: frozenset[str]) -> Iterator[Block]:
         return
     block = Block(
         about.get("kind", "output"),
-        tags=tags | {"page-only"} if about.get("page_only") else tags,
-        caption=about.get("caption", ""),
-        notes=about.get("notes", ""),
-        scope=about.get("scope", ""),
-        words=about.get("words", ""),
+        tags=frozenset(["page-only"] if about.get("page_only") else []),
         files=tuple(about.get("files", ())),
+        **{key: about[key] for key in ("anchor", "caption", "notes", "scope", "words") if key in about},
     )
-    if kind := next((kind for kind in IMAGE_TYPES if kind in data), None):
-        width = int(metadata.get(kind, {}).get("width", 0))
-        if kind == "image/svg+xml":
-            block = replace(block, words=data[kind])
-            encoded = base64.b64encode(data[kind].encode()).decode()
-        else:
-            encoded = data[kind].strip()
-        yield replace(block, kind="figure", image=f"data:{kind};base64,{encoded}", width=width)
-    elif "text/html" in data:
-        yield replace(block, content=data["text/html"])
+    markup = rich_text.static(data.get("text/html", ""))
+    image = next((kind for kind in IMAGE_TYPES if kind in data), None)
+    if output["output_type"] == "error":
+        yield _printed(rich_text.without_folders(f"{output['ename']}: {output['evalue']}"))
+    elif markup and not (image and rich_text.LEFT_OUT in markup):
+        yield replace(block, content=markup)
     elif "text/markdown" in data:
-        yield from (
-            replace(part, kind="output") if part.kind == "prose" else part
-            for part in _prose(data["text/markdown"], tags)
-        )
-    elif "text/plain" in data:
-        yield _printed(data["text/plain"], tags)
+        yield from _prose(data["text/markdown"], kind="output")
+    elif "text/latex" in data:
+        yield replace(block, content=rich_text.from_latex(data["text/latex"]))
+    elif image:
+        words = data[image] if image == "image/svg+xml" else block.words
+        width = int(metadata.get(image, {}).get("width", 0))
+        yield replace(block, kind="figure", image=_data_address(image, data[image]), width=width, words=words)
+    elif "application/json" in data:
+        yield _printed(json.dumps(data["application/json"], indent=2, ensure_ascii=False))
+    elif data.keys() - {"text/plain"}:
+        # The plain text of a widget or a script is only its name, or the state in which it began.
+        yield replace(block, content=rich_text.LEFT_OUT)
+    elif data:
+        yield _printed(data["text/plain"])
 
 
-def _printed(text: str, tags: frozenset[str]) -> Block:
-    return Block("printed", f"<pre>{html.escape(TERMINAL_COLOURS.sub('', text))}</pre>", tags)
+def _printed(text: str) -> Block:
+    return Block("printed", rich_text.from_terminal(text))
 
 
 def render(template: str, **values: Any) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import evalkit
 from evalkit.bundled import NOTEBOOKS
@@ -20,21 +20,6 @@ pytestmark = pytest.mark.browser
 MAKEFILE = Path(__file__).parents[2] / "Makefile"
 # A4 less its margins, in CSS pixels.
 PRINTABLE_WIDTH = 672
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "install Chromium, or give its path in CHROMIUM"
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_page(viewport={"width": 1280, "height": 800}) as page:
-        yield page
 
 
 @pytest.fixture(scope="module")
