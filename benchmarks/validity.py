@@ -1,15 +1,18 @@
-"""Measure, on simulated cohorts whose true performance is known, whether the statistics keep their promises.
+"""Measure, on simulated or redrawn cohorts whose true performance is known, whether the statistics keep their promises.
 
 Run as `python benchmarks/validity.py`, or name some simulations, as in `python benchmarks/validity.py gates`.
 Prints a Markdown table, and exits 1 if a goal is missed.
 """
 
+import json
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, product
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -17,12 +20,12 @@ from numpy.random import Generator
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr
 
-from evalkit import metrics
+from evalkit import load_study, metrics
 from evalkit.analyses.comparisons import BETTER, TRADE_OFF, WORSE, compare_pair
 from evalkit.analyses.gate import gate
 from evalkit.analyses.pairs import ERRORS, Pair
 from evalkit.metrics import Counts
-from evalkit.metrics.arrays import Floats
+from evalkit.metrics.arrays import Floats, cluster_codes
 
 SEED = 0
 # Prevalence, FNR and FPR in a typical lineage: a common gene, a rare one, and a poorly called one.
@@ -41,6 +44,7 @@ PLATEAU_MARGIN = 0.02
 DISCORDANT_RICH = np.array([0.15, 0.35, 0.35, 0.15])
 MIN_OUTCOMES = 50
 SCORES = ("mcc", "fnr", "fpr", "ppv")
+REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "native"
 
 
 @dataclass(frozen=True)
@@ -124,6 +128,63 @@ def new_lineages(rng: Generator) -> Iterator[Result]:
     for kind, figures in covered.items():
         yield Result(f"Coverage, new lineages: {kind}", figures, mean=0.93)
     yield Result("Coverage, new lineages: MCC, if clustering is ignored", ignoring["MCC"])
+
+
+def euscape_lineages() -> list[Counts]:
+    """For each gene, the counts in each real lineage: Kleborate's calls against EBI's AMRFinderPlus results."""
+    kleborate, ebi = (str(REAL_DATA / f"euscape_{name}.tsv.gz") for name in ("kleborate_v3.1.3", "ebi_amrfinder"))
+    study = {
+        "panel": "kpsc",
+        "truth": {"amrfinder": ebi},
+        "metadata": kleborate,
+        "tiers": {"all": {"calls": kleborate}},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "study.yaml").write_text(json.dumps(study))
+        records = load_study(Path(folder, "study.yaml")).run().records
+    return [
+        metrics.count_by(rows["true_event"], rows["called_event"], cluster_codes(rows["lineage"], len(rows)))
+        for _, rows in records[~records["presence_only"]].groupby("gene", observed=True)
+    ]
+
+
+def real_lineages(rng: Generator) -> Iterator[Result]:
+    """EuSCAPE's lineages are drawn whole, with replacement. Their errors are simulated afresh, or the real ones."""
+    if not REAL_DATA.is_dir():
+        print("real_lineages is skipped: ../shared/data is absent", file=sys.stderr)
+        return
+    missed: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for gene in euscape_lineages():
+        draws = [Counts(*gene.cells[:, draw]) for draw in rng.integers(len(gene.n), size=(2000, len(gene.n)))]
+        errors = gene.fp + gene.fn
+        design = "real errors, most in one ST" if errors.max() > errors.sum() / 2 else "real errors, spread over STs"
+        missed[design] += tails(draws, gene.total())
+        for spread in ERROR_SPREADS if np.sum(gene.tp + gene.fn) >= MIN_OUTCOMES else ():
+            typical = np.array(GENES[1][1:])
+            true = cell_chances(gene.total().prevalence, *population_rates(typical, np.full(2, spread)))
+            missed["simulated errors"] += tails([with_errors(rng, d, typical, spread) for d in draws], Counts(*true))
+    for design, shares in sorted(missed.items(), reverse=True):
+        worse, better = np.transpose(shares).tolist()
+        yield Result(f"Real STs, {design}: the limits flatter the caller", worse, lower_is_better=True)
+        yield Result(f"Real STs, {design}: the limits understate it", better, lower_is_better=True)
+
+
+def with_errors(rng: Generator, lineages: Counts, typical: Floats, spread: float) -> Counts:
+    """The same true events and normals, with an FNR and an FPR drawn for each lineage."""
+    events, normals = np.array([lineages.tp + lineages.fn, lineages.fp + lineages.tn], dtype=int)
+    fn, fp = rng.binomial([events, normals], expit(rng.normal(logit(typical), spread, (len(events), 2))).T)
+    return Counts(events - fn, fp, fn, normals - fp)
+
+
+def tails(cohorts: Sequence[Counts], true: Counts) -> Iterator[tuple[float, float]]:
+    """For each imperfect score, how often the truth is worse than both limits for new lineages, and better."""
+    runs = [metrics.lineage_intervals(cohort) for cohort in cohorts]
+    for score in SCORES:
+        value, perfect = getattr(true, score), int(score in ("mcc", "ppv"))
+        low, high = np.transpose([run[score] for run in runs if not np.isnan(run[score][0])])
+        below, above = float(np.mean(value < low)), float(np.mean(value > high))
+        if value != perfect:
+            yield (below, above) if perfect else (above, below)
 
 
 def paired_cohort(rng: Generator, gene: Sequence[float], spread: float, n: int, gain: float) -> Floats:
@@ -460,6 +521,7 @@ def main(chosen: Sequence[str]) -> int:
         false_verdicts,
         false_plateaus,
         corrected_scores,
+        real_lineages,
     )
     names = [simulate.__name__ for simulate in simulations]
     if unknown := set(chosen) - set(names):
