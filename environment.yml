@@ -12,10 +12,13 @@ dependencies:
   - ipykernel>=7.0
   - ipython>=9.0
   - jinja2>=3.1
+  - jupyter_client>=8.6
+  - jupyter_core>=5.7
   - jupyterlab>=4.4
   - latex2mathml>=3.77
   - markupsafe>=2.1.3
   - matplotlib-base>=3.10
+  - matplotlib-inline>=0.1.7
   - mistune>=3.0
   - nbformat>=5.10
   - numpy>=2.1
@@ -29,6 +32,7 @@ dependencies:
   - pydantic>=2.11
   - python-docx>=1.1
   - pyyaml>=6.0
+  - pyzmq>=26.2
   - scikit-learn>=1.8
   - scipy>=1.15
   - seaborn-base>=0.13.2

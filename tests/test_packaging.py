@@ -18,8 +18,8 @@ ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 REQUIREMENTS = [Requirement(entry) for entry in PROJECT["dependencies"]]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-# Needed, though perhaps never imported: the kernel, and pandas' engines for reading and writing workbooks.
-USED_THROUGH_OTHERS = {"ipykernel", "openpyxl", "xlsxwriter"}
+# Needed, though perhaps never imported: pandas' engines for reading and writing workbooks.
+USED_THROUGH_OTHERS = {"openpyxl", "xlsxwriter"}
 
 
 def imported_libraries():
@@ -51,7 +51,7 @@ def test_every_library_has_a_lower_bound():
 def test_the_conda_environment_matches_pyproject():
     environment = yaml.safe_load((ROOT / "environment.yml").read_text("utf-8"))
     entries = [entry for entry in environment["dependencies"] if isinstance(entry, str)]
-    listed = {entry.replace("-base", "") for entry in entries}
+    listed = {entry.replace("-base", "").replace("_", "-") for entry in entries}
     needed = {*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["lab"]}
     assert listed == needed | {"pip", f"python{PROJECT['requires-python']}"}
     assert environment["channels"] == ["conda-forge", "nodefaults"]

@@ -2,19 +2,20 @@
 
 import contextlib
 import functools
+import shlex
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from evalkit.errors import InputError
 from evalkit.inputs.study_file import read_study
 from evalkit.output import PRIVATE
-from evalkit.runner import prepare, publish
-from evalkit.runner.notebooks import require_imports, unused_notebooks
+from evalkit.runner import changes, prepare, publish
+from evalkit.runner.notebooks import built_in, duplicates_in, unused_notebooks
 from evalkit.runner.plan import INDEX, SUPPLEMENT, InputChanged, Job, Plan
 from evalkit.runner.processes import forks, in_processes, stop_on_signals, usable_cpus
 from evalkit.wording import counted
@@ -28,24 +29,22 @@ def run_study(
     tiers: tuple[str, ...] = (),
     force: bool = False,
     dry_run: bool = False,
-    panel: str | None = None,
-    names: str | None = None,
+    **overrides: Any,
 ) -> bool:
     """Bring the output folder up to date, and say whether that succeeded. It takes over the signals.
 
-    The parameters are the arguments and options of `evalkit run`.
+    The parameters are the arguments and options of `evalkit run`. `overrides` replace keys of the study file.
     """
     stop_on_signals()
-    study = read_study(path, panel=panel, names=names)
-    overrides = {"panel": panel and str(study.panel_path), "names": names}
+    study = read_study(path, **overrides)
+    if overrides.get("panel"):
+        overrides["panel"] = str(study.panel_path)
     plan = Plan(study, out, tiers, {key: value for key, value in overrides.items() if value})
     _warn_of_unused_notebooks(plan)
     stale = _stale(plan, force)
     # Inputs that are unchanged since a good run were checked then.
     if to_check := plan.jobs if dry_run else stale:
         prepare.check_inputs(plan, to_check, warm_up=forks() and not dry_run)
-        for notebook in dict.fromkeys(job.notebook for job in to_check):
-            require_imports(notebook, study.path)
     publish.require_room(plan, stale)
     if dry_run:
         for job in plan.jobs:
@@ -54,11 +53,16 @@ def run_study(
             print(f"would remove {receipt.place}/{receipt.name}")
         return True
 
+    earlier = changes.headline_scores(plan)
     try:
         return _update(plan, stale, force, jobs or usable_cpus())
     except InputChanged as changed:
         _tell(f"Error: an input changed while the notebooks ran ({changed}), so the output is not current. Run again.")
         return False
+    finally:
+        # After a failure too, since what was published before it will not move again when the study resumes.
+        if earlier:
+            print(changes.what_moved(earlier, changes.headline_scores(plan)))
 
 
 def _tell(message: str) -> None:
@@ -71,6 +75,8 @@ def _warn_of_unused_notebooks(plan: Plan) -> None:
         key = f"notebooks: {path.parent.relative_to(study.parent)}"
         advice = f"move it to {named}" if named else f"add `{key}` to {study.name}"
         _tell(f"Warning: {path} is not used, since the study does not name its folder. To run it, {advice}.")
+    for path in duplicates_in(named) if named else ():
+        _tell(f"Warning: {path} is passed over, since it is named as a duplicate. To run it, rename it.")
 
 
 def _stale(plan: Plan, force: bool) -> list[Job]:
@@ -137,7 +143,7 @@ def _longest_first(plan: Plan, jobs: list[Job]) -> list[Job]:
 def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
     from tqdm import tqdm
 
-    from evalkit.runner import worker
+    from evalkit.runner import kernel, worker
 
     def work_for(job: Job) -> Callable[[], None]:
         if forks():
@@ -154,16 +160,13 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
         for job in stale:
             publish.clear_staging(job)
             stack.callback(publish.clear_staging, job)
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-")))
+        scratch = Path(stack.enter_context(kernel.folder_for_sockets()))
         if forks():
-            from evalkit.runner.shell import create_shell
-
-            create_shell(scratch)
+            kernel.prepare_forks(scratch)
         finished = stack.enter_context(in_processes(order, work_for, at_once))
         for job, exit_code in tqdm(finished, total=len(order), unit="notebook", desc="Running"):
             plan.require_unchanged()
-            # A cell can end its process with any status, so the page, which is written last, is the proof.
-            if exit_code or not (job.staging / f"{job.notebook.name}.html").exists():
+            if exit_code:
                 tqdm.write(publish.keep_failure(job, *worker.failure(job, exit_code)), file=sys.stderr)
             else:
                 try:
@@ -171,10 +174,17 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
                     pending.remove(job)
                     publish.mark_pending(plan, job.place, pending)
                 except (InputError, OSError) as error:
-                    executed = (job.staging / job.notebook.path.name).read_text("utf-8")
+                    executed = (job.staging / job.notebook.path.name).read_bytes()
                     cause = f"its output could not be published: {error}"
                     tqdm.write(publish.keep_failure(job, cause, executed), file=sys.stderr)
             publish.clear_staging(job)
     if pending:
         _tell(f"Error: {counted(len(pending), 'notebook')} failed. Earlier output is kept, marked as out of date.")
+    for notebook in dict.fromkeys(job.notebook for job in pending):
+        if notebook.name in built_in() and not notebook.is_unedited:
+            _tell(
+                f"{notebook.path} is an edited copy of a built-in notebook. If it uses a name that evalkit no longer "
+                f"has, `evalkit init {shlex.quote(str(plan.study.path.parent))} --notebooks` gives today's notebooks, "
+                "and keeps yours under another name."
+            )
     return not pending

@@ -1,11 +1,8 @@
 """The notebooks of a study: the built-in ones, replaced or joined by the user's own."""
 
-import ast
 import contextlib
 import functools
 import hashlib
-import importlib
-import importlib.util
 import json
 import re
 from dataclasses import dataclass
@@ -18,11 +15,12 @@ from evalkit.parameters import assigned_names
 
 # `Notebook.digest` of the notebooks that earlier releases gave out. Add today's here before changing a released one.
 RELEASED = {
-    "01_ground_truth": ["6e0d041ea53f59cd57e910f7b364bf18"],
-    "02_chromosomal": ["80d89d87275fa154e6001bf1a1ced46d"],
-    "03_plasmid": ["c56cec8e7545da5e7a4672d9f991dc3d"],
-    "04_per_st": ["a7997c9a0b7a02583184fe81fb20094f"],
-    "05_scaling": ["49c5f3755ec5135568bc566b9117cd57"],
+    "01_ground_truth": ["6e0d041ea53f59cd57e910f7b364bf18", "301c64e703d95292403af091ab4092e2"],
+    "02_chromosomal": ["80d89d87275fa154e6001bf1a1ced46d", "2b3d14f2d8a2a90941610ef76525cb75"],
+    "03_plasmid": ["c56cec8e7545da5e7a4672d9f991dc3d", "370849d501a83b993a615fea79dc0685"],
+    "04_per_st": ["a7997c9a0b7a02583184fe81fb20094f", "8db90fa75c7c6263a1b3bb200b66b9c8"],
+    "05_scaling": ["49c5f3755ec5135568bc566b9117cd57", "f2dd64d92d0a074e9a52836705e4302a"],
+    "06_signal": ["ff59b51ea9860c393e2703cb944431f6"],
 }
 # A line that gives a parameter a plain value. `evalkit run` sets these itself, so the value is no edit.
 PARAMETER_VALUE = re.compile(r"""^(study|tier|holdout|out_dir) *= *(None|"[^"\n]*"|'[^'\n]*')""", re.MULTILINE)
@@ -82,8 +80,14 @@ def read_notebook(path: Path) -> Notebook:
     return Notebook(path, content, parameters, tuple(code), frozenset(every_tag), digest)
 
 
+def duplicates_in(folder: Path) -> list[Path]:
+    """What JupyterLab's "Duplicate" has left. Were they run, the supplement would have their sections twice."""
+    return [path for path in sorted(folder.glob("*.ipynb")) if re.search(r"-Copy\d+$", path.stem)]
+
+
 def _paths_in(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("[!.]*.ipynb")) if not is_kept_copy(path)]
+    paths = set(folder.glob("[!.]*.ipynb")) - set(duplicates_in(folder))
+    return [path for path in sorted(paths) if not is_kept_copy(path)]
 
 
 @functools.cache
@@ -121,42 +125,3 @@ def unused_notebooks(study: Path, own_folder: Path | None) -> list[Path]:
                 if "study" in assigned_names(notebook.parameters or "") and not (notebook.is_unedited or is_output):
                     unused.append(path)
     return unused
-
-
-def require_imports(notebook: Notebook, study: Path) -> None:
-    """Refuse a notebook that imports from evalkit what is not there, as an earlier release's may."""
-    gone = [name for name in _imports(notebook) if name.partition(".")[0] == "evalkit" and not _exists(name)]
-    if not gone:
-        return
-    if notebook.name in built_in():
-        advice = (
-            f"`evalkit init {study.parent} --notebooks` gives today's notebooks, and keeps this one under another name"
-        )
-    else:
-        advice = f"Mend the import, as in today's notebooks, which `evalkit init {study.parent} --notebooks` gives"
-    raise InputError(notebook.path, f"it imports {', '.join(gone)}, which this evalkit does not have. {advice}")
-
-
-def _imports(notebook: Notebook) -> list[str]:
-    """The dotted names that its cells import. One inside `try` or `if` is the notebook's own affair."""
-    names = []
-    for source in notebook.code:
-        without_magics = re.sub(r"^(\s*)[%!].*", r"\1pass", source, flags=re.MULTILINE)
-        with contextlib.suppress(SyntaxError):
-            for statement in ast.parse(without_magics).body:
-                if isinstance(statement, ast.Import):
-                    names += [alias.name for alias in statement.names]
-                elif isinstance(statement, ast.ImportFrom):
-                    names += [f"{statement.module}.{alias.name}".removesuffix(".*") for alias in statement.names]
-    return names
-
-
-def _exists(name: str) -> bool:
-    with contextlib.suppress(ImportError):
-        if importlib.util.find_spec(name):
-            return True
-    module, _, attribute = name.rpartition(".")
-    try:
-        return hasattr(importlib.import_module(module), attribute)
-    except ImportError:
-        return False

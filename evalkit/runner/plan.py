@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from evalkit import __version__
 from evalkit.bundled import ASSETS, PACKAGE
 from evalkit.errors import InputError
-from evalkit.inputs.freshness import files_of, sha256
+from evalkit.inputs.freshness import Stamps, changed_files, files_of, input_files, sha256, stamps
 from evalkit.inputs.study_file import RunSpec, StudySpec
 from evalkit.output import PRIVATE, Receipt, safe_name
 from evalkit.runner.notebooks import Notebook, find_notebooks, read_notebook
@@ -28,6 +28,8 @@ INDEX, SUPPLEMENT, MANIFEST = "index.html", "supplement.html", "manifest.json"
 # What else lies at the top of the output folder, in lower case.
 TAKEN_NAMES = (SCALING, INDEX, SUPPLEMENT, MANIFEST, OUT_OF_DATE.casefold(), "supplement_figures", "sample_key.tsv")
 ONLY_IN_FULL_SUPPLEMENT = "06_signal"
+# The tag of the cell that lets a published notebook import the modules beside its original.
+IMPORT_PATH = "import-path"
 LIBRARIES = "numpy pandas pyarrow scipy scikit-learn matplotlib seaborn papermill ipython ipykernel mistune python-docx"
 # Labels and addresses. The page that shows them has no address of its own.
 Links = list[tuple[str, str | None]]
@@ -73,9 +75,9 @@ class Job:
         return self.staging / PRIVATE / "log"
 
     @property
-    def journal(self) -> Path:
-        """The cells that have started, as lines of JSON."""
-        return self.staging / PRIVATE / "journal"
+    def unfinished(self) -> Path:
+        """The notebook as far as it ran, if it failed."""
+        return self.staging / PRIVATE / "unfinished.ipynb"
 
     @property
     def cause_of_failure(self) -> Path:
@@ -86,33 +88,33 @@ class Job:
         return list(self.receipt.files())
 
     def executed(self) -> Any:
-        """Its published notebook."""
+        """Its published notebook, as it ran."""
         import nbformat
 
-        return nbformat.v4.reads((self.folder / self.notebook.path.name).read_text("utf-8"))
+        notebook = nbformat.v4.reads((self.folder / self.notebook.path.name).read_text("utf-8"))
+        notebook.cells = [cell for cell in notebook.cells if IMPORT_PATH not in cell.metadata.get("tags", ())]
+        return notebook
 
 
 class Plan:
     """With `tiers`, only their runs, and nothing study-wide. `overrides` are options that replace study keys."""
 
     def __init__(
-        self, study: StudySpec, out: Path, tiers: tuple[str, ...] = (), overrides: dict[str, str] | None = None
+        self, study: StudySpec, out: Path, tiers: tuple[str, ...] = (), overrides: dict[str, Any] | None = None
     ) -> None:
-        self.study, self.out, self.whole = study, out.expanduser().resolve(), not tiers
+        self.study, self.out, self.tiers, self.whole = study, out.expanduser().resolve(), tiers, not tiers
         self.runs = study.runs(tiers)
-        # Only the study-wide notebooks read a run's later seeds.
-        self.seeds = [seed for run in self.runs for seed in study.seeds(run.tier, run.cohort)] if self.whole else []
         self.notebooks = find_notebooks(study.file.notebooks)
-        self.training = tuple(model.training for model in study.file.models.values() if model.training)
         # A notebook takes a study and no options, so options reach it as a small file that is based on the study.
         self.variant = json.dumps({"based_on": str(study.path), **overrides}, ensure_ascii=False) if overrides else ""
         self.study_path = self.out / PRIVATE / f"study-{digest(self.variant)[:8]}.yaml" if overrides else study.path
-        self._states = self._file_states()
-        self.inputs = {file: sha256(file) for file in files_of((*self.runs, *self.seeds, self.training))}
+        self._stamps = self._stamps_now()
+        self.inputs = {file: sha256(file) for file in input_files(study, tiers)}
         self.jobs = [job for run in self.runs for job in self._jobs(run, run)]
         if self.whole:
+            # Its notebooks may read any input. Of the study file, the keys count and the comments do not.
             keys = study.file.model_dump_json(exclude={"notebooks"})
-            self.jobs += self._jobs(None, (*self.seeds, self.training, keys))
+            self.jobs += self._jobs(None, (self.runs, keys, [file for file in self.inputs if file != study.path]))
 
     @functools.cached_property
     def results(self) -> "Study":
@@ -171,17 +173,14 @@ class Plan:
             siblings.append((f"{other.tier} {other.cohort}", None if other == run else address))
         return siblings
 
-    def _file_states(self) -> dict[Path, tuple[int, ...]]:
-        """Marks that any write moves. Unlike a digest they are quick, and show a change that was undone."""
-        modules = [notebook.modules for notebook in self.notebooks]
-        read = (self.study.path, self.study.panel_path, *self.runs, *self.seeds, self.training, *modules)
-        states = {file: file.stat() for file in files_of(read)}
-        return {file: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states.items()}
+    def _stamps_now(self) -> Stamps:
+        modules = [module for notebook in self.notebooks for module in notebook.modules]
+        return stamps([*input_files(self.study, self.tiers), *modules])
 
     def require_unchanged(self) -> None:
         """Notebooks read the inputs for themselves, so one that was saved since the plan was made spoils their work."""
         try:
-            changed = [file for file, _ in self._file_states().items() ^ self._states.items()]
+            changed = changed_files(self._stamps, self._stamps_now())
         except InputError as error:
             raise InputChanged(error) from None
         changed += [notebook.path for notebook in self.notebooks if _was_edited(notebook)]

@@ -16,8 +16,9 @@ def check_inputs(plan: Plan, jobs: list[Job], *, warm_up: bool) -> None:
     from evalkit.inputs.samples import read_list
 
     def read() -> None:
-        for path in plan.training:
-            read_list(path)
+        for model in plan.study.file.models.values():
+            if model.training:
+                read_list(model.training)
         needed = [job.run for job in jobs]
         check_runs(plan.study, [run for run in plan.runs if run in needed or None in needed])
 
@@ -43,7 +44,6 @@ def _warm_up() -> None:
     import sklearn.metrics  # noqa: F401
 
     import evalkit.notebook
-    import evalkit.runner.shell
     import evalkit.runner.worker  # noqa: F401
     from evalkit.plots import style
     from evalkit.report.pages import notebook_page

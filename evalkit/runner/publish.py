@@ -9,7 +9,6 @@ from typing import Any
 
 from evalkit.bundled import ASSETS
 from evalkit.errors import InputError
-from evalkit.inputs.freshness import files_of, sha256
 from evalkit.output import FORMAT_VERSION, PRIVATE, OutputFolder, Receipt, receipts_among
 from evalkit.runner.plan import INDEX, MANIFEST, OUT_OF_DATE, SUPPLEMENT, Job, Plan, digest, software_digest, versions
 
@@ -66,7 +65,7 @@ def _failed_files(name: str) -> list[str]:
     return [f"failed/{name}.log", f"failed/{name}.ipynb"]
 
 
-def keep_failure(job: Job, cause: str, as_far_as_it_ran: str) -> str:
+def keep_failure(job: Job, cause: str, as_far_as_it_ran: bytes) -> str:
     """Keep the log and the unfinished notebook, apart from the good output. Returns the message."""
     log, notebook = _failed_files(job.notebook.name)
     try:
@@ -155,7 +154,6 @@ def manifest(plan: Plan) -> dict[str, Any]:
     for run in plan.runs:
         seeds = [relative(seed.calls) for seed in study.seeds(run.tier, run.cohort)]
         runs.append({"tier": run.tier, "cohort": run.cohort, "role": run.role, "calls": seeds[0], "seeds": seeds})
-    inputs = {file: sha256(file) for file in files_of((study.path, study.panel_path))} | plan.inputs
     parameters = study.settings.model_dump() | study.file.model_dump(
         include={"plateau_margin", "name_samples", "supplement"}
     )
@@ -167,7 +165,7 @@ def manifest(plan: Plan) -> dict[str, Any]:
         "seed": study.settings.seed,
         "parameters": parameters,
         "runs": runs,
-        "inputs": [{"path": relative(path), "sha256": value} for path, value in inputs.items()],
+        "inputs": [{"path": relative(path), "sha256": value} for path, value in plan.inputs.items()],
         "notebooks": [
             {"name": notebook.path.name, "sha256": hashlib.sha256(notebook.content).hexdigest()}
             for notebook in plan.notebooks

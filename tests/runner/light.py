@@ -1,5 +1,6 @@
 """A study whose notebooks are replaced by light ones, so that the runner can be tried many times."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -38,14 +39,20 @@ class Light:
         change(study)
         self.study.write_text(yaml.safe_dump(study, sort_keys=False))
 
-    def notebook(self, name, *sources):
+    def notebook(self, name, *sources, tags=None):
+        """`tags` gives the tag of some of the sources."""
         parameters = nbformat.v4.new_code_cell(PER_STUDY if "scaling" in name else PER_RUN)
         parameters.metadata.tags = ["parameters"]
         cells = [parameters, *map(nbformat.v4.new_code_cell, [TRACE.format(name=name), *sources])]
+        for cell in cells:
+            if cell.source in (tags or {}):
+                cell.metadata.tags = [tags[cell.source]]
         nbformat.write(nbformat.v4.new_notebook(cells=cells), self.notebooks / f"{name}.ipynb")
 
     def start(self, *options, **popen):
         line = [sys.executable, "-m", "evalkit", "run", self.study, "--out", self.out, "--jobs", "2", *options]
+        # Where it sees this variable, ipykernel does not catch what other processes print.
+        popen["env"] = {name: value for name, value in popen.get("env", os.environ).items() if "PYTEST" not in name}
         return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen)
 
     def run(self, *options, status=0, **popen):

@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import sys
 
@@ -18,11 +19,20 @@ if tier == "0.3K" and os.path.exists("hang"):
     time.sleep(600)"""
 
 
-@pytest.fixture
-def done(tmp_path):
-    light = Light(tmp_path)
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    light = Light(tmp_path_factory.mktemp("faults"))
     light.edit(lambda study: study["tiers"].pop("0.6K"))
     light.run()
+    return light, shutil.copytree(light.out.parent, tmp_path_factory.mktemp("kept") / "copy")
+
+
+@pytest.fixture
+def done(first_run):
+    """A finished study. It is put back in the same place, since one that has moved runs again."""
+    light, copy = first_run
+    shutil.rmtree(light.out.parent)
+    shutil.copytree(copy, light.out.parent)
     return light
 
 
@@ -62,7 +72,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(done, stop, start):
     with done.start(start_new_session=True, env=os.environ | {"EVALKIT_START": start}) as process:
         wait_for((done.notebooks / "hanging").exists)
         family = psutil.Process(process.pid).children(recursive=True)
-        assert len(family) >= 2, "the notebook's process and the cell's own"
+        assert len(family) >= 3, "papermill, its kernel and the cell's own process"
         # A terminal sends Ctrl-C to the whole foreground group.
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         _, errors = process.communicate(timeout=60)
@@ -101,12 +111,23 @@ def test_each_kind_of_failure_is_named_and_stops_no_other_notebook(done, start):
     assert_resumes(done, [f"{place_of(name).removesuffix('/all')}/{name}" for name in faults])
 
 
-def test_a_killed_worker_leaves_no_kernel(done):
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_killed_worker_leaves_no_kernel(done, start):
     done.notebook("03_plasmid", "import time\nos.kill(os.getppid(), 9)\ntime.sleep(600)")
-    done.run(status=1, env=os.environ | {"EVALKIT_START": "spawn"})
+    done.run(status=1, env=os.environ | {"EVALKIT_START": start})
     ((_, pid),) = done.trace()
     assert "status -9" in done.stderr
     wait_for(lambda: not psutil.pid_exists(int(pid)) or is_gone(psutil.Process(int(pid))))
+
+
+def test_a_cell_tagged_to_raise_may_do_so_and_is_not_blamed_for_a_later_failure(done):
+    tags = {"1 / 0": "raises-exception"}
+    done.notebook("03_plasmid", "1 / 0", "print('went on')", tags=tags)
+    done.notebook("04_per_st", "1 / 0", "{}['key']", "print('never')", tags=tags)
+    done.run(status=1)
+    assert b"went on" in done.files()["0.3K/all/03_plasmid.html"]
+    assert "04_per_st failed: cell 4 ({}['key']): KeyError: 'key'\n" in done.stderr
+    assert "ZeroDivisionError" not in done.stderr
 
 
 def test_a_cell_that_ends_its_process_quietly_is_a_failure(done):

@@ -6,7 +6,7 @@ import pytest
 from evalkit import InputError
 from evalkit.bundled import NOTEBOOKS
 from evalkit.runner import notebooks
-from evalkit.runner.notebooks import find_notebooks, read_notebook, require_imports, unused_notebooks
+from evalkit.runner.notebooks import find_notebooks, read_notebook, unused_notebooks
 from evalkit.starter import write_starter
 from tests.runner.light import PER_RUN, Light
 
@@ -80,21 +80,31 @@ def test_renewing_follows_the_study_to_its_folder_of_notebooks(tmp_path):
     assert 'study = "../../paper.yml"' in read_notebook(tmp_path / "code/mine/03_plasmid.ipynb").parameters
 
 
-@pytest.mark.parametrize(
-    "source", ["from evalkit.text import display", "%time 1\nimport evalkit.tables", "from evalkit.plots import gone"]
-)
-def test_an_import_that_has_gone_is_refused(tmp_path, source):
-    with pytest.raises(InputError, match=r"evalkit init .* --notebooks"):
-        require_imports(read_notebook(write(tmp_path / "mine.ipynb", source)), tmp_path / "study.yaml")
-
-
-def test_an_edited_old_notebook_stops_the_study_before_any_notebook_starts(tmp_path):
+def test_an_edited_copy_that_uses_a_name_that_has_gone_is_told_the_name_and_the_way_on(tmp_path):
     light = Light(tmp_path)
-    light.notebook("04_per_st", "from evalkit import plots, load_study\nfrom evalkit.text import sentences")
-    assert light.run(status=2) == []
-    assert "04_per_st.ipynb: it imports evalkit.text.sentences, which" in light.stderr
-    assert f"evalkit init {light.folder} --notebooks" in light.stderr
-    assert not light.out.exists()
+    gone = {
+        "01_ground_truth": ("from evalkit.text import display", "'evalkit.text'"),
+        "02_chromosomal": ("from evalkit.plots import gone", "'gone'"),
+        "03_plasmid": ("import evalkit; evalkit.plots.gone", "attribute 'gone'"),
+        "04_per_st": ("import evalkit; evalkit.load_study(study).run(tier).gone", "attribute 'gone'"),
+        "06_signal": ("import evalkit; evalkit.load_study(study, gone=1)", "argument 'gone'"),
+    }
+    for name, (source, _) in gone.items():
+        light.notebook(name, source)
+    light.run("--tier", "0.3K", status=1)
+    for name, (_, named) in gone.items():
+        cause, advice = [line for line in light.stderr.splitlines() if name in line and "Log:" not in line]
+        assert named in cause
+        assert f"evalkit init {light.folder} --notebooks" in advice
+
+
+def test_jupyterlabs_duplicate_is_passed_over_with_a_warning(tmp_path, command):
+    write_starter(tmp_path)
+    duplicate = write(tmp_path / "notebooks/03_plasmid-Copy1.ipynb")
+    result = command("run", tmp_path / "study.yaml", "--dry-run")
+    assert f"Warning: {duplicate} is passed over" in result.stderr
+    assert "03_plasmid\n" in result.stdout
+    assert "Copy1" not in result.stdout
 
 
 def test_edited_notebooks_that_the_study_does_not_name_are_pointed_out(tmp_path, command):

@@ -29,21 +29,22 @@ CELLS = [
     "import click\nclick.echo('through click')",
     "from tqdm import tqdm\nfor _n in tqdm(range(2), bar_format='{n}', mininterval=60):\n    pass",
     "os.environ['PAGER'], os.environ['GIT_PAGER']",
+    "asyncio.get_running_loop().is_running()",
+    "later = asyncio.ensure_future(asyncio.sleep(0.01, 'done'))",
+    "await later",
+    "import logging\nlogging.basicConfig(level=logging.INFO)\nlogging.info('logged')",
+    "type(get_ipython().kernel).__name__, type(get_ipython()).__name__",
+    "import subprocess\nsubprocess.run(['cat']).returncode",
     "",
 ]
 
 
 def outputs_of(cell):
-    """A kernel may split what is printed into several pieces, and a picture's bytes need not be compared."""
-    shown = []
+    """A picture's bytes need not be compared."""
     for output in cell.outputs:
         if "image/png" in output.get("data", {}):
             output.data["image/png"] = output.data["image/png"][:40]
-        if shown and output.output_type == "stream" and shown[-1].get("name") == output.name:
-            shown[-1].text += output.text
-        else:
-            shown.append(output)
-    return cell.execution_count, shown
+    return cell.execution_count, cell.outputs
 
 
 @pytest.fixture(scope="module")
@@ -66,15 +67,14 @@ def test_both_starts_show_the_same_whatever_the_matplotlibrc(light):
         nbformat.validate(nbformat.v4.new_notebook(cells=cells))
         shown[start] = [outputs_of(cell) for cell in cells]
     assert shown["fork"] == shown["spawn"]
-    assert "<Figure size 640x480 with 1 Axes>" in str(shown["fork"])
+    for expected in ("<Figure size 640x480 with 1 Axes>", "INFO:root:logged", "'done'", "IPythonKernel", "\\r2"):
+        assert expected in str(shown["fork"])
 
 
-def test_spawn_is_a_stock_kernel_and_loads_nothing_of_the_forked_start(light):
+def test_spawn_is_a_stock_kernel(light):
     light.notebook("03_plasmid", "import sys\nprint(type(get_ipython()).__name__, 'evalkit' in sys.modules)")
-    light.run(env=os.environ | {"EVALKIT_START": "spawn", "PYTHONPROFILEIMPORTTIME": "1"})
+    light.run(env=os.environ | {"EVALKIT_START": "spawn"})
     assert "ZMQInteractiveShell False" in (light.out / "0.3K/all/03_plasmid.ipynb").read_text()
-    assert "evalkit.runner.worker" in light.stderr
-    assert "evalkit.runner.shell" not in light.stderr
 
 
 def test_a_file_that_a_cell_left_open_is_published_whole(light):
@@ -91,12 +91,63 @@ def test_a_file_that_a_cell_left_open_is_published_whole(light):
 def test_an_error_that_a_cell_only_showed_is_named_in_a_line(light):
     light.notebook("03_plasmid", "class Bad:\n    def _repr_html_(self): raise KeyError('x')\nBad()", "1 + 1")
     light.run(status=1)
-    assert "the cell `class Bad:` showed KeyError: 'x'\n" in light.stderr
+    assert "cell 3 (class Bad:): KeyError: 'x'\n" in light.stderr
 
 
-def test_what_other_processes_print_is_shown_under_their_cell(light):
-    child = "child = multiprocessing.Process(target=print, args=['from a child'])\nchild.start()\nchild.join()"
-    light.notebook("03_plasmid", "import multiprocessing\nos.system('echo from a program');", child)
-    light.run()
+def printed(light):
     cells = nbformat.read(light.out / "0.3K/all/03_plasmid.ipynb", 4).cells
-    assert [output.text for cell in cells for output in cell.outputs] == ["from a program\n", "from a child\n"]
+    return [output.text.replace("\r\n", "\n") for cell in cells for output in cell.outputs]
+
+
+def test_what_other_processes_print_is_shown_in_order_under_their_cell(light):
+    # As in JupyterLab, a thread of the kernel passes it on, which takes a moment.
+    program = "print('before')\nos.system('echo from a program; sleep 1')\nprint('after')\n!echo last"
+    child = """import multiprocessing, time
+child = multiprocessing.get_context("fork").Process(target=print, args=["from a child"])
+child.start(), child.join(), time.sleep(1);"""
+    light.notebook("03_plasmid", program, child)
+    light.run()
+    assert printed(light) == ["before\nfrom a program\nafter\nlast\n", "from a child\n"]
+
+
+def test_no_line_of_a_flood_of_output_is_lost(light):
+    light.notebook("03_plasmid", "for n in range(4000):\n    print(n, flush=True)")
+    light.run()
+    assert printed(light) == ["".join(f"{n}\n" for n in range(4000))]
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_the_kernels_sockets_are_private_however_long_the_temporary_folders_path(light, tmp_path, start):
+    (long := tmp_path / ("long" * 30)).mkdir()
+    source = f"""# {start}
+app = get_ipython().kernel.parent
+folder = pathlib.Path(app.ip).parent
+print(app.transport, oct(folder.stat().st_mode)[-3:], any(path.is_socket() for path in folder.iterdir()), folder)"""
+    light.notebook("03_plasmid", source)
+    light.run(env=os.environ | {"EVALKIT_START": start, "TMPDIR": str(long)})
+    *facts, folder = printed(light)[0].split()
+    assert facts == ["ipc", "700", "True"]
+    assert not os.path.lexists(folder)
+
+
+def test_nobodys_start_up_files_run(light, tmp_path):
+    (startup := tmp_path / "profile_default/startup").mkdir(parents=True)
+    (startup / "mine.py").write_text("meddled = True")
+    for start in ("fork", "spawn"):
+        light.notebook("03_plasmid", f"print('meddled' in globals())  # {start}")
+        settings = {"EVALKIT_START": start, "IPYTHONDIR": str(tmp_path), "PYTHONSTARTUP": str(startup / "mine.py")}
+        light.run(env=os.environ | settings)
+        assert printed(light) == ["False\n"]
+
+
+def test_a_published_notebook_finds_the_modules_beside_its_original(light, tmp_path, command):
+    light.notebook("03_plasmid", "import helper\nprint(helper.ANSWER)")
+    light.run()
+    published = light.out / "0.3K/all/03_plasmid.ipynb"
+    (tmp_path / "again.ipynb").write_bytes(published.read_bytes())
+    command(*["again.ipynb"] * 2, "-k", "python3", "-r", "out_dir", ".", module="papermill", cwd=tmp_path)
+    assert nbformat.read(tmp_path / "again.ipynb", 4).cells[-1].outputs[0].text == "42\n"
+    # A further notebook has the page made anew, from the published notebook.
+    light.notebook("07_mine")
+    light.run()
+    assert "sys.path" not in published.with_suffix(".html").read_text()
