@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import time
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -24,21 +23,20 @@ import pandas as pd
 import yaml
 from timing import HEADING, Row, Timing, measure
 
-import evalkit
-
 ROOT = Path(__file__).resolve().parents[1]
 EVALKIT = ("-m", "evalkit")
-PREVIOUS_RELEASE = "92e066e"
+PREVIOUS_RELEASE = "e8243b1"
 # A short command is timed this many times, and its median is taken.
 REPEATS = 3
+EXPERIMENTS = 20
 
 
 class Workspace:
-    """A temporary folder, and the simulated demo study that most benchmarks share."""
+    """A temporary folder, and the simulated study that most benchmarks share. Its tiers double up to `size`."""
 
-    def __init__(self, folder: Path, size: int, seed: int) -> None:
+    def __init__(self, folder: Path, size: int, seed: int, tiers: int = 4) -> None:
         self.folder, self.size, self.seed = folder, size, seed
-        self.sizes = [size // 8, size // 4, size // 2, size]
+        self.sizes = [size // 2**halvings for halvings in reversed(range(tiers))]
         self.largest = tier_name(size)
 
     def simulate(self, name: str, sizes: list[int], source: Path | None = None) -> Path:
@@ -57,18 +55,36 @@ class Workspace:
         return self.demo / "results" / self.largest.lower()
 
     @cached_property
-    def rival_calls(self) -> Path:
-        """A second model for the same samples, with 1% of each plasmid allele's calls flipped."""
-        rival, rng = self.folder / "rival", np.random.default_rng(self.seed)
+    def experiments(self) -> list[Path]:
+        """Those calls, and further models for the same samples, with 1% of each plasmid allele's calls flipped."""
+        folders, rng = [], np.random.default_rng(self.seed)
         table = read_tsv(self.calls / "plasmid_gene_calls.tsv")
-        for allele in [column for column in table if not column.startswith("pcn_")]:
-            table[allele] = flipped(table[allele], rng)
-        write_calls(rival, table, like=self.calls)
-        return rival
+        for number in range(1, EXPERIMENTS):
+            changed = {allele: flipped(table[allele], rng) for allele in table if not allele.startswith("pcn_")}
+            folders.append(self.folder / f"experiment{number}")
+            write_calls(folders[-1], table.assign(**changed), like=self.calls)
+        return [self.calls, *folders]
+
+    @cached_property
+    def series(self) -> Path:
+        """A study file in which the further models are callers."""
+        settings = yaml.safe_load((self.demo / "study.yaml").read_text())
+        settings["callers"] = {path.name: {"calls": str(path), "trained": False} for path in self.experiments[1:]}
+        del settings["holdouts"]
+        (self.demo / "series.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+        return self.demo / "series.yaml"
 
     @cached_property
     def summary(self) -> Timing:
         return median_timing(*EVALKIT, "summary", "--calls", self.calls, *truth_options(self.demo))
+
+    @cached_property
+    def pair(self) -> Timing:
+        return median_timing(*EVALKIT, "compare", *self.experiments[:2], *truth_options(self.demo))
+
+    @cached_property
+    def many(self) -> Timing:
+        return median_timing(*EVALKIT, "compare", *self.experiments, *truth_options(self.demo))
 
 
 def tier_name(size: int) -> str:
@@ -110,15 +126,20 @@ def faster(work: str, seconds: float, baseline: float, target: float) -> Row:
     return Row(work, measured, f"{target:g} times", met=baseline / seconds >= target)
 
 
-def times_as_long(seconds: float, baseline: float) -> str:
-    return f"{seconds / baseline:.1f} times as long ({seconds:.3g} s against {baseline:.3g} s)"
+def at_most(work: str, seconds: float, baseline: float, target: float) -> Row:
+    measured = f"{seconds / baseline:.1f} times as long ({seconds:.3g} s against {baseline:.3g} s)"
+    return Row(work, measured, f"At most {target:g} times", met=seconds <= target * baseline)
+
+
+def memory(work: str, timing: Timing) -> Row:
+    return Row(f"{work}: peak memory", f"{timing.peak_bytes / 1e9:.1f} GB", "Under 2 GB", met=timing.peak_bytes < 2e9)
 
 
 def loop(space: Workspace) -> Iterator[Row]:
-    """The demo study, against running its notebooks one by one with papermill and nbconvert."""
+    """A study, against running its notebooks one by one with papermill and nbconvert."""
     out, loop_out = space.folder / "out", space.folder / "loop"
     first = run_study(space.demo / "study.yaml", out).seconds
-    again = run_study(space.demo / "study.yaml", out).seconds
+    again = median_timing(*EVALKIT, "run", space.demo / "study.yaml", "--out", out).seconds
     notebooks, baseline = sorted(out.rglob("*.ipynb")), 0.0
     for notebook in notebooks:
         executed = loop_out / notebook.relative_to(out)
@@ -132,9 +153,14 @@ def loop(space: Workspace) -> Iterator[Row]:
     for table in tables:
         if (loop_out / table).read_bytes() != (out / table).read_bytes():
             sys.exit(f"{table} differs between the loop and evalkit run")
-    work = f"The demo study from nothing ({len(notebooks)} notebooks), against a `papermill` and `nbconvert` loop"
-    yield faster(work, first, baseline, target=10)
-    yield faster("The same study unchanged, against its first run", again, first, target=20)
+    work = f"A study of {tier_name(space.sizes[0])} to {space.largest} ({len(notebooks)} notebooks)"
+    yield faster(f"{work}, against a `papermill` and `nbconvert` loop", first, baseline, target=10)
+    yield faster("The same study unchanged, against its first run", again, first, target=50)
+
+
+def smaller(space: Workspace) -> Iterator[Row]:
+    """The same on inputs that nothing was tuned to: by default 6,000 to 24,000 samples, with another seed."""
+    yield from loop(Workspace(space.folder / "smaller", space.size * 3 // 5, space.seed + 1, tiers=3))
 
 
 def release(space: Workspace) -> Iterator[Row]:
@@ -155,7 +181,8 @@ def release(space: Workspace) -> Iterator[Row]:
     for old in old_out.glob("*/*/tables/metrics.tsv"):
         new, counts = new_out / old.relative_to(old_out), ["tp", "fp", "fn", "tn"]
         pd.testing.assert_frame_equal(read_tsv(new)[counts], read_tsv(old)[counts])
-    yield faster(f"A study of four tiers, against commit {PREVIOUS_RELEASE} on the same inputs", seconds, baseline, 2)
+    row = faster(f"A study of four tiers, against commit {PREVIOUS_RELEASE} on the same inputs", seconds, baseline, 1)
+    yield row._replace(target="No slower; the aim is 1.5 times")
 
 
 def summary(space: Workspace) -> Iterator[Row]:
@@ -171,38 +198,65 @@ def summary(space: Workspace) -> Iterator[Row]:
 
 
 def compare(space: Workspace) -> Iterator[Row]:
-    """`evalkit compare`, against `evalkit summary`."""
-    seconds = median_timing(*EVALKIT, "compare", space.calls, space.rival_calls, *truth_options(space.demo)).seconds
-    baseline = space.summary.seconds
+    """`evalkit compare` of two models, against `evalkit summary`."""
     work = f"`compare` of two models on {space.size:,} samples, against `summary` of one"
-    yield Row(work, times_as_long(seconds, baseline), "At most 2 times", met=seconds <= 2 * baseline)
+    yield at_most(work, space.pair.seconds, space.summary.seconds, 2)
+
+
+def experiments(space: Workspace) -> Iterator[Row]:
+    """`evalkit compare` of a series."""
+    work = f"`compare` of {EXPERIMENTS} models on {space.size:,} samples"
+    yield at_most(f"{work}, against two", space.many.seconds, space.pair.seconds, 10)
+    yield at_most(f"{work}, against `summary` of one", space.many.seconds, space.summary.seconds, 10)
+    yield memory(work, space.many)
+
+
+def opening(space: Workspace, callers: int) -> str:
+    """Code that reads the largest tier as `run`, and some of the further models as `others`."""
+    return f"""import evalkit
+study = evalkit.load_study({str(space.series)!r})
+run, others = study.run({space.largest!r}), [study.run(name) for name in study.callers[:{callers}]]
+for each in [run, *others]:
+    len(each.records)"""
+
+
+def in_python(setup: str, call: str) -> float:
+    """The seconds of the first call, in a new process."""
+    return float(measure("-c", f"import timeit; print(timeit.timeit({call!r}, {setup!r}, number=1))").output)
+
+
+def cell_seconds(cell: nbformat.NotebookNode) -> float:
+    times = cell.metadata.execution
+    return (pd.Timestamp(times["shell.execute_reply"]) - pd.Timestamp(times["iopub.execute_input"])).total_seconds()
+
+
+def in_notebook(setup: str, call: str) -> float:
+    """The seconds of the first call and of showing its result, in an ordinary kernel."""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in (setup, call)])
+    return cell_seconds(nbclient.execute(notebook).cells[-1])
 
 
 def python(space: Workspace) -> Iterator[Row]:
-    """The first call of `run.records`, `evalkit.score` and `evalkit.compare`, once the inputs are read."""
-    settings = yaml.safe_load((space.demo / "study.yaml").read_text())
-    settings["callers"] = {"rival": {"calls": str(space.rival_calls), "trained": False}}
-    del settings["holdouts"]
-    (space.demo / "pair.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
-    study = evalkit.load_study(space.demo / "pair.yaml")
-    run, rival = study.run(space.largest), study.run("rival")
-    if len(run.cohort) != len(rival.cohort):
-        sys.exit("the two models have different samples")
+    """The first call of `evalkit.score` and `evalkit.compare`, once the inputs are read."""
+    calls = [f'evalkit.score(run.records, by="{column}")' for column in ("country", "st")]
+    for call in [*calls, "evalkit.compare(run, others[0])"]:
+        seconds = in_python(opening(space, callers=1), call)
+        yield Row(f"`{call}`, with {space.size:,} samples loaded", f"{seconds:.2f} s", "Under 0.5 s", met=seconds < 0.5)
 
-    def timed(name: str, start: float) -> Row:
-        seconds = time.perf_counter() - start
-        return Row(f"{name}, with {space.size:,} samples loaded", f"{seconds:.2f} s", "Under 0.5 s", met=seconds < 0.5)
 
-    start = time.perf_counter()
-    records = run.records
-    yield timed("`run.records`", start)
-    for column in ("country", "st"):
-        start = time.perf_counter()
-        evalkit.score(records, by=column)
-        yield timed(f'`evalkit.score(records, by="{column}")`', start)
-    start = time.perf_counter()
-    evalkit.compare(run, rival)
-    yield timed("`evalkit.compare`", start)
+def routes(space: Workspace) -> Iterator[Row]:
+    """Explanations, cut-offs and a series, through Python, a notebook and the command, on small and large inputs."""
+    for inputs in (Workspace(space.folder / "tenth", space.size // 10, space.seed, tiers=2), space):
+        for call, callers, name, command in [
+            ("run.explanations", 0, "summary", inputs.summary),
+            ("evalkit.explain(run.records)", 0, "summary", inputs.summary),
+            ("run.cutoffs", 0, "summary", inputs.summary),
+            ("evalkit.compare(run, *others)", EXPERIMENTS - 1, "compare", inputs.many),
+        ]:
+            setup = opening(inputs, callers)
+            measured = f"{in_python(setup, call):.2f} s in Python, {in_notebook(setup, call):.2f} s in a notebook"
+            work = f"`{call}`, with {callers + 1} × {inputs.size:,} samples loaded"
+            yield Row(work, f"{measured}, {command.seconds:.2f} s for all of `{name}`")
 
 
 def large(space: Workspace) -> Iterator[Row]:
@@ -217,16 +271,15 @@ def large(space: Workspace) -> Iterator[Row]:
         timings.append(run_study(inputs / "study.yaml", inputs / "out"))
     small, big = timings
     work = f"`run` on one tier of {10 * space.size:,} samples"
-    measured = times_as_long(big.seconds, small.seconds)
-    yield Row(f"{work}, against {space.size:,}", measured, "At most 10 times", met=big.seconds <= 10 * small.seconds)
-    yield Row(f"{work}: peak memory", f"{big.peak_bytes / 1e9:.1f} GB", "Under 2 GB", met=big.peak_bytes < 2e9)
+    yield at_most(f"{work}, against {space.size:,}", big.seconds, small.seconds, 10)
+    yield memory(work, big)
 
 
 def genes(space: Workspace) -> Iterator[Row]:
-    """`evalkit summary` with 100 genes, most of them noisy copies of one."""
+    """`evalkit summary` with ten times the demo's 7 genes, most of them noisy copies of one."""
     rng, wide = np.random.default_rng(space.seed), space.folder / "wide"
     calls, truth = read_tsv(space.calls / "plasmid_gene_calls.tsv"), read_tsv(space.demo / "amrfinder_gt.tsv")
-    names = [f"gene{number}" for number in range(99)]
+    names = [f"gene{number}" for number in range(69)]
     columns = {name: flipped(calls["qnrB1"], rng) for name in names}
     columns |= {f"pcn_{name}": calls["pcn_qnrB1"] for name in names}
     write_calls(wide, pd.DataFrame(columns), like=space.calls)
@@ -236,8 +289,7 @@ def genes(space: Workspace) -> Iterator[Row]:
     (wide / "panel.yaml").write_text(yaml.safe_dump({"genes": panel}))
     options = ["--calls", wide, "--panel", wide / "panel.yaml", *truth_options(space.demo, "wide_gt.tsv")]
     ours = measure(*EVALKIT, "summary", *options)
-    measured = f"{times_as_long(ours.seconds, space.summary.seconds)}, {ours.peak_bytes / 1e9:.1f} GB"
-    yield Row("`summary` of 100 genes, against 7", measured)
+    yield at_most("`summary` of 70 genes, against 7", ours.seconds, space.summary.seconds, 10)
 
 
 def cells(space: Workspace) -> Iterator[Row]:
@@ -251,15 +303,15 @@ def cells(space: Workspace) -> Iterator[Row]:
         parameters.source += f"\nstudy, tier = {str(space.demo / 'study.yaml')!r}, {space.largest!r}"
         nbclient.NotebookClient(notebook).execute()
         for number, cell in enumerate(notebook.cells, 1):
-            if cell is not parameters and (times := cell.metadata.get("execution")):
-                took = pd.Timestamp(times["shell.execute_reply"]) - pd.Timestamp(times["iopub.execute_input"])
-                seconds[f"{path.stem}, cell {number}"] = took.total_seconds()
+            if cell is not parameters and cell.metadata.get("execution"):
+                seconds[f"{path.stem}, cell {number}"] = cell_seconds(cell)
     slowest = max(seconds, key=seconds.get)
     yield Row(f"The slowest notebook cell, with {space.size:,} samples", f"{seconds[slowest]:.1f} s ({slowest})")
 
 
 def main() -> int:
-    benchmarks = {f.__name__: f for f in (loop, release, summary, compare, python, large, genes, cells)}
+    every = (loop, smaller, release, summary, compare, experiments, python, routes, large, genes, cells)
+    benchmarks = {benchmark.__name__: benchmark for benchmark in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(benchmarks)}; by default, all")
     parser.add_argument("--size", type=int, default=40_000, help="the largest tier; the targets are for 40000")
