@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +10,12 @@ import pandas as pd
 
 from evalkit.analyses import comparisons, gate
 from evalkit.analyses.labels import SIMULATED
-from evalkit.analyses.pairs import pairs, require_shared_samples
-from evalkit.analyses.records import calls_of_cohort
-from evalkit.analyses.subgroups import as_groups, sample_column
+from evalkit.analyses.pairs import Side, pairs, require_shared_samples
+from evalkit.analyses.subgroups import as_groups
 from evalkit.analyses.verification import corrected
 from evalkit.errors import InputError
-from evalkit.inputs.cohort import Cohort, load_cohort
+from evalkit.frames import Frames
+from evalkit.inputs.frames import read_frames, read_with_genes_of, sample_column
 from evalkit.inputs.freshness import files_of, sha256
 from evalkit.inputs.samples import is_among
 from evalkit.inputs.study_file import RunSpec, one_tier_study
@@ -39,14 +38,13 @@ def compare_experiments(path_a: Path, path_b: Path, gated: Collection[str], **op
     spec_a, spec_b = _spec(path_a, path_b, options), _spec(path_b, path_a, options)
     both = f"{path_a} and {path_b}"
     _require_one_truth(spec_a, spec_b, both)
-    a = load_cohort(spec_a)
-    b = _with_genes_of(a, load_cohort(spec_b.spelling_as(spec_a.calls)))
-    calls_a, calls_b = calls_of_cohort(a), calls_of_cohort(b)
+    a, b = read_frames(spec_a), read_with_genes_of(spec_a, spec_b.spelling_as(spec_a.calls))
+    calls_a, calls_b = Side.of([a]), Side.of([b])
     require_shared_samples(calls_a._replace(name=str(path_a)), calls_b._replace(name=str(path_b)))
     if calls_a.name == calls_b.name:
         calls_a, calls_b = calls_a._replace(name="A"), calls_b._replace(name="B")
 
-    lined_up = pairs([calls_a], [calls_b])
+    lined_up = pairs(calls_a, calls_b)
     by_gene = {pair.gene: pair for pair in lined_up}
     tests = gate.gate(lined_up, gated)
     tests["mostly_in"] = [gate.mostly_in(by_gene[row.gene], row.error, a, b) for row in tests.itertuples()]
@@ -57,28 +55,22 @@ def compare_experiments(path_a: Path, path_b: Path, gated: Collection[str], **op
         raise InputError(both, f"nothing to compare: {cause}")
 
     table = comparisons.comparison(lined_up, calls_a, calls_b)
-    table.insert(0, "cohort", a.spec.cohort if a.spec.held_out else b.spec.cohort)
+    table.insert(0, "cohort", a.about.cohort if a.about.held_out else b.about.cohort)
     tables = {"comparisons": table, "gate": tests, "changed": gate.changed(lined_up, a)}
-    blocks = [_runs(a, b), _scores(table)]
-    for column in a.spec.settings.by:
-        by_group = comparisons.comparison_by(lined_up, calls_a, calls_b, as_groups(sample_column(a, column)))
+    blocks = [_runs(a, b, spec_a.calls, spec_b.calls), _scores(table)]
+    for column in a.about.by:
+        by_group = comparisons.comparison_by(
+            lined_up, calls_a, calls_b, as_groups(sample_column(a.samples, a.metadata, column))
+        )
         tables[f"by_{column.lower()}"] = by_group
         blocks.append(_subgroups(by_group))
-    if a.reference.measured is not None:
-        tables["corrected"] = pd.concat([corrected(a).assign(run="A"), corrected(b).assign(run="B")])
+    if a.about.has_measurements:
+        each = (corrected(run.records, run.genes, run.about).assign(run=name) for name, run in (("A", a), ("B", b)))
+        tables["corrected"] = pd.concat(each)
         blocks.append(_corrected(tables["corrected"]))
     blocks += [_new_errors(tests), _conclusion(deciding, gated, a, b)]
     text = "\n\n".join("\n".join(block) for block in blocks) + "\n"
     return Comparison(text, tables, failed=bool(gated) and bool(deciding["regressed"].any()))
-
-
-def _with_genes_of(a: Cohort, b: Cohort) -> Cohort:
-    """Two experiments may each give another panel, as alleles or as families. B is then read for A's genes."""
-    if {gene.name for gene in a.panel} <= {gene.name for gene in b.panel}:
-        return b
-    own = {gene.name: gene for gene in b.panel}
-    panel = tuple(own.get(gene.name, gene) for gene in a.panel)
-    return load_cohort(replace(b.spec, sources=replace(b.spec.sources, panel=panel, panel_is_named=True)))
 
 
 def _is_config(path: Path) -> bool:
@@ -103,14 +95,14 @@ def _require_one_truth(a: RunSpec, b: RunSpec, both: str) -> None:
             raise InputError(both, cause)
 
 
-def _n_shared(a: Cohort, b: Cohort) -> int:
+def _n_shared(a: Frames, b: Frames) -> int:
     return int(is_among(a.samples["sample_id"], b.samples["sample_id"]).sum())
 
 
-def _runs(a: Cohort, b: Cohort) -> Iterator[str]:
-    yield "COMPARISON OF B AGAINST A" + (f" ({SIMULATED.lower()})" if a.simulated or b.simulated else "")
-    for letter, cohort in (("A", a), ("B", b)):
-        yield f"{letter}: {' '.join(str(cohort.spec.calls).split())}, {len(cohort):,} samples ({cohort.standing})"
+def _runs(a: Frames, b: Frames, calls_a: Path, calls_b: Path) -> Iterator[str]:
+    yield "COMPARISON OF B AGAINST A" + (f" ({SIMULATED.lower()})" if a.about.simulated or b.about.simulated else "")
+    for letter, run, calls in (("A", a, calls_a), ("B", b, calls_b)):
+        yield f"{letter}: {' '.join(str(calls).split())}, {len(run.samples):,} samples ({run.about.standing})"
     yield f"Both hold {_n_shared(a, b):,} samples, and only those are compared."
 
 
@@ -209,7 +201,7 @@ def _new_errors(tests: pd.DataFrame) -> Iterator[str]:
     )
 
 
-def _conclusion(tests: pd.DataFrame, gated: Collection[str], a: Cohort, b: Cohort) -> Iterator[str]:
+def _conclusion(tests: pd.DataFrame, gated: Collection[str], a: Frames, b: Frames) -> Iterator[str]:
     failed = tests[tests["regressed"]]
     lost = failed.loc[failed["p"].isna(), "gene"].unique()
     reasons = [f"{listing(lost)} {'is' if len(lost) == 1 else 'are'} no longer scored"] if len(lost) else []
@@ -225,7 +217,7 @@ def _conclusion(tests: pd.DataFrame, gated: Collection[str], a: Cohort, b: Cohor
         yield "No rise in errors is significant after that adjustment."
 
     # A pass says nothing of what could not be tested.
-    if lacking := len(a) - _n_shared(a, b):
-        yield f"B lacks {lacking:,} of A's {len(a):,} samples, and they were not tested."
-    if unjudged := [data.name for data in a.genes if data.presence_only]:
+    if lacking := len(a.samples) - _n_shared(a, b):
+        yield f"B lacks {lacking:,} of A's {len(a.samples):,} samples, and they were not tested."
+    if unjudged := a.genes.loc[a.genes["presence_only"], "gene"].tolist():
         yield from _wrapped(f"For {listing(unjudged)}, the truth records only presence, so only no-calls were tested.")

@@ -12,7 +12,7 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display as show
 
 from evalkit.analyses.labels import SIMULATED, describe, describe_tiers
-from evalkit.inputs.cohort import Cohort
+from evalkit.errors import InputError
 from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
 from evalkit.parameters import check_parameters
 from evalkit.plots import style
@@ -53,10 +53,10 @@ class Report:
     def __init__(self, run: Run, out_dir: str | Path | None, prefix: str = "", *, by_side: bool = False) -> None:
         style.use_style()
         self._run, self._prefix, self._by_side = run, prefix, by_side
-        self._scope = describe(run.cohort)
-        self._italic = display.italic_names(run.cohort)
+        self._scope, self._inputs = describe(run.frames), run.inputs
+        self._italic = display.italic_names(run.frames)
         self._said: set[tuple[int, str]] = set()
-        self._paragraph(f"{run.cohort.spec.title}. {self._scope}", "context")
+        self._paragraph(f"{run.about.title}. {self._scope}", "context")
         if out_dir is not None and is_published(out_dir):
             self._paragraph(saved_nothing(out_dir), "context")
             out_dir = None
@@ -91,7 +91,7 @@ class Report:
             self._write({self._file("tables", name, "tsv"): display.to_tsv(table)})
             return
         for side in SIDES:
-            genes = [data.name for data in self._run.cohort.only_side(side).genes]
+            genes = self._run.frames.of_side(side).genes["gene"].tolist()
             rows = table[table["gene"].isin(genes)]
             self._write({self._file("tables", f"{side}_{name}", "tsv"): display.to_tsv(rows)})
 
@@ -201,7 +201,7 @@ class Report:
         for_print = self._folder is not None and os.environ.get("EVALKIT_SUPPLEMENT") == "1" and not page_only
         pictures = style.render(
             figure,
-            stamp=SIMULATED if self._run.cohort.simulated else "",
+            stamp=SIMULATED if self._run.about.simulated else "",
             pdf=for_print or (for_manuscript and self._folder is not None),
             print_png=for_print,
         )
@@ -221,7 +221,8 @@ class Report:
         self._paragraph(self._whole_caption(caption, notes), "caption")
 
     def _whole_caption(self, caption: str, notes: str) -> str:
-        return " ".join(filter(None, [caption, notes, self._scope]))
+        notice = self._inputs.notice()
+        return " ".join(filter(None, [caption, notes, self._scope, notice and f"Warning: {notice}."]))
 
     def _about(self, kind: str, caption: str, notes: str) -> dict[str, Any]:
         """The caption in its parts, since the supplement leaves out those that it has said before."""
@@ -230,7 +231,7 @@ class Report:
 
     def _explain_absence(self, table: pd.DataFrame, otherwise: str) -> None:
         reason = display.notes(table) or otherwise
-        if not self._run.cohort.genes:
+        if self._run.frames.genes.empty:
             reason = "the panel has no gene on this side"
         # A reason that the cell has given already says more than this.
         if reason or not any(cell == _cell_number() for cell, _ in self._said):
@@ -242,6 +243,8 @@ class Report:
 
     def _write(self, files: Mapping[str, str | bytes]) -> None:
         if self._folder:
+            if notice := self._inputs.notice():
+                raise InputError(self._folder.path, f"nothing was saved: {notice}")
             self._folder.write(files)
 
     def _paragraph(self, text: str, kind: str) -> None:
@@ -273,16 +276,15 @@ class StudyReport(Report):
     def __init__(self, study: Study, out_dir: str | Path | None) -> None:
         self._study = study
         super().__init__(study.lead, out_dir)
+        self._inputs = study.inputs
 
     def about(self, cohort: str | None) -> Report:
         """This report, with captions and file names about one cohort; with None, captions about all."""
         part = copy.copy(self)
-        part._scope = describe_tiers([runs for name, runs in self._cohorts().items() if cohort in (name, None)])
+        chosen = [runs for name, runs in self._study.runs.items() if cohort in (name, None)]
+        part._scope = describe_tiers([[run.frames for run in runs.values()] for runs in chosen])
         part._prefix = cohort or ""
         return part
-
-    def _cohorts(self) -> dict[str, list[Cohort]]:
-        return {name: list(self._study.cohorts_on(name).values()) for name in self._study.runs}
 
     def methods(self) -> None:
         """Show the methods paragraph, and save it as `methods.txt`."""

@@ -1,35 +1,29 @@
 """One tier or caller on one cohort, with each of its tables as an attribute."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from evalkit.analyses import (
-    classes,
-    copy_number,
-    groups,
-    scores,
-    signal,
-    thresholds,
-    truth,
-)
+from evalkit.analyses import calibration as calibrating
+from evalkit.analyses import classes, copy_number, groups, scores, signal, thresholds, truth
 from evalkit.analyses import verification as measured
 from evalkit.analyses.comparisons import compare_calls
 from evalkit.analyses.findings import run_findings
-from evalkit.analyses.labels import describe
-from evalkit.analyses.pairs import require_shared_samples
-from evalkit.analyses.records import Calls, calls_of_cohort, calls_of_records, records, require_each_sample_once
-from evalkit.analyses.subgroups import sample_column
-from evalkit.analyses.tables import TableAttribute as Table
-from evalkit.analyses.tables import sentence_of
-from evalkit.errors import InputError, examples, quoted
-from evalkit.inputs.cells import find_column, has_value
-from evalkit.inputs.cohort import Cohort
+from evalkit.analyses.labels import describe, model_name
+from evalkit.analyses.pairs import Side, require_shared_samples
+from evalkit.analyses.records import checked_records, require_each_sample_once
+from evalkit.analyses.subgroups import as_groups
+from evalkit.analyses.tables import Cache, Table, tables_of
+from evalkit.errors import InputError, examples, quoted, suggestion
+from evalkit.frames import RECORD_COLUMNS, TRAILING_COLUMNS, About, Frames, name_beside
+from evalkit.inputs.cells import TYPING, find_column, has_value
+from evalkit.inputs.frames import sample_column
+from evalkit.inputs.freshness import Inputs
 from evalkit.inputs.samples import is_among
 from evalkit.output import OutputFolder, safe_name
 from evalkit.report import display
@@ -38,8 +32,9 @@ from evalkit.report.summary import evaluation_text
 from evalkit.wording import listing
 
 CORE_TABLES = ("metrics", "by_st", "by_species", "discordant", "unconfirmed", "flow", "findings")
-# A cohort is read once for as long as its files stay the same, and so are its tables computed once.
-_TABLES: WeakKeyDictionary[Cohort, dict[str, pd.DataFrame]] = WeakKeyDictionary()
+# One side's other tables are the whole run's rows for its genes.
+OWN_TO_A_SIDE = ("findings", "flow", "panel_averages", "largest_sts", "segments", "composition", "columns", "sources")
+SENTENCES = {"metrics": scores.headline_sentence, "corrected": measured.corrected_sentence}
 
 
 class Run:
@@ -56,68 +51,101 @@ class Run:
     7
     """
 
-    def __init__(self, cohort: Cohort, load: Callable[..., Cohort] | None = None, whole: "Run | None" = None) -> None:
-        self.cohort, self._load, self._whole = cohort, load, whole
+    def __init__(self, frames: Frames, inputs: Inputs, tier: Frames | None = None, whole: "Run | None" = None) -> None:
+        # A holdout also has the frames of its `tier`, and one side has the `whole` run.
+        self.frames, self.inputs, self._tier, self._whole = frames, inputs, tier, whole
+        analyses: dict[str, Callable] = {name: table.compute for name, table in tables_of(Run, private=True).items()}
+        if whole:
+            analyses |= {name: partial(self._rows_of, whole, name) for name in analyses if name not in OWN_TO_A_SIDE}
+        own = {"other_records": self._other_records, "by_tables": self._by_tables}
+        self._cache = Cache(analyses | own, frames)
 
-    def _computed(self) -> dict[str, pd.DataFrame]:
-        return _TABLES.setdefault(self.cohort, {})
+    metrics = Table(scores.headline)
+    missingness = Table(scores.missingness)
+    findings = Table(run_findings)
 
-    metrics = Table(scores.headline, sentence=scores.headline_sentence)
-    missingness = Table(scores.missingness, "metrics", sentence=scores.missingness_sentence)
-    findings = Table(run_findings, "cohort", "metrics", "clone_tests")
-
-    flow = Table(truth.flow, sentence=truth.flow_sentence)
+    flow = Table(truth.flow)
     columns = Table(truth.columns)
     discordant = Table(truth.discordant)
     unconfirmed = Table(truth.unconfirmed)
-    sources = Table(truth.sources, sentence=truth.sources_sentence)
-    prevalence = Table(truth.prevalence, sentence=truth.prevalence_sentence)
-    source_agreement = Table(truth.source_agreement, sentence=truth.source_agreement_sentence)
-    source_matrix = Table(truth.source_matrix)
-    source_disagreements = Table(truth.source_disagreements)
-    composition = Table(truth.composition, sentence=truth.composition_sentence)
+    sources = Table(truth.sources)
+    prevalence = Table(truth.prevalence)
+    source_agreement = Table(truth.source_agreement)
+    composition = Table(truth.composition)
 
     confusion = Table(classes.confusion)
-    baseline = Table(classes.baseline, sentence=classes.baseline_sentence)
+    baseline = Table(classes.baseline)
     copy_classes = Table(classes.copy_classes)
     copy_class_averages = Table(classes.copy_class_averages)
     panel_averages = Table(classes.panel_averages)
-    ppv_by_prevalence = Table(classes.ppv_by_prevalence, sentence=classes.ppv_sentence)
+    ppv_by_prevalence = Table(classes.ppv_by_prevalence)
 
-    by_species = Table(groups.by_species, sentence=groups.group_sentence)
-    by_st = Table(groups.by_st, "cohort", "clone_tests")
-    largest_sts = Table(groups.largest_sts, "cohort", "by_st")
-    clone_tests = Table(groups.clone_tests, "cohort", "_tests_of_whole", sentence=groups.clone_sentence)
-    flagged = Table(groups.flagged, "clone_tests")
-    without_largest_st = Table(groups.without_largest_st, sentence=groups.group_sentence)
-    seen_and_unseen = Table(groups.seen_and_unseen, sentence=groups.group_sentence)
+    by_species = Table(groups.by_species)
+    _counts_by_st = Table(groups.counts_by_st)
+    by_st = Table(groups.by_st)
+    largest_sts = Table(groups.largest_sts)
+    clone_tests = Table(groups.clone_tests)
+    flagged = Table(groups.flagged)
+    without_largest_st = Table(groups.without_largest_st)
+    seen_and_unseen = Table(groups.seen_and_unseen)
 
-    signal_percentiles = Table(signal.signal_percentiles, sentence=signal.separation_sentence)
-    signal_histogram = Table(signal.signal_histogram)
-    members = Table(signal.members, sentence=signal.members_sentence)
-    segments = Table(signal.segment_summary, sentence=signal.segments_sentence)
-    transitions = Table(signal.transitions)
+    signal_percentiles = Table(signal.signal_percentiles)
+    members = Table(signal.members)
+    segments = Table(signal.segments)
 
     curves = Table(thresholds.curves)
-    gains = Table(thresholds.gains, sentence=thresholds.gains_sentence)
-    bands = Table(thresholds.bands, sentence=thresholds.bands_sentence)
-    ranking = Table(thresholds.ranking, sentence=thresholds.ranking_sentence)
+    gains = Table(thresholds.gains)
+    bands = Table(thresholds.bands)
+    ranking = Table(thresholds.ranking)
     sweep = Table(thresholds.sweep)
-    proposals = Table(thresholds.proposals, "cohort", "_tuning_cohort", sentence=thresholds.proposals_sentence)
-    against_cutoff = Table(thresholds.against_cutoff, sentence=thresholds.against_cutoff_sentence)
-    reliability = Table(thresholds.reliability)
-    cost_rule = Table(thresholds.cost_rule)
-    calibration = Table(thresholds.calibration, sentence=thresholds.calibration_sentence)
+    proposals = Table(thresholds.proposals)
+    against_cutoff = Table(thresholds.against_cutoff)
 
-    corrected = Table(measured.corrected, sentence=measured.corrected_sentence)
+    _probabilities = Table(calibrating.probabilities)
+    calibration = Table(calibrating.calibration)
+    reliability = Table(calibrating.reliability)
+    cost_rule = Table(calibrating.cost_rule)
+
+    corrected = Table(measured.corrected)
     measurements = Table(measured.measurements)
-    measured_agreement = Table(measured.measured_agreement, sentence=measured.agreement_sentence)
-    verification = Table(measured.verification, sentence=measured.verification_sentence)
+    measured_agreement = Table(measured.measured_agreement)
+    verification = Table(measured.verification)
     copy_predictions = Table(copy_number.predictions)
-    copy_error = Table(copy_number.copy_error, sentence=copy_number.copy_error_sentence)
+    copy_error = Table(copy_number.copy_error)
     copy_error_by_group = Table(copy_number.copy_error_by_group)
-    conformal = Table(copy_number.conformal, sentence=copy_number.conformal_sentence)
-    conformal_by_st = Table(copy_number.conformal_by_st, sentence=copy_number.conformal_by_st_sentence)
+    conformal = Table(copy_number.conformal)
+    conformal_by_st = Table(copy_number.conformal_by_st)
+
+    def _for_user(self, table: str | pd.DataFrame) -> pd.DataFrame:
+        """A copy of a table that is the asker's own. An exploratory run's says what it is of, for its caption."""
+        self._warn_if_stale()
+        copy = (self._cache[table] if isinstance(table, str) else table).reset_index(drop=True)
+        if self.about.variations:
+            copy.attrs["scope"] = describe(self.frames)
+        return copy
+
+    def _warn_if_stale(self) -> None:
+        if notice := self.inputs.notice():
+            warnings.warn_explicit(notice, UserWarning, self.inputs.study.path.name, lineno=0)
+
+    def _rows_of(self, whole: "Run", name: str) -> pd.DataFrame:
+        table = whole._cache[name]
+        return table[table["gene"].isin(self.frames.genes["gene"].tolist())].reset_index(drop=True)
+
+    def _other_records(self) -> pd.DataFrame:
+        """For a holdout, the records of its tier's other samples."""
+        if self._tier is None:
+            return self.frames.records[:0]
+        is_other = ~is_among(self._tier.samples["sample_id"], self.frames.samples["sample_id"])
+        return self._tier.records[is_other[self._tier.records.index]]
+
+    def _by_tables(self) -> dict[str, pd.DataFrame]:
+        return {column: self._by_sample_column(column) for column in self.about.by}
+
+    @property
+    def about(self) -> About:
+        """The run's `tier`, `cohort`, `standing` and settings."""
+        return self.frames.about
 
     @property
     def records(self) -> pd.DataFrame:
@@ -136,43 +164,75 @@ class Run:
             TP, FP, FN, TN, no_call, no_truth or excluded.
         species, st, lineage
             Every other column of the metadata follows. One whose name is taken gains `_metadata`.
-        measured, mode, presence_only, labels_as_run
-            The measured copies, and what `score` needs to see which column you have edited.
+        truth_alleles, called_alleles, measured
+            The alleles by the truth and by the calls, and the measured copies.
+        not_scored, seed_as_run, mode, presence_only, labels_as_run
+            What `score` needs to give the run's own answer, and to see which column you have edited.
+
+        Text is categorical, to save memory. To write new values into such a column, use `astype(str)` first.
 
         Examples
         --------
         >>> import evalkit
         >>> misses = evalkit.load_study().run().records.query("outcome == 'FN'")
         """
-        return records(self.cohort)
+        records = self.frames.records
+        metadata = self.frames.metadata.rename(columns=name_beside).take(records.index)
+        parts = (records[RECORD_COLUMNS.split()], metadata, records[TRAILING_COLUMNS.split()])
+        return self._for_user(pd.concat([part.reset_index(drop=True) for part in parts], axis=1))
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """A row for each sample: its BioSample, species, ST and lineage, the `step` of the flow at which it ends, and
+        its metadata. Where the calls have segments, `transitions` and `callable` sum them up.
+
+        Examples
+        --------
+        >>> import evalkit
+        >>> ending_at = evalkit.load_study().run().samples["step"].value_counts()
+        """
+        whole = (self._whole or self).frames
+        samples = whole.samples.assign(step=truth.steps(whole.samples, whole.records))
+        taken = " ".join([*samples.columns, RECORD_COLUMNS, TRAILING_COLUMNS])
+        return self._for_user(samples.join(whole.metadata.rename(columns=lambda name: name_beside(name, taken))))
+
+    @property
+    def genes(self) -> pd.DataFrame:
+        """A row for each gene: its side, mode, source of truth and thresholds, and whether its truth is presence-only.
+
+        Examples
+        --------
+        >>> import evalkit
+        >>> cutoffs = evalkit.load_study().run().genes.set_index("gene")["threshold"]
+        """
+        return self._for_user(self.frames.genes)
+
+    @property
+    def alleles(self) -> pd.DataFrame:
+        """A row for each allele that a sample carries, by the `source` "truth" or "calls": its copies, whether it is
+        only a fragment, and its signal. An allele outside the panel has no `gene`.
+
+        Examples
+        --------
+        >>> import evalkit
+        >>> carriers = evalkit.load_study().run().alleles.value_counts(["source", "allele"])
+        """
+        return self._for_user(self.frames.alleles)
 
     @property
     def by_columns(self) -> list[str]:
         """The columns of the metadata that the study's `by` names."""
-        return list(dict.fromkeys(sample_column(self.cohort, name).name for name in self.cohort.spec.settings.by))
+        return list(self.about.by)
 
     @cached_property
     def chromosomal(self) -> "Run":
         """This run's chromosomal genes alone, as in `run.chromosomal.metrics`."""
-        return Run(self.cohort.only_side("chromosomal"), self._load, self)
+        return Run(self.frames.of_side("chromosomal"), self.inputs, whole=self)
 
     @cached_property
     def plasmid(self) -> "Run":
         """This run's plasmid genes alone, as in `run.plasmid.metrics`."""
-        return Run(self.cohort.only_side("plasmid"), self._load, self)
-
-    @property
-    def _tests_of_whole(self) -> pd.DataFrame | None:
-        return None if self._whole is None else self._whole.clone_tests
-
-    @property
-    def _tuning_cohort(self) -> Cohort | None:
-        """A holdout's tier, without the holdout's samples."""
-        in_sample = self.cohort.spec.in_sample
-        if in_sample is None or self._load is None or self.cohort.variations:
-            return None
-        tier = self._load(in_sample)
-        return tier.restrict(~is_among(tier.samples["sample_id"], self.cohort.samples["sample_id"]), "")
+        return Run(self.frames.of_side("plasmid"), self.inputs, whole=self)
 
     def by(self, column: str | Sequence[str]) -> pd.DataFrame:
         """The scores within each group of a column: short for `evalkit.score(run.records, by=column)`.
@@ -189,10 +249,18 @@ class Run:
         >>> by_depth["depth"].nunique()
         4
         """
-        of_samples = ["species", "st", "lineage", *self.cohort.metadata.columns]
-        if isinstance(column, str) and find_column(column, of_samples):
-            return groups.by_column(self.cohort, column)
-        return scores.score(self.records, by=column)
+        if isinstance(column, str) and find_column(column, [*TYPING, *self.frames.metadata.columns]):
+            return self._for_user(self._by_sample_column(column))
+        return self._for_user(scores.score(self.records, by=column))
+
+    def _by_sample_column(self, name: str) -> pd.DataFrame:
+        column = sample_column(self.frames.samples, self.frames.metadata, name)
+
+        def scored(records: pd.DataFrame) -> pd.DataFrame:
+            heading = column.name if column.name in ("sample_id", *TYPING) else name_beside(column.name)
+            return scores.scores_of(records, [as_groups(column).rename(heading).take(records.index)])
+
+        return self._cache.remember(f"by {column.name}", scored)
 
     def where(self, **columns: Any) -> "Run":
         """This run restricted to some samples, and labelled exploratory.
@@ -209,27 +277,27 @@ class Run:
         >>> sorted(set(clones.records["st"]))
         ['ST11', 'ST258']
         """
-        cohort = self.cohort
+        frames = self.frames
         for name, wanted in columns.items():
             if wanted is None:
                 continue
-            column = sample_column(cohort, name)
+            column = sample_column(frames.samples, frames.metadata, name)
             values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-            keep = np.zeros(len(cohort), dtype=bool)
+            keep = np.zeros(len(column), dtype=bool)
             for value in values:
                 keep |= has_value(column, value)
                 # A value that the whole run lacks is a slip of the pen, even beside others that it has.
-                if not has_value(sample_column(self.cohort, name), value).any():
+                if not has_value(sample_column(self.frames.samples, self.frames.metadata, name), value).any():
                     raise self._no_sample(name, value, column)
             if not keep.any():
                 raise self._no_sample(name, wanted, column)
             kept = listing(column[keep].unique(), last="or")
-            cohort = cohort.restrict(keep, f"{kept} only" if name in ("st", "species") else f"{name} {kept} only")
-        return Run(cohort)
+            frames = frames.keeping(keep, f"{kept} only" if name in ("st", "species") else f"{name} {kept} only")
+        return Run(frames, self.inputs)
 
     def _no_sample(self, name: str, value: object, column: pd.Series) -> InputError:
         common = examples(column.value_counts().index, 5)
-        return InputError(describe(self.cohort), f"no sample has {name} {quoted(value)}; the commonest are {common}")
+        return InputError(describe(self.frames), f"no sample has {name} {quoted(value)}; the commonest are {common}")
 
     def with_threshold(self, gene: str, threshold: float) -> "Run":
         """This run with one gene called from its signal instead, and labelled exploratory.
@@ -246,7 +314,7 @@ class Run:
         >>> run = evalkit.load_study().run()
         >>> tried = evalkit.compare(run, run.with_threshold(run.metrics["gene"][1], 0.3))
         """
-        return Run(self.cohort.with_threshold(gene, threshold))
+        return Run(self.frames.with_threshold(gene, threshold), self.inputs)
 
     def sample(self, sample_id: str) -> pd.DataFrame:
         """One sample's truth, call and signal for every gene, with the columns of `discordant`.
@@ -263,12 +331,14 @@ class Run:
         >>> len(run.sample(run.discordant["sample_id"][0]))
         7
         """
-        run = self.cohort.reference.bridge.as_runs(pd.Series([sample_id], dtype="str"))
-        found = is_among(self.cohort.samples["sample_id"], run)
+        samples, records = self.frames.samples, self.frames.records
+        found = samples["sample_id"].isin([sample_id])
         if not found.any():
-            known = examples(self.cohort.samples["sample_id"])
-            raise InputError(describe(self.cohort), f"no sample {quoted(sample_id)}; it has {known}")
-        return truth.one_sample(self.cohort, found)
+            found = samples["biosample"].isin([sample_id]) & ~samples["later_run"]
+        if not found.any():
+            known = examples(samples["sample_id"])
+            raise InputError(describe(self.frames), f"no sample {quoted(sample_id)}; it has {known}")
+        return self._for_user(truth.listed(records[found.to_numpy()[records.index]]))
 
     def to_verify(self, gene: str, n: int) -> pd.DataFrame:
         """The isolates to measure next, with the columns of `discordant`.
@@ -289,19 +359,17 @@ class Run:
         >>> len(run.to_verify(run.metrics["gene"][1], 8))
         8
         """
-        chosen = is_among(self.cohort.samples["sample_id"], measured.to_verify(self.cohort, gene, n))
-        table = truth.one_sample(self.cohort, chosen)
-        return table[table["gene"] == gene].replace({"outcome": {"unconfirmed": "FP"}}).reset_index(drop=True)
+        records = self.frames.records
+        chosen = measured.to_verify(records[records["gene"] == self.frames.gene(gene).gene], n, self.about.seed)
+        return self._for_user(truth.listed(chosen.assign(presence_only=False)))
 
-    def sentence(self, table: str, column: str = "") -> str:
+    def sentence(self, table: str) -> str:
         """A computed sentence about one of this run's tables, or "" where there is nothing to say.
 
         Parameters
         ----------
         table : str
-            The name of a table, or "by".
-        column : str
-            With "by", the column.
+            "metrics" or "corrected". The other tables speak for themselves.
 
         Examples
         --------
@@ -309,15 +377,16 @@ class Run:
         >>> evalkit.load_study().run().sentence("metrics")[:15]
         'MCC ranges from'
         """
-        if table == "by" and not isinstance(column, str):
-            raise InputError("sentence", "a sentence is about the groups of one column")
-        text = groups.group_sentence(self.by(column)) if table == "by" else sentence_of(self, table)
-        variations = self.cohort.variations
+        if table not in tables_of(Run):
+            raise InputError("sentence", f"no table {quoted(table)}; {suggestion(table, SENTENCES)}")
+        text = SENTENCES[table](self._for_user(table)) if table in SENTENCES else ""
+        variations = self.about.variations
         return f"Exploratory ({'; '.join(variations)}): {text}" if text and variations else text
 
     def summary(self) -> str:
         """The text of `evaluation.txt`, as in `print(run.summary())`."""
-        return evaluation_text(self)
+        self._warn_if_stale()
+        return evaluation_text(self.frames, self._cache)
 
     def save(self, folder: str | Path) -> None:
         """Write `evaluation.txt` and the core tables, as in `run.save("results")`.
@@ -327,20 +396,21 @@ class Run:
         folder : str or Path
             It is made if need be. A file of your own in it is never overwritten.
         """
-        tables = {name: getattr(self, name) for name in CORE_TABLES}
+        if notice := self.inputs.notice():
+            raise InputError(folder, f"nothing was saved: {notice}")
+        names = [*CORE_TABLES, *(("verification", "corrected") if self.about.has_measurements else ())]
+        tables = {safe_name(f"by_{column.lower()}"): table for column, table in self._by_tables().items()}
         # The core tables by ST and by species keep their own columns.
-        tables = {safe_name(f"by_{column.lower()}"): self.by(column) for column in self.by_columns} | tables
-        if self.cohort.reference.measured is not None:
-            tables |= {name: getattr(self, name) for name in ("verification", "corrected")}
+        tables |= {name: self._cache[name] for name in names}
         files = {f"tables/{name}.tsv": to_tsv(table) for name, table in tables.items()}
         OutputFolder(folder).replace("evaluation", {"evaluation.txt": self.summary(), **files})
 
     def __repr__(self) -> str:
-        return f"{describe(self.cohort)}\n{display.headline(self.metrics).to_string(index=False)}"
+        return f"{describe(self.frames)}\n{display.headline(self.metrics).to_string(index=False)}"
 
     def _repr_html_(self) -> str:
         table = display.to_html(display.headline(self.metrics))
-        return display.paragraph(describe(self.cohort)) + table + display.findings_html(self.findings)
+        return display.paragraph(describe(self.frames)) + table + display.findings_html(self._cache["findings"])
 
 
 Compared: TypeAlias = Run | pd.DataFrame | Sequence[Run | pd.DataFrame]
@@ -368,19 +438,21 @@ def compare(a: Compared, b: Compared) -> pd.DataFrame:
     >>> table.loc[0, ["tier_a", "tier_b"]].tolist()
     ['0.3K', '0.6K']
     """
-    seeds_a, seeds_b = _seeds(a, "A"), _seeds(b, "B")
-    require_shared_samples(seeds_a[0], seeds_b[0])
-    return compare_calls(seeds_a, seeds_b)
+    side_a, side_b = _side(a, "A"), _side(b, "B")
+    require_shared_samples(side_a, side_b)
+    return compare_calls(side_a, side_b)
 
 
-def _seeds(given: Compared, name: str) -> list[Calls]:
-    seeds = []
-    for one in given if isinstance(given, list | tuple) and given else [given]:
-        if isinstance(one, Run):
-            seeds.append(calls_of_cohort(one.cohort))
-        elif isinstance(one, pd.DataFrame) and find_column("sample_id", [*one.columns, *one.index.names]):
-            seeds.append(calls_of_records(one, name))
-            require_each_sample_once(seeds[-1], np.zeros(len(one), dtype=np.intp), "keep the rows of one run")
+def _side(given: Compared, letter: str) -> Side:
+    seeds = list(given) if isinstance(given, list | tuple) and given else [given]
+    records = []
+    for seed in seeds:
+        if isinstance(seed, Run):
+            seed._warn_if_stale()
+            records.append(seed.frames.records)
+        elif isinstance(seed, pd.DataFrame) and find_column("sample_id", [*seed.columns, *seed.index.names]):
+            records.append(checked_records(seed, letter))
+            require_each_sample_once(records[-1], 0, letter, "keep the rows of one run")
         else:
-            raise InputError(name, "expected a run, or a table like run.records with its `sample_id`")
-    return seeds
+            raise InputError(letter, "expected a run, or a table like run.records with its `sample_id`")
+    return Side(model_name(seeds[0].frames) if isinstance(seeds[0], Run) else letter, records)

@@ -9,16 +9,16 @@ import pandas as pd
 from evalkit.analyses import glossary, lineup
 from evalkit.analyses import scaling as by_size
 from evalkit.analyses.labels import SIMULATED
-from evalkit.analyses.lineup import Lineup, Model, lineup_of
-from evalkit.analyses.records import RECORD_COLUMNS, TRAILING_COLUMNS
-from evalkit.analyses.scores import METRIC_COLUMNS
+from evalkit.analyses.lineup import Lineup, Model
+from evalkit.analyses.scores import headline
 from evalkit.analyses.study_findings import study_findings
-from evalkit.analyses.tables import COLUMNS_OF, has_columns, sentence_of, tables_of
-from evalkit.analyses.tables import TableAttribute as Table
+from evalkit.analyses.tables import COLUMNS_OF, Cache, Table, tables_of
 from evalkit.bundled import EXAMPLE_STUDY
 from evalkit.errors import InputError, quoted, suggestion
-from evalkit.inputs.cohort import Cohort, load_cohort, load_seeds
-from evalkit.inputs.freshness import files_of
+from evalkit.frames import ALLELE_COLUMNS, GENE_COLUMNS, RECORD_COLUMNS, SAMPLE_COLUMNS, TRAILING_COLUMNS, compact
+from evalkit.inputs import tiers
+from evalkit.inputs.frames import read_frames, read_later_seeds
+from evalkit.inputs.freshness import Inputs
 from evalkit.inputs.study_file import ALL, RunSpec, StudySpec, read_study
 from evalkit.report import display
 from evalkit.run import Run
@@ -39,36 +39,41 @@ def load_study(path: str | Path | None = None) -> "Study":
     >>> evalkit.load_study().tiers["tier"].tolist()
     ['0.3K', '0.6K']
     """
-    return Study(read_study(EXAMPLE_STUDY if path is None else Path(path).expanduser()))
+    file = EXAMPLE_STUDY if path is None else Path(path).expanduser()
+    return Study(read_study(file), file.absolute())
 
 
 class _Reading:
     """A study's input files at one moment, and everything that was read and computed from them."""
 
+    # A forked notebook opens the study that its parent has read, and finds the parent's tables here.
+    latest: "_Reading | None" = None
+
     def __init__(self, spec: StudySpec) -> None:
-        self.spec = spec
-        self.stamps = _stamps(spec)
+        self.spec, self.inputs, self.margin = spec, Inputs(spec), spec.file.plateau_margin
         self.runs: dict[tuple[str, str], Run] = {}
-        self.tables: dict[str, pd.DataFrame] = {}
+        self.cache = Cache({name: table.compute for name, table in tables_of(Study, private=True).items()}, self)
 
-    def changed_files(self) -> list[str]:
-        now = _stamps(self.spec)
-        return sorted({path.name for path, _ in now.items() ^ self.stamps.items()})
-
-    def load_later(self, spec: RunSpec) -> Cohort:
-        """For a run that needs more data after it was read, which must not mix old files with new."""
-        if changed := self.changed_files():
-            raise InputError(listing(changed), "changed since this run was read; ask the study for the run again")
-        return load_cohort(spec)
+    @classmethod
+    def of(cls, spec: StudySpec) -> "_Reading":
+        if cls.latest is None or vars(cls.latest.spec) != vars(spec) or cls.latest.inputs.changed():
+            cls.latest = cls(spec)
+        return cls.latest
 
     def run(self, tier: str, cohort: str) -> Run:
         if (tier, cohort) not in self.runs:
-            self.runs[tier, cohort] = Run(load_cohort(self.spec.run(tier, cohort)), self.load_later)
+            inputs, frames = Inputs(self.spec, (tier,)), read_frames(self.spec.run(tier, cohort))
+            # A holdout may tune a threshold on its tier's samples, which must be read from the same files.
+            self.runs[tier, cohort] = Run(frames, inputs, None if cohort == ALL else self.run(tier, ALL).frames)
         return self.runs[tier, cohort]
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        return lineup.training_sizes(self.spec, lambda tier: len(self.run(tier, ALL).cohort))
+        return tiers.training_sizes(self.spec)
+
+    @property
+    def training_lists(self) -> pd.DataFrame:
+        return tiers.training_lists(self.spec, self.sizes)
 
     def models_on(self, cohort: str) -> list[str]:
         """The tiers that have calls for a cohort, smallest first, and then the callers."""
@@ -76,37 +81,17 @@ class _Reading:
 
     @cached_property
     def lineups(self) -> list[Lineup]:
-        return [
-            lineup_of(cohort, tuple(self._model(name, cohort) for name in self.models_on(cohort)))
-            for cohort in [*self.spec.file.holdouts, ALL]
-        ]
+        lineups = []
+        for cohort in [*self.spec.file.holdouts, ALL]:
+            models = [self._model(name, cohort) for name in self.models_on(cohort)]
+            tiers, callers = [m for m in models if m.size is not None], [m for m in models if m.size is None]
+            lineups.append(Lineup(cohort, tiers, callers, held_out=cohort != ALL))
+        return lineups
 
     def _model(self, name: str, cohort: str) -> Model:
-        return Model(name, self.sizes.get(name), tuple(load_seeds(self.spec.seeds(name, cohort))))
-
-
-def _stamps(spec: StudySpec) -> dict[Path, tuple | None]:
-    stamps: dict[Path, tuple | None] = {}
-    for path in files_of(spec.file):
-        status = path.stat() if path.exists() else None
-        # The time of the last change of status cannot be set back, as that of the last write can.
-        stamps[path] = status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return stamps
-
-
-@has_columns("tier cohort size standing gene", METRIC_COLUMNS, "role")
-def _every_metric(runs: dict[str, dict[str, Run]], sizes: dict[str, int]) -> pd.DataFrame:
-    """Every run's `metrics`, with its tier, cohort, training size and standing. Of seeds, the first is given."""
-    parts = [
-        run.metrics.assign(
-            tier=name, cohort=cohort, size=sizes.get(name), standing=run.cohort.standing, role=run.cohort.spec.role
-        )
-        for cohort, by_name in runs.items()
-        for name, run in by_name.items()
-    ]
-    genes = list(dict.fromkeys(gene for part in parts for gene in part["gene"]))
-    table = pd.concat(parts).astype({"gene": pd.CategoricalDtype(genes)})
-    return table.assign(size=pd.to_numeric(table["size"]))
+        run, later = self.run(name, cohort), read_later_seeds(self.spec.seeds(name, cohort))
+        headlines = (run._cache["metrics"], *(headline(seed.records) for seed in later))
+        return Model(name, self.sizes.get(name), (run.frames, *later), headlines)
 
 
 class Study:
@@ -122,45 +107,44 @@ class Study:
     ['phase1', 'all']
     """
 
-    def __init__(self, spec: StudySpec) -> None:
-        self.spec = spec
-        self._last_reading = _Reading(spec)
+    def __init__(self, spec: StudySpec, file: Path | None = None) -> None:
+        # Without its `file`, the study is one that a command has read, and keeps its settings to the end.
+        self._file, self._last_reading = file, _Reading.of(spec)
 
     @property
     def _reading(self) -> _Reading:
-        if changed := self._last_reading.changed_files():
-            self._last_reading = _Reading(self.spec)
-            notice = (
-                f"{listing(changed)} changed, so the study is read afresh. Earlier tables and runs are out of date."
-            )
-            warnings.warn_explicit(notice, UserWarning, self.spec.path.name, lineno=0)
+        if changed := self._last_reading.inputs.changed():
+            self._last_reading = _Reading.of(read_study(self._file) if self._file else self._last_reading.spec)
+            names = listing(dict.fromkeys(file.name for file in changed))
+            notice = f"{names} changed, so the study is read afresh. Earlier tables and runs are out of date."
+            warnings.warn_explicit(notice, UserWarning, self._last_reading.spec.path.name, lineno=0)
         return self._last_reading
 
-    def _computed(self) -> dict[str, pd.DataFrame]:
-        return self._reading.tables
+    @property
+    def spec(self) -> StudySpec:
+        return self._reading.spec
 
     @property
-    def _sizes(self) -> dict[str, int]:
-        return self._reading.sizes
+    def inputs(self) -> Inputs:
+        return self._reading.inputs
 
-    @property
-    def _lineups(self) -> list[Lineup]:
-        return self._reading.lineups
+    def _for_user(self, name: str) -> pd.DataFrame:
+        reading = self._reading
+        table = reading.cache[name]
+        # A file that was saved meanwhile may have gone into a part of the table.
+        return table.copy(deep=False) if self._reading is reading else self._for_user(name)
 
-    @property
-    def _margin(self) -> float:
-        return self.spec.file.plateau_margin
-
-    metrics = Table(_every_metric, "runs", "_sizes")
-    comparisons = Table(lineup.every_comparison, "_lineups", sentence=lineup.tiers_sentence)
-    agreement = Table(lineup.agreement, "_lineups", sentence=lineup.agreement_sentence)
-    seeds = Table(by_size.seeds, "_lineups", sentence=by_size.seeds_sentence)
-    plateau = Table(by_size.plateau, "_lineups", "_margin", "comparisons", sentence=by_size.plateau_sentence)
-    gain_to_come = Table(by_size.gain_to_come, "_lineups", "_margin")
-    long_tail = Table(by_size.long_tail, "_lineups", sentence=by_size.long_tail_sentence)
-    scaling = Table(by_size.curves, "_lineups")
-    findings = Table(study_findings, "_lineups", "tiers", "comparisons")
-    tiers = Table(lineup.tiers, "spec", "_sizes")
+    metrics = Table(lineup.every_metric)
+    _pairs = Table(lineup.every_pair)
+    comparisons = Table(lineup.every_comparison)
+    agreement = Table(lineup.agreement)
+    seeds = Table(by_size.seeds)
+    plateau = Table(by_size.plateau)
+    gain_to_come = Table(by_size.gain_to_come)
+    long_tail = Table(by_size.long_tail)
+    scaling = Table(by_size.curves)
+    findings = Table(study_findings)
+    tiers = Table(lineup.tiers)
 
     def run(self, tier: str | None = None, holdout: str | None = None) -> Run:
         """One run of the study. Of a model with several seeds, it is the first.
@@ -184,13 +168,8 @@ class Study:
     def runs(self) -> dict[str, dict[str, Run]]:
         """Every run, by cohort and then by name: holdouts first; the smallest tier first, and callers last."""
         reading = self._reading
-        cohorts = [*self.spec.file.holdouts, ALL]
+        cohorts = [*reading.spec.file.holdouts, ALL]
         return {cohort: {name: reading.run(name, cohort) for name in reading.models_on(cohort)} for cohort in cohorts}
-
-    def cohorts_on(self, cohort: str) -> dict[str, Cohort]:
-        """The samples behind one cohort's runs, by the name of the tier or caller."""
-        reading = self._reading
-        return {name: reading.run(name, cohort).cohort for name in reading.models_on(cohort)}
 
     @property
     def callers(self) -> list[str]:
@@ -200,12 +179,10 @@ class Study:
     @property
     def lead_spec(self) -> RunSpec:
         """What `lead` is read from."""
-        sizes = self._sizes
-        cohorts = [*self.spec.file.holdouts, ALL]
-        leads = (
-            (tier, cohort) for cohort in cohorts for tier in reversed(sizes) if cohort in self.spec.cohorts_of(tier)
-        )
-        return self.spec.run(*next(leads))
+        reading = self._reading
+        spec, cohorts = reading.spec, [*reading.spec.file.holdouts, ALL]
+        leads = ((t, cohort) for cohort in cohorts for t in reversed(reading.sizes) if cohort in spec.cohorts_of(t))
+        return spec.run(*next(leads))
 
     @property
     def lead(self) -> Run:
@@ -227,14 +204,12 @@ class Study:
             for cohort, runs in self.runs.items()
             for name, run in runs.items()
         ]
-        table = pd.concat(parts, ignore_index=True)
-        table.attrs = {"seed": self.spec.settings.seed}
-        return table
+        return compact(pd.concat(parts, ignore_index=True)).astype({"sample_id": "category"})
 
     @property
     def simulated(self) -> bool:
         """Whether any of the calls are simulated."""
-        return any(run.cohort.simulated for runs in self.runs.values() for run in runs.values())
+        return any(run.about.simulated for runs in self.runs.values() for run in runs.values())
 
     def sentence(self, table: str) -> str:
         """A computed sentence about one of the study's tables, or "" where there is nothing to say.
@@ -242,7 +217,7 @@ class Study:
         Parameters
         ----------
         table : str
-            The name of a table, or "callers" for their part of `comparisons`.
+            "plateau", "comparisons", or "callers" for their part of it. The other tables speak for themselves.
 
         Examples
         --------
@@ -252,9 +227,14 @@ class Study:
         """
         if table == "callers":
             return lineup.callers_sentence(self.comparisons)
+        if table == "comparisons":
+            return lineup.tiers_sentence(self.comparisons)
         if table == "plateau":
-            return "\n\n".join(filter(None, [sentence_of(self, table), by_size.unseeded_sentence(self._lineups)]))
-        return sentence_of(self, table)
+            paragraphs = [by_size.plateau_sentence(self.plateau), by_size.unseeded_sentence(self._reading.lineups)]
+            return "\n\n".join(filter(None, paragraphs))
+        if table not in tables_of(Study):
+            raise InputError("sentence", f"no table {quoted(table)}; {suggestion(table, tables_of(Study))}")
+        return ""
 
     def _caption(self) -> str:
         return f"{self.spec.file.title}. MCC by cohort and tier." + (f" {SIMULATED}." if self.simulated else "")
@@ -284,7 +264,9 @@ def describe(table: str | pd.DataFrame) -> pd.DataFrame:
         names = [str(name) for name in table.columns]
     else:
         tables = {name: COLUMNS_OF[found.compute] for name, found in (tables_of(Study) | tables_of(Run)).items()}
-        tables["records"] = f"{RECORD_COLUMNS} {TRAILING_COLUMNS}".split()
+        frames = {"samples": SAMPLE_COLUMNS, "genes": GENE_COLUMNS, "alleles": ALLELE_COLUMNS}
+        frames["records"] = f"{RECORD_COLUMNS} {TRAILING_COLUMNS}"
+        tables |= {name: columns.split() for name, columns in frames.items()}
         if table not in tables:
             raise InputError("describe", f"no table {quoted(table)}; {suggestion(table, tables)}")
         names = tables[table]

@@ -187,3 +187,7 @@ def counted(n: float, noun: str, plural: str = "") -> str:
     ('1 gene', '1,200 misses')
     """
     return f"{n:,.0f} {noun if n == 1 else plural or noun + 's'}"
+
+
+def joined(*sentences: str) -> str:
+    return " ".join(sentence for sentence in sentences if sentence)

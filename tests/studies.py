@@ -106,8 +106,11 @@ def cells(row: pd.Series) -> list[int]:
 
 def by_sample(run: evalkit.Run, what: str, gene: str = "kpc") -> dict:
     """Each sample's `truth`, `call` or `signal`, None being missing."""
-    values = getattr(run.cohort.gene(gene), what)
-    return {s: None if np.isnan(v) else v for s, v in zip(run.cohort.samples["sample_id"], values, strict=True)}
+    records = run.records[run.records["gene"] == gene]
+    values = records[
+        {"truth": "true_event", "call": "called_event", "true_copies": "truth", "called_copies": "call"}.get(what, what)
+    ]
+    return {s: None if np.isnan(v) else v for s, v in zip(records["sample_id"], values, strict=True)}
 
 
 def flow_of(run: evalkit.Run) -> dict[str, int]:

@@ -1,20 +1,18 @@
 """Run B against run A, on the samples that both call. Tiers, callers, seeds and thresholds all take this path."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.pairs import ERRORS, Pair, pairs
-from evalkit.analyses.records import Calls
+from evalkit.analyses.pairs import ERRORS, Pair, Side, pairs
 from evalkit.analyses.subgroups import group_codes
-from evalkit.analyses.tables import has_columns, joined, stacked
-from evalkit.inputs.gene_data import PRESENCE_ONLY
+from evalkit.analyses.tables import has_columns, stacked
+from evalkit.events import PRESENCE_ONLY
 from evalkit.metrics import PairedDifference
 from evalkit.metrics.arrays import mean
-from evalkit.wording import listing, number
+from evalkit.wording import joined, listing, number
 
 BETTER, WORSE, TRADE_OFF, IDENTICAL = "better", "worse", "trade-off", "identical"
 NO_DIFFERENCE, NOT_COMPARABLE, UNDEFINED = "no difference found", "not comparable", "undefined"
@@ -31,21 +29,21 @@ COMPARISON_COLUMNS = " ".join(
 )
 
 
-def compare_calls(seeds_a: Sequence[Calls], seeds_b: Sequence[Calls]) -> pd.DataFrame:
+def compare_calls(a: Side, b: Side) -> pd.DataFrame:
     """A row for each gene of either run. A difference is B minus A."""
-    return comparison(pairs(seeds_a, seeds_b), seeds_a[0], seeds_b[0])
+    return comparison(pairs(a, b), a, b)
 
 
 @has_columns(COMPARISON_COLUMNS)
-def comparison(lined_up: list[Pair], a: Calls, b: Calls) -> pd.DataFrame:
+def comparison(lined_up: list[Pair], a: Side, b: Side) -> pd.DataFrame:
     """The paired differences of two runs, B minus A, on the samples with truth that both call."""
     rows = pd.DataFrame([{"gene": pair.gene, **compare_pair(pair)} for pair in lined_up])
-    table = stacked([rows], [*a.gene_order, *b.gene_order]).assign(tier_a=a.name, tier_b=b.name)
+    table = stacked([rows], (pair.gene for pair in lined_up)).assign(tier_a=a.name, tier_b=b.name)
     return with_holm(table) if len(table) else table
 
 
-def comparison_by(lined_up: list[Pair], a: Calls, b: Calls, column: pd.Series) -> pd.DataFrame:
-    """`comparison` within each group of a column, which runs along A's rows."""
+def comparison_by(lined_up: list[Pair], a: Side, b: Side, column: pd.Series) -> pd.DataFrame:
+    """`comparison` within each group of a column, which runs along A's samples."""
     codes, groups = group_codes([column])
     parts = []
     for code, group in enumerate(groups.iloc[:, 0]):

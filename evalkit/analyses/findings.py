@@ -1,18 +1,20 @@
 """What a reader should know before trusting one run's numbers. A healthy run has no finding."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evalkit.analyses.scores import MIN_TYPED
-from evalkit.analyses.signal import percentiles, segment_summary
-from evalkit.analyses.subgroups import exclusion_text
+from evalkit.analyses.labels import exclusion_text
+from evalkit.analyses.signal import Raw, events_at_thresholds, percentiles
 from evalkit.analyses.tables import has_columns, included
+from evalkit.analyses.truth import SCORED
+from evalkit.events import direction
 from evalkit.finding import FINDING_COLUMNS, Finding, about_genes, as_table
-from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.gene_data import GeneData
+from evalkit.frames import About, GeneRow, by_gene
+from evalkit.metrics.arrays import enough_typed
 from evalkit.wording import counted, listing, number, percent
 
 HIGH_DELTA = 0.10
@@ -23,31 +25,43 @@ NORMAL_RATIO_TOLERANCE = 0.125
 LOW_CALLABILITY = 0.5
 MIN_COMPARED = 5
 MIN_STRONG_MISSES = 3
-# Each gene without its excluded samples, and its row of the headline.
-Scored = list[tuple[GeneData, Any]]
+# Each gene's row of `genes`, with its row of `metrics` beside it.
+Genes = list[Any]
+# Each gene's records, without the excluded ones.
+Records = dict[str, pd.DataFrame]
 
 
 @has_columns(*FINDING_COLUMNS)
-def run_findings(cohort: Cohort, headline: pd.DataFrame, clone_tests: pd.DataFrame) -> pd.DataFrame:
+def run_findings(
+    records: pd.DataFrame,
+    samples: pd.DataFrame,
+    genes: pd.DataFrame,
+    metrics: pd.DataFrame,
+    flagged: pd.DataFrame,
+    segments: pd.DataFrame,
+    raw: Raw,
+    about: About,
+) -> pd.DataFrame:
     """What to know before trusting the numbers, most serious first: `findings.tsv`."""
-    genes = [(included(cohort, data)[1], row) for data, row in zip(cohort.genes, headline.itertuples(), strict=True)]
-    scored = [(data, row) for data, row in genes if row.n_eval]
+    every = list(genes.join(metrics.drop(columns=["gene", "side", "mode"])).itertuples())
+    scored = [gene for gene in every if gene.n_eval]
+    records_of = {gene: included(rows) for gene, rows in by_gene(records).items()}
     return as_table(
         [
-            *_unscored(genes),
-            *_one_sided([(data, row) for data, row in scored if not data.presence_only]),
-            *cohort.findings,
-            *_clones(clone_tests),
-            *_no_truth(cohort),
-            *_gaps(cohort, scored),
-            *_signal([data for data, _ in genes]),
-            *_segments(cohort),
+            *_unscored(every),
+            *_one_sided([gene for gene in scored if not gene.presence_only], records_of),
+            *about.findings,
+            *_clones(flagged),
+            *_no_truth(samples),
+            *_gaps(samples, scored, records_of),
+            *_signal(every, records_of, raw),
+            *_segments(samples, segments.iloc[0]),
         ]
     )
 
 
-def _unscored(genes: Scored) -> Iterator[Finding]:
-    reasons = {data.name: row.note.removeprefix("not scored: ") for data, row in genes if row.n_eval == 0}
+def _unscored(genes: Genes) -> Iterator[Finding]:
+    reasons = {gene.gene: gene.note.removeprefix("not scored: ") for gene in genes if gene.n_eval == 0}
     if reasons:
         named = (
             f"{listing((gene for gene in reasons if reasons[gene] == reason), 12)} ({reason})"
@@ -59,9 +73,9 @@ def _unscored(genes: Scored) -> Iterator[Finding]:
         "serious",
         "presence_only",
         {
-            data.name: f"{counted(row.fp, 'called amplification')} unconfirmed"
-            for data, row in genes
-            if data.presence_only and row.n_eval
+            gene.gene: f"{counted(gene.fp, 'called amplification')} unconfirmed"
+            for gene in genes
+            if gene.presence_only and gene.n_eval
         },
         "This truth cannot evaluate {genes}: it records only presence, and hardly ever more than one copy, so it "
         "can neither confirm nor refute an amplification.",
@@ -70,28 +84,29 @@ def _unscored(genes: Scored) -> Iterator[Finding]:
     yield from about_genes(
         "note",
         "member_ignored",
-        {data.name: listing(data.ignored_members) for data, _ in genes if data.ignored_members and data.members},
+        {gene.gene: listing(gene.ignored_members) for gene in genes if gene.ignored_members and gene.members},
         "Some alleles have no call in any sample, as when CNVRock pools a family's depth into one allele's column: "
         "{genes}. Their carriers are counted by the family's other columns.",
     )
 
 
-def _one_sided(genes: Scored) -> Iterator[Finding]:
+def _one_sided(genes: Genes, records: Records) -> Iterator[Finding]:
     """Calls, or a truth, with next to nothing of one class."""
+    called = {gene.gene: set(records[gene.gene]["called_event"].unique()) for gene in genes}
     for by_cutoff in (False, True):
-        own = [(data, row) for data, row in genes if (data.gene.call_threshold is not None) == by_cutoff]
+        own = [gene for gene in genes if np.isfinite(gene.call_threshold) == by_cutoff]
         who = "The chosen cut-off" if by_cutoff else "The caller"
         check = "Try another cut-off." if by_cutoff else ""
         reference = "Check that the reference holds the gene, and that the read filter keeps its reads."
-        never = {d.name: f"{counted(r.fn, 'true event')} missed" for d, r in own if r.fn and not np.any(d.call == 1)}
+        never = {g.gene: f"{counted(g.fn, 'true event')} missed" for g in own if g.fn and 1 not in called[g.gene]}
         yield from about_genes("serious", "never_calls", never, f"{who} never calls {{genes}}.", check or reference)
         yield from about_genes(
             "serious",
             "rarely_calls",
             {
-                data.name: f"{row.fn:,} of {row.tp + row.fn:,}"
-                for data, row in own
-                if row.fnr >= NEARLY_ALL and row.fn >= MIN_EVENTS_MISSED and data.name not in never
+                gene.gene: f"{gene.fn:,} of {gene.tp + gene.fn:,}"
+                for gene in own
+                if gene.fnr >= NEARLY_ALL and gene.fn >= MIN_EVENTS_MISSED and gene.gene not in never
             },
             f"{who} misses nearly every true event of {{genes}}.",
             check or reference,
@@ -99,21 +114,21 @@ def _one_sided(genes: Scored) -> Iterator[Finding]:
         yield from about_genes(
             "serious",
             "always_calls",
-            {d.name: f"{counted(r.fp, 'true normal')} called" for d, r in own if r.fp and not np.any(d.call == 0)},
+            {g.gene: f"{counted(g.fp, 'true normal')} called" for g in own if g.fp and 0 not in called[g.gene]},
             f"{who} always calls {{genes}}.",
             check or "Check the gene's mode in the panel, or call it from its signal with call_threshold.",
         )
     yield from about_genes(
         "warning",
         "no_event",
-        {data.name: _none_of(row.n_eval, row.n_events) for data, row in genes if row.tp + row.fn == 0},
+        {gene.gene: _none_of(gene.n_eval, gene.n_events) for gene in genes if gene.tp + gene.fn == 0},
         "The evaluated samples have no true event for {genes}, so MCC and FNR are undefined.",
         "Add isolates that have the event, or check that the panel spells the gene as the truth does.",
     )
     yield from about_genes(
         "warning",
         "no_normal",
-        {data.name: _none_of(row.n_eval, row.n_truth - row.n_events) for data, row in genes if row.fp + row.tn == 0},
+        {gene.gene: _none_of(gene.n_eval, gene.n_truth - gene.n_events) for gene in genes if gene.fp + gene.tn == 0},
         "The evaluated samples have no true normal for {genes}, so MCC and FPR are undefined.",
         "Add isolates without the event.",
     )
@@ -123,8 +138,7 @@ def _none_of(n_eval: int, uncalled: int) -> str:
     return f"0 of {n_eval:,}" + (f", but {uncalled:,} among those without a call" if uncalled else "")
 
 
-def _clones(tests: pd.DataFrame) -> Iterator[Finding]:
-    flagged = tests[tests["flagged"]]
+def _clones(flagged: pd.DataFrame) -> Iterator[Finding]:
     if flagged.empty:
         return
     errors = {"miss": "missed", "false call": "falsely called"}
@@ -141,8 +155,8 @@ def _clones(tests: pd.DataFrame) -> Iterator[Finding]:
     yield Finding("warning", "flagged_st", genes, fact, "Inspect those isolates in discordant.tsv.")
 
 
-def _no_truth(cohort: Cohort) -> Iterator[Finding]:
-    samples, n = cohort.samples, len(cohort)
+def _no_truth(samples: pd.DataFrame) -> Iterator[Finding]:
+    n = len(samples)
     without, later = int((~samples["has_truth"]).sum()), int(samples["later_run"].sum())
     if not without:
         return
@@ -156,80 +170,73 @@ def _no_truth(cohort: Cohort) -> Iterator[Finding]:
     )
 
 
-def _gaps(cohort: Cohort, genes: Scored) -> Iterator[Finding]:
-    samples = cohort.samples
+def _gaps(samples: pd.DataFrame, genes: Genes, records: Records) -> Iterator[Finding]:
     without_any = 1 - samples["has_truth"].mean()
     yield from about_genes(
         "warning",
         "partial_truth",
-        {d.name: f"{r.n - r.n_truth:,} of {r.n:,}" for d, r in genes if r.gt_miss > without_any + HIGH_DELTA},
+        {g.gene: f"{g.n - g.n_truth:,} of {g.n:,}" for g in genes if g.gt_miss > without_any + HIGH_DELTA},
         "Many more samples lack truth for {genes} than for other genes.",
         "Check that its source covers the cohort.",
     )
     yield from about_genes(
         "warning",
         "high_delta",
-        {d.name: f"{r.n_no_call:,} of {r.n_truth:,}" for d, r in genes if r.delta > HIGH_DELTA},
+        {g.gene: f"{g.n_no_call:,} of {g.n_truth:,}" for g in genes if g.delta > HIGH_DELTA},
         "Many samples with truth have no call for {genes}, and the scores describe only the rest.",
         "Report the call rate beside them.",
     )
-    shares = {}
-    for data, _ in genes if cohort.has_st else ():
-        part, _ = included(cohort, cohort.gene(data.name))
-        shares[data.name] = part.samples["st"][~np.isnan(data.truth + data.call)].notna().mean()
+    typed = {g.gene: (records[g.gene]["outcome"].isin(SCORED) & records[g.gene]["st"].notna()).sum() for g in genes}
+    few = [gene for gene in genes if samples["st"].count() and not enough_typed(typed[gene.gene], gene.n_eval)]
     yield from about_genes(
         "warning",
         "few_typed",
-        {gene: percent(share) for gene, share in shares.items() if share < MIN_TYPED},
+        {gene.gene: percent(typed[gene.gene] / gene.n_eval) for gene in few},
         "Too few of the evaluated samples have an ST for {genes}, so there are no intervals for new lineages.",
         "Give the missing STs in the metadata.",
     )
     yield from about_genes(
         "note",
         "excluded",
-        {
-            d.name: f"{counted(r.n_excluded, 'sample')} of {exclusion_text(cohort, d.name)}"
-            for d, r in genes
-            if r.n_excluded
-        },
+        {g.gene: f"{counted(g.n_excluded, 'sample')} of {exclusion_text(g)}" for g in genes if g.n_excluded},
         "The study excludes samples from the scores of {genes}.",
     )
-    tables = samples.filter(like="in_")
+    tables = samples.filter(regex="^in_")
     if tables.shape[1] == 2 and (one_only := int((tables.sum(axis=1) == 1).sum())):
         fact = f"{counted(one_only, 'sample has', 'samples have')} chromosomal calls or plasmid calls, but not both."
         yield Finding("note", "one_table_only", "", fact, "Check that both callers finished.")
 
 
-def _overlap(data: GeneData) -> str:
-    normal, event = (percentiles(data.signal[data.call == label]) for label in (0, 1))
-    lower, upper = (event, normal) if data.gene.mode == "del" else (normal, event)
+def _overlap(gene: GeneRow, records: pd.DataFrame) -> str:
+    normal, event = (percentiles(records["signal"][records["called_event"] == label]) for label in (0, 1))
+    lower, upper = (event, normal) if gene.mode == "del" else (normal, event)
     if min(normal["n"], event["n"]) < MIN_COMPARED or lower["p90"] <= upper["p10"]:
         return ""
     return f"one's 90th percentile is {number(lower['p90'])} and the other's 10th {number(upper['p10'])}"
 
 
-def _strong_misses(data: GeneData) -> str:
+def _strong_misses(gene: GeneRow, records: pd.DataFrame, raw: Raw) -> str:
     """Strong means past the operating threshold, or where none is stated, like the hits and unlike the normals."""
-    missed = (data.truth == 1) & (data.call == 0)
-    if data.thresholds:
-        strong = data.depth_call == 1
+    missed, score = records["outcome"] == "FN", direction(gene) * records["signal"]
+    if gene.member_thresholds:
+        strong = events_at_thresholds(records, gene, raw) == 1
     else:
-        hits, normals = data.score[(data.truth == 1) & (data.call == 1)], data.score[data.truth == 0]
-        strong = (data.score >= percentiles(hits)["p10"]) & (data.score > percentiles(normals)["p90"])
+        hits, normals = score[records["outcome"] == "TP"], score[records["true_event"] == 0]
+        strong = (score >= percentiles(hits)["p10"]) & (score > percentiles(normals)["p90"])
     n = np.sum(missed & strong)
     return f"{n:,} of {missed.sum():,}" if n >= MIN_STRONG_MISSES else ""
 
 
-def _shifted_normal(data: GeneData) -> str:
-    if data.gene.side != "chromosomal" or data.gene.mode == "presence":
+def _shifted_normal(gene: GeneRow, records: pd.DataFrame) -> str:
+    if gene.side != "chromosomal" or gene.mode == "presence":
         return ""
-    single = percentiles(data.signal[data.called_copies == 1])
+    single = percentiles(records["signal"][records["call"] == 1])
     shifted = single["n"] >= MIN_COMPARED and abs(single["p50"] - 1) > NORMAL_RATIO_TOLERANCE
     return f"median {number(single['p50'])} in {single['n']:,} samples" if shifted else ""
 
 
-def _signal(genes: list[GeneData]) -> Iterator[Finding]:
-    checks = {
+def _signal(genes: Genes, records: Records, raw: Raw) -> Iterator[Finding]:
+    checks: dict[str, tuple[Callable[..., str], str, str]] = {
         "signals_overlap": (
             _overlap,
             "The signals of normal calls and of called events overlap for {genes}, so the signal alone does not "
@@ -237,7 +244,7 @@ def _signal(genes: list[GeneData]) -> Iterator[Finding]:
             "Review the threshold, and the calls near it.",
         ),
         "strong_misses": (
-            _strong_misses,
+            partial(_strong_misses, raw=raw),
             "Misses have a strong signal for {genes}: the depth is there, but the call is not.",
             "Review the caller's rule on those isolates.",
         ),
@@ -248,13 +255,14 @@ def _signal(genes: list[GeneData]) -> Iterator[Finding]:
         ),
     }
     for kind, (check, fact, advice) in checks.items():
-        details = {data.name: detail for data in genes if (detail := check(data))}
+        details = {
+            gene.gene: detail for gene in genes if gene.has_signal and (detail := check(gene, records[gene.gene]))
+        }
         yield from about_genes("warning", kind, details, fact, advice)
 
 
-def _segments(cohort: Cohort) -> Iterator[Finding]:
-    summary = segment_summary(cohort).iloc[0]
-    if summary["note"] and "callable" in cohort.samples:
+def _segments(samples: pd.DataFrame, summary: pd.Series) -> Iterator[Finding]:
+    if summary["note"] and "callable" in samples:
         fact = "The caller's segments cover none of these samples, so there are no segment diagnostics."
         yield Finding("warning", "segments_unmatched", "", fact, "Check the identifiers in the segments file.")
     if summary["callability"] < LOW_CALLABILITY:

@@ -8,10 +8,9 @@ import pandas as pd
 from evalkit import metrics
 from evalkit.analyses.comparisons import SIGNIFICANCE
 from evalkit.analyses.pairs import ERRORS, Pair
-from evalkit.analyses.records import OUTCOME_OF_STATE, states, text_at
 from evalkit.analyses.tables import Rows, has_columns, stacked
-from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.gene_data import PRESENCE_ONLY
+from evalkit.events import PRESENCE_ONLY
+from evalkit.frames import Frames, by_gene, outcomes, states
 
 
 @has_columns("gene error n fixed introduced p p_holm regressed gated new_errors note")
@@ -44,7 +43,7 @@ def _test(pair: Pair, error: str) -> dict:
     }
 
 
-def mostly_in(pair: Pair, error: str, a: Cohort, b: Cohort) -> str:
+def mostly_in(pair: Pair, error: str, a: Frames, b: Frames) -> str:
     """The ST, and the allele, that hold over half of the new errors; and how many of them are no-calls."""
     members, _, introduced = pair.changes(error)
     new_errors = members.keeping(introduced == 1)
@@ -53,11 +52,11 @@ def mostly_in(pair: Pair, error: str, a: Cohort, b: Cohort) -> str:
         return ""
     # A new miss is an allele that A called, and a new false call one that B calls.
     caller, rows = (a, new_errors.rows_a) if error == "misses" else (b, new_errors.rows_b)
-    data = caller.gene(new_errors.gene)
+    records = by_gene(caller.records)[new_errors.gene]
     places = {"in": a.samples["st"].iloc[new_errors.rows_a]}
-    for alleles in (data.called_alleles, data.truth_alleles):
-        if len(set(alleles(np.flatnonzero(data.call == 1))) - {""}) > 1:
-            places["with"] = pd.Series(alleles(rows), dtype="str").replace("", None)
+    for alleles in (records["called_alleles"], records["truth_alleles"]):
+        if len(set(alleles[records["called_event"] == 1].unique()) - {""}) > 1:
+            places["with"] = alleles.iloc[rows].astype("str").replace("", None)
     parts = []
     for word, names in places.items():
         commonest = names.value_counts().head(1)
@@ -68,7 +67,7 @@ def mostly_in(pair: Pair, error: str, a: Cohort, b: Cohort) -> str:
 
 
 @has_columns("sample_id gene outcome_a outcome_b st")
-def changed(lined_up: list[Pair], a: Cohort) -> Rows:
+def changed(lined_up: list[Pair], a: Frames) -> Rows:
     """Each sample and gene whose outcome differs between the runs."""
     parts = []
     for pair in lined_up:
@@ -77,8 +76,8 @@ def changed(lined_up: list[Pair], a: Cohort) -> Rows:
         parts.append(
             a.samples.iloc[pair.rows_a[differs]][["sample_id", "st"]].assign(
                 gene=pair.gene,
-                outcome_a=text_at(OUTCOME_OF_STATE, state_a[differs]),
-                outcome_b=text_at(OUTCOME_OF_STATE, state_b[differs]),
+                outcome_a=outcomes(state_a[differs]),
+                outcome_b=outcomes(state_b[differs]),
             )
         )
     return stacked(parts, (pair.gene for pair in lined_up))

@@ -1,44 +1,55 @@
 """How a run is named wherever its numbers show."""
 
-from evalkit.analyses.subgroups import excluded, exclusion_text
-from evalkit.inputs.cohort import Cohort
-from evalkit.wording import counted
+from evalkit.frames import Frames, GeneRow
+from evalkit.wording import counted, joined, listing
 
 SIMULATED = "Simulated data"
 
 
-def name_run(cohort: Cohort) -> str:
-    return f"{cohort.spec.role.capitalize()} {cohort.spec.tier}, cohort {cohort.spec.cohort} ({cohort.standing})"
+def exclusion_text(gene: GeneRow) -> str:
+    """Who is excluded for a gene, such as "species Klebsiella variicola"; "" if the study excludes no one."""
+    return " or ".join(f"{column} {listing(values, last='or')}" for column, values in gene.exclusions)
 
 
-def exclusions(cohort: Cohort) -> str:
+def exclusions(frames: Frames) -> str:
     """A sentence on the samples that the study excludes for some genes, or ""."""
-    left_out = {data.name: excluded(cohort, data.name).sum() for data in cohort.genes}
-    parts = [f"{gene}, {counted(n, 'sample')} of {exclusion_text(cohort, gene)}" for gene, n in left_out.items() if n]
+    parts = [
+        f"{gene.gene}, {counted(n, 'sample')} of {exclusion_text(gene)}"
+        for gene in frames.genes.itertuples()
+        if gene.exclusions and (n := frames.raw[gene.gene]["excluded"].sum())
+    ]
     return f"Excluded for {'; for '.join(parts)}." if parts else ""
 
 
-def describe(cohort: Cohort) -> str:
+def model_name(frames: Frames) -> str:
+    """The tier or caller, with whatever was varied."""
+    about = frames.about
+    return about.tier + (f" ({'; '.join(about.variations)})" if about.variations else "")
+
+
+def describe(frames: Frames) -> str:
     """The close of every caption: the tier, the cohort, whether it is held out, n, and who is excluded."""
-    parts = [f"{name_run(cohort)}, n = {len(cohort):,}.", exclusions(cohort)]
-    if cohort.variations:
-        parts.append(f"Exploratory: {'; '.join(cohort.variations)}.")
-    if cohort.simulated:
-        parts.append(f"{SIMULATED}.")
-    return " ".join(filter(None, parts))
+    about = frames.about
+    return joined(
+        f"{about.role.capitalize()} {about.tier}, cohort {about.cohort} ({about.standing}),",
+        f"n = {len(frames.samples):,}.",
+        exclusions(frames),
+        f"Exploratory: {'; '.join(about.variations)}." if about.variations else "",
+        f"{SIMULATED}." if about.simulated else "",
+    )
 
 
-def describe_tiers(cohorts: list[list[Cohort]]) -> str:
+def describe_tiers(cohorts: list[list[Frames]]) -> str:
     """The same for cohorts, each across its tiers."""
     parts = []
     for runs in cohorts:
-        least, most = min(map(len, runs)), max(map(len, runs))
-        n = f"{least:,}" if least == most else f"{least:,} to {most:,}"
-        tiers = [run for run in runs if run.spec.role == "tier"] or runs
-        standings = " or ".join(dict.fromkeys(run.standing for run in tiers))
-        parts.append(f"Cohort {runs[0].spec.cohort} ({standings}), n = {n}.")
-    rules = {data.name: exclusion_text(runs[0], data.name) for runs in cohorts for data in runs[0].genes}
+        sizes = [len(run.samples) for run in runs]
+        n = f"{min(sizes):,}" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
+        tiers = [run for run in runs if run.about.role == "tier"] or runs
+        standings = " or ".join(dict.fromkeys(run.about.standing for run in tiers))
+        parts.append(f"Cohort {runs[0].about.cohort} ({standings}), n = {n}.")
+    rules = {gene.gene: exclusion_text(gene) for runs in cohorts for gene in runs[0].genes.itertuples()}
     parts += [f"Excluded for {gene}: {rule}." for gene, rule in rules.items() if rule]
-    if any(run.simulated for runs in cohorts for run in runs):
+    if any(run.about.simulated for runs in cohorts for run in runs):
         parts.append(f"{SIMULATED}.")
     return " ".join(parts)

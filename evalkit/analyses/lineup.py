@@ -1,9 +1,7 @@
 """A study's tiers and other callers, and the pairs among them on each cohort."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,105 +9,71 @@ import pandas as pd
 from evalkit import metrics
 from evalkit.analyses import comparisons
 from evalkit.analyses.comparisons import COMPARISON_COLUMNS, NOT_COMPARABLE, SIGNIFICANCE
-from evalkit.analyses.pairs import ERRORS, Pair, pairs
-from evalkit.analyses.records import Calls, calls_of_cohort
-from evalkit.analyses.scores import score_calls
-from evalkit.analyses.tables import Rows, extreme, has_columns, joined, panel_of, stacked
-from evalkit.inputs.cohort import Cohort, load_cohort
-from evalkit.inputs.samples import is_among, read_list
-from evalkit.inputs.study_file import ALL, StudySpec
+from evalkit.analyses.pairs import ERRORS, Pair, Side, pairs
+from evalkit.analyses.scores import METRIC_COLUMNS
+from evalkit.analyses.tables import Rows, has_columns, stacked
+from evalkit.frames import Frames, by_gene
 from evalkit.metrics.arrays import ratio
-from evalkit.wording import listing, number, with_interval
+from evalkit.wording import joined, with_interval
 
 TRUTH = "truth"
 
 
-@dataclass(frozen=True)
-class Model:
-    """A tier or a caller on one cohort, with a `Cohort` for each seed. A caller has no size."""
+class Model(NamedTuple):
+    """A tier or a caller on one cohort, with the frames and the headline of each seed. A caller has no size."""
 
     name: str
     size: int | None
-    seeds: tuple[Cohort, ...]
+    seeds: tuple[Frames, ...]
+    headlines: tuple[pd.DataFrame, ...]
 
-    @cached_property
-    def calls(self) -> list[Calls]:
-        return [calls_of_cohort(seed) for seed in self.seeds]
-
-    @cached_property
+    @property
     def scores(self) -> dict[str, pd.DataFrame]:
         """For each gene, the headline with a row for each seed."""
-        return dict(list(pd.concat([score_calls(calls) for calls in self.calls]).groupby("gene", observed=True)))
+        return by_gene(pd.concat(self.headlines))
 
 
-@dataclass(eq=False)
-class Lineup:
+class Lineup(NamedTuple):
     """The tiers, smallest first, and the other callers that have calls for one cohort."""
 
     cohort: str
     tiers: list[Model]
     callers: list[Model]
     held_out: bool
-    _compared: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
 
     @property
     def shows_scaling(self) -> bool:
         """In-sample scores support no claim about training size."""
         return self.held_out and len(self.tiers) > 1
 
-    def compare(self, a: Model, b: Model) -> pd.DataFrame:
-        """`compare` for two of the models. Between two tiers, a change in more than size is called not comparable."""
-        if (a.name, b.name) not in self._compared:
-            table = comparisons.compare_calls(a.calls, b.calls).assign(cohort=self.cohort)
-            if b in self.tiers:
-                reasons = pd.Series([why_not_comparable(a, b, gene) for gene in table["gene"]], dtype="str")
-                unlike = (reasons != "") & (table["n"] > 0)
-                table.loc[unlike, ["verdict", "note"]] = pd.DataFrame({"verdict": NOT_COMPARABLE, "note": reasons})
-                table.loc[unlike, table.columns.str.endswith("_p")] = np.nan
-                table = comparisons.with_holm(table)
-            self._compared[a.name, b.name] = table
-        return self._compared[a.name, b.name]
-
-
-@lru_cache(maxsize=8)
-def lineup_of(cohort: str, models: tuple[Model, ...]) -> Lineup:
-    """Studies that read the same files get the same lineup, so that each pair is compared once."""
-    tiers, callers = [m for m in models if m.size is not None], [m for m in models if m.size is None]
-    return Lineup(cohort, tiers, callers, held_out=cohort != ALL)
-
-
-def training_sizes(spec: StudySpec, n_called: Callable[[str], int]) -> dict[str, int]:
-    """Each tier's size, smallest first: as stated, or of its training list, or else the samples that it called."""
-    sizes = {name: tier.size or _n_training(spec, name) or n_called(name) for name, tier in spec.file.tiers.items()}
-    return dict(sorted(sizes.items(), key=lambda item: item[1]))
-
-
-def _n_training(spec: StudySpec, tier: str) -> int | None:
-    path = spec.file.tiers[tier].training
-    # Runs that share a line of the list count once, and so does a repeated line.
-    return read_list(path).drop_duplicates("sample_id").index.nunique() if path else None
-
 
 @has_columns("tier size n_training n_not_in_next")
-def tiers(spec: StudySpec, sizes: dict[str, int]) -> Rows:
+def tiers(training_lists: pd.DataFrame) -> Rows:
     """The tiers, smallest first. `n_not_in_next` is 0 where the next training list holds all of this one."""
-    listed = [name for name in sizes if spec.file.tiers[name].training]
-    lists = {name: load_cohort(spec.run(name)).training_isolates() for name in listed}
-    strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(lists)}
-    return [
-        {"tier": name, "size": size, "n_training": float(_n_training(spec, name) or np.nan)}
-        | {"n_not_in_next": strays.get(name, np.nan)}
-        for name, size in sizes.items()
-    ]
+    return training_lists
+
+
+@has_columns("tier cohort size standing gene", METRIC_COLUMNS, "role")
+def every_metric(lineups: list[Lineup]) -> Rows:
+    """Every run's `metrics`, with its tier, cohort, training size and standing. Of seeds, the first is given."""
+    parts = []
+    for lineup in lineups:
+        for model in lineup.tiers + lineup.callers:
+            about = model.seeds[0].about
+            names = {"tier": model.name, "cohort": lineup.cohort, "standing": about.standing, "role": about.role}
+            parts.append(model.headlines[0].assign(size=model.size or np.nan, **names))
+    return stacked(parts, genes_of(lineups))
 
 
 def why_not_comparable(a: Model, b: Model, gene: str) -> str:
     """What changed between two tiers besides their training size, or ""."""
     members, labels = [], []
     for model in (a, b):
-        data = next((data for data in model.seeds[0].genes if data.name == gene), None)
-        members.append({member.casefold() for member in data.members} if data else set())
-        labels.append({label for label in (0, 1) if data and np.any(data.call[~np.isnan(data.truth)] == label)})
+        frames = model.seeds[0]
+        usable = frames.genes.loc[frames.genes["gene"] == gene, "members"]
+        members.append({member.casefold() for names in usable for member in names})
+        own = frames.records["gene"].eq(gene) & frames.records["true_event"].notna()
+        labels.append(set(frames.records["called_event"][own].dropna().unique()))
     if members[0] != members[1]:
         return "the family's usable members differ"
     constant = [model.name for model, called in zip((a, b), labels, strict=True) if len(called) == 1]
@@ -118,7 +82,7 @@ def why_not_comparable(a: Model, b: Model, gene: str) -> str:
 
 def genes_of(lineups: list[Lineup]) -> list[str]:
     models = (model for lineup in lineups for model in lineup.tiers + lineup.callers)
-    return [gene for model in models for gene in panel_of(model.seeds[0])]
+    return [gene for model in models for gene in model.seeds[0].genes["gene"]]
 
 
 def _with_callers(lineups: list[Lineup]) -> list[Lineup]:
@@ -127,19 +91,38 @@ def _with_callers(lineups: list[Lineup]) -> list[Lineup]:
     return [lineup for lineup in holdouts or lineups if lineup.tiers and lineup.callers]
 
 
+def _compared(lineup: Lineup, a: Model, b: Model) -> pd.DataFrame:
+    """`compare` for two of the models. Between two tiers, a change in more than size is called not comparable."""
+    table = comparisons.compare_calls(Side.of(a.seeds), Side.of(b.seeds)).assign(cohort=lineup.cohort)
+    if b.size is None:
+        return table
+    reasons = pd.Series([why_not_comparable(a, b, gene) for gene in table["gene"]], dtype="str")
+    unlike = (reasons != "") & (table["n"] > 0)
+    table.loc[unlike, ["verdict", "note"]] = pd.DataFrame({"verdict": NOT_COMPARABLE, "note": reasons})
+    table.loc[unlike, table.columns.str.endswith("_p")] = np.nan
+    return comparisons.with_holm(table)
+
+
+@has_columns("cohort", COMPARISON_COLUMNS, "kind size")
+def every_pair(lineups: list[Lineup]) -> Rows:
+    """Every pair that a table of the study needs. Those of the kind `to largest` serve the plateau alone."""
+    parts = []
+    for lineup in (lineup for lineup in lineups if lineup.shows_scaling):
+        tiers = lineup.tiers
+        steps = [*pairwise(tiers), *([(tiers[0], tiers[-1])] if len(tiers) > 2 else [])]
+        for kind, chosen in (("tier", steps), ("to largest", [(tier, tiers[-1]) for tier in tiers[1:-2]])):
+            parts += [_compared(lineup, a, b).assign(kind=kind, size=a.size) for a, b in chosen]
+    for lineup in _with_callers(lineups):
+        parts += [_compared(lineup, lineup.tiers[-1], caller).assign(kind="caller") for caller in lineup.callers]
+    return stacked(parts, genes_of(lineups))
+
+
 @has_columns("cohort", COMPARISON_COLUMNS, "kind regressed")
-def every_comparison(lineups: list[Lineup]) -> Rows:
+def every_comparison(pairs: pd.DataFrame) -> Rows:
     """Paired differences, B minus A: each tier against the next, the smallest against the largest, and each caller
     (B) against the largest tier (A). `regressed` marks a larger tier that is worse after Holm's adjustment.
     """
-    parts = []
-    for lineup in lineups:
-        tiers = lineup.tiers if lineup.shows_scaling else []
-        steps = [*pairwise(tiers), *([(tiers[0], tiers[-1])] if len(tiers) > 2 else [])]
-        parts += [lineup.compare(a, b).assign(kind="tier") for a, b in steps]
-    for lineup in _with_callers(lineups):
-        parts += [lineup.compare(lineup.tiers[-1], caller).assign(kind="caller") for caller in lineup.callers]
-    table = stacked(parts, genes_of(lineups))
+    table = pairs[pairs["kind"] != "to largest"]
     if table.empty:
         return table
     table["regressed"] = False
@@ -164,8 +147,8 @@ def tiers_sentence(table: pd.DataFrame) -> str:
         a, b = rows[["tier_a", "tier_b"]].iloc[-1]
         rows = rows[(rows["tier_a"] == a) & (rows["tier_b"] == b)]
         text = f"Tier {b} was compared with {a} on holdout {cohort}. {comparisons.pair_sentence(rows)}"
-        best = extreme(rows[rows["verdict"] == comparisons.BETTER], "mcc_diff", largest=True)
-        if best is not None and best.mcc_diff_low > 0:
+        largest = rows[rows["verdict"] == comparisons.BETTER].nlargest(1, "mcc_diff")
+        for best in largest[largest["mcc_diff_low"] > 0].itertuples():
             gain = with_interval(best.mcc_diff, best.mcc_diff_low, best.mcc_diff_high)
             text += f" The largest gain in MCC is {gain}, for {best.gene}."
         paragraphs.append(text)
@@ -189,11 +172,11 @@ def agreement(lineups: list[Lineup]) -> Rows:
     for lineup in _with_callers(lineups):
         models = [lineup.tiers[-1], *lineup.callers]
         for model in models:
-            for pair in pairs(model.calls[:1], model.calls[:1]):
+            for pair in pairs(Side.of(model.seeds[:1]), Side.of(model.seeds[:1])):
                 if not pair.presence_only:
                     rows.append(_agreement(lineup, pair, (TRUTH, model.name), pair.truth, pair.a[0]))
         for a, b in combinations(models, 2):
-            for pair in pairs(a.calls[:1], b.calls[:1]):
+            for pair in pairs(Side.of(a.seeds[:1]), Side.of(b.seeds[:1])):
                 rows.append(_agreement(lineup, pair, (a.name, b.name), pair.a[0], pair.b[0]))
     return stacked([pd.DataFrame(rows)], genes_of(lineups))
 
@@ -204,14 +187,3 @@ def _agreement(lineup: Lineup, pair: Pair, sources: tuple[str, str], a: np.ndarr
     chance = ratio((both + only_a) * (both + only_b) + (neither + only_a) * (neither + only_b), counts.n**2)
     names = {"cohort": lineup.cohort, "gene": pair.gene, "source_a": sources[0], "source_b": sources[1]}
     return names | {"n": counts.n, "agreement": counts.accuracy, "kappa": ratio(counts.accuracy - chance, 1 - chance)}
-
-
-def agreement_sentence(table: pd.DataFrame) -> str:
-    sentences = []
-    for cohort, own in table.dropna(subset="kappa").groupby("cohort", sort=False):
-        ranges = []
-        for (a, b), rows in own.groupby(["source_a", "source_b"], sort=False):
-            span = dict.fromkeys([number(rows["kappa"].min()), number(rows["kappa"].max())])
-            ranges.append(f"{' to '.join(span)} between {'the truth' if a == TRUTH else a} and {b}")
-        sentences.append(f"On cohort {cohort}, Cohen's kappa over the genes is {listing(ranges, 6)}.")
-    return joined(*sentences)

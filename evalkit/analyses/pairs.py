@@ -7,13 +7,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evalkit.analyses.records import Calls, GeneCalls
-from evalkit.analyses.scores import MIN_TYPED, clusters_of
+from evalkit.analyses.labels import model_name
+from evalkit.analyses.tables import included
 from evalkit.errors import InputError, examples
+from evalkit.frames import Frames, by_gene
 from evalkit.inputs.samples import is_among, positions
+from evalkit.metrics.arrays import cluster_codes, enough_typed
 
 # Each kind of error, with the truth class in which it occurs and the rate that measures it.
 ERRORS = {"misses": (1, "fnr"), "false_calls": (0, "fpr")}
+
+
+class Side(NamedTuple):
+    """One side of a comparison: its name, and the records of each of its seeds."""
+
+    name: str
+    seeds: Sequence[pd.DataFrame]
+
+    @classmethod
+    def of(cls, seeds: Sequence[Frames]) -> "Side":
+        return cls(model_name(seeds[0]), [frames.records for frames in seeds])
 
 
 class Pair(NamedTuple):
@@ -25,13 +38,19 @@ class Pair(NamedTuple):
     b: np.ndarray
     # Lineage codes, -1 being untyped.
     lineages: np.ndarray
-    # Each sample's row in the first seed of A and of B.
+    # Each sample's index in the records of the first seed of A and of B.
     rows_a: np.ndarray
     rows_b: np.ndarray
     presence_only: bool = False
     # Whether each run scores the gene at all, on these samples or on others.
     scored_a: bool = True
     scored_b: bool = True
+
+    @classmethod
+    def of_calls(cls, records: pd.DataFrame, a: np.ndarray, b: np.ndarray) -> "Pair":
+        """Two ways of calling one gene's records."""
+        rows, lineages = records.index.to_numpy(), pd.factorize(records["lineage"])[0]
+        return cls(records["gene"].iloc[0], records["true_event"].to_numpy(), a[None], b[None], lineages, rows, rows)
 
     def keeping(self, keep: np.ndarray) -> "Pair":
         arrays = ("truth", "a", "b", "lineages", "rows_a", "rows_b")
@@ -63,37 +82,44 @@ class Pair(NamedTuple):
     @property
     def clusters(self) -> np.ndarray | None:
         """The units of evidence; None where too few samples have an ST, so that each stands alone."""
-        enough_typed = np.sum(self.lineages >= 0) >= MIN_TYPED * len(self.lineages)
-        return clusters_of(self.lineages) if enough_typed else None
+        typed, n = self.lineages >= 0, len(self.lineages)
+        return cluster_codes(np.where(typed, self.lineages, np.nan), n) if enough_typed(typed.sum(), n) else None
 
 
-def require_shared_samples(a: Calls, b: Calls) -> None:
-    names_a, names_b = a.rows["sample_id"], b.rows["sample_id"]
+def _sample_names(records: pd.DataFrame) -> pd.Series:
+    return records["sample_id"].cat.categories.to_series()
+
+
+def require_shared_samples(a: Side, b: Side) -> None:
+    names_a, names_b = _sample_names(a.seeds[0]), _sample_names(b.seeds[0])
     if not is_among(names_a, names_b).any():
-        cause = f"no sample in common: one has {examples(names_a.unique())}, the other {examples(names_b.unique())}"
+        cause = f"no sample in common: one has {examples(names_a)}, the other {examples(names_b)}"
         raise InputError(f"{a.name} and {b.name}", cause)
 
 
-def pairs(seeds_a: Sequence[Calls], seeds_b: Sequence[Calls]) -> list[Pair]:
+def pairs(a: Side, b: Side) -> list[Pair]:
     """A pair for each gene of either run. The runs must agree on the truth, and a run's seeds on their genes."""
-    for seeds in (seeds_a, seeds_b):
-        _require_same_genes(seeds)
-    everyone = pd.concat([run.rows["sample_id"] for run in (seeds_a[0], seeds_b[0])]).drop_duplicates()
-    # Each sample is known by its place among everyone, since numbers join faster than names.
-    runs = [(run, positions(run.rows["sample_id"], everyone)) for run in (*seeds_a, *seeds_b)]
-    names = dict.fromkeys(gene.gene for run in (seeds_a[0], seeds_b[0]) for gene in run.genes)
-    return [_pair(name, runs, len(seeds_a), everyone) for name in names]
+    for side in (a, b):
+        _require_same_genes(side)
+    everyone = pd.concat([_sample_names(a.seeds[0]), _sample_names(b.seeds[0])]).drop_duplicates()
+    runs = []
+    for records in (*a.seeds, *b.seeds):
+        # Each sample is known by its place among everyone, since numbers join faster than names.
+        places = positions(_sample_names(records), everyone)[records["sample_id"].cat.codes]
+        runs.append(by_gene(records.assign(place=places)))
+    names = dict.fromkeys([*runs[0], *runs[len(a.seeds)]])
+    return [_pair(name, [run.get(name) for run in runs], a, b, everyone) for name in names]
 
 
-def _pair(name: str, runs: list[tuple[Calls, np.ndarray]], n_seeds_a: int, everyone: pd.Series) -> Pair:
-    genes = [next((gene for gene in run.genes if gene.gene == name), None) for run, _ in runs]
-    tables = [_with_truth(run, gene, places) for (run, places), gene in zip(runs, genes, strict=True)]
+def _pair(name: str, runs: list[pd.DataFrame | None], side_a: Side, side_b: Side, everyone: pd.Series) -> Pair:
+    n_seeds_a, present = len(side_a.seeds), [records for records in runs if records is not None]
+    tables = [_with_truth(records) for records in runs]
     shared = reduce(pd.Index.intersection, (table.index for table in tables))
     tables = [table.reindex(shared) for table in tables]
     a, b = tables[0], tables[n_seeds_a]
 
-    both = f"{runs[0][0].name} and {runs[n_seeds_a][0].name}"
-    if len(modes := {gene.mode for gene in genes if gene and gene.mode}) > 1:
+    both = f"{side_a.name} and {side_b.name}"
+    if len(modes := {records["mode"].iloc[0] for records in present} - {""}) > 1:
         raise InputError(both, f"{name} is scored as {' and as '.join(sorted(modes))}; use one panel")
     if len(disputed := shared[np.any([table["truth"] != a["truth"] for table in tables], axis=0)]):
         cause = f"the truth of {name} differs in {len(disputed):,} samples: {examples(everyone.iloc[disputed])}"
@@ -110,28 +136,30 @@ def _pair(name: str, runs: list[tuple[Calls, np.ndarray]], n_seeds_a: int, every
         better_typed["lineage"].to_numpy(),
         rows_a=a["row"].to_numpy(),
         rows_b=b["row"].to_numpy(),
-        presence_only=any(gene.presence_only for gene in genes if gene),
-        scored_a=_is_scored(genes[0]),
-        scored_b=_is_scored(genes[n_seeds_a]),
+        presence_only=any(records["presence_only"].any() for records in present),
+        scored_a=_is_scored(runs[0]),
+        scored_b=_is_scored(runs[n_seeds_a]),
     )
 
 
-def _with_truth(run: Calls, gene: GeneCalls | None, places: np.ndarray) -> pd.DataFrame:
+def _with_truth(records: pd.DataFrame | None) -> pd.DataFrame:
     """One run's samples that have truth for a gene, by their place among everyone."""
-    if gene is None:
+    if records is None:
         return pd.DataFrame(columns=["truth", "call", "lineage", "row"], dtype=int)
-    columns = {"truth": gene.truth, "call": gene.call, "lineage": run.lineages[gene.rows], "row": gene.rows}
-    table = pd.DataFrame(columns, index=places[gene.rows])
-    return table[table["truth"].notna() & ~gene.excluded & (table.index >= 0)]
+    records = included(records)
+    columns = {name: records[f"{label}_event"].to_numpy() for name, label in (("truth", "true"), ("call", "called"))}
+    columns |= {"lineage": pd.factorize(records["lineage"])[0], "row": records.index.to_numpy()}
+    table = pd.DataFrame(columns, index=records["place"].to_numpy())
+    return table[table["truth"].notna() & (table.index >= 0)]
 
 
-def _is_scored(gene: GeneCalls | None) -> bool:
-    return gene is not None and not np.isnan(gene.truth + gene.call).all()
+def _is_scored(records: pd.DataFrame | None) -> bool:
+    return records is not None and bool((records["true_event"] + records["called_event"]).notna().any())
 
 
-def _require_same_genes(seeds: Sequence[Calls]) -> None:
-    called = [{gene.gene for gene in seed.genes if not np.isnan(gene.call).all()} for seed in seeds]
+def _require_same_genes(side: Side) -> None:
+    called = [set(records["gene"][records["called_event"].notna()].unique()) for records in side.seeds]
     for number, genes in enumerate(called, start=1):
         if genes != called[0]:
             cause = f"seeds 1 and {number} call different genes: only one calls {examples(sorted(genes ^ called[0]))}"
-            raise InputError(seeds[0].name, cause)
+            raise InputError(side.name, cause)

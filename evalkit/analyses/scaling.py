@@ -7,13 +7,13 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses import comparisons
-from evalkit.analyses.comparisons import NOT_COMPARABLE, SIGNIFICANCE, difference_columns
+from evalkit.analyses.comparisons import NOT_COMPARABLE, difference_columns
 from evalkit.analyses.groups import untyped_training_note, why_training_lineages_unknown
 from evalkit.analyses.lineup import Lineup, Model, genes_of, why_not_comparable
-from evalkit.analyses.pairs import Pair, pairs
-from evalkit.analyses.tables import Rows, extreme, has_columns, joined, stacked
+from evalkit.analyses.pairs import Pair, Side, pairs
+from evalkit.analyses.tables import Rows, has_columns, stacked
 from evalkit.metrics import PairedDifference
-from evalkit.wording import counted, listing, number, with_interval
+from evalkit.wording import joined, listing, number
 
 CURVES = ("mcc", "fnr", "fpr", "ppv")
 SCORE_NAMES = {"mcc": "MCC", "fnr": "FNR", "fpr": "FPR", "call_rate": "call rate"}
@@ -35,7 +35,12 @@ def curves(lineups: list[Lineup]) -> Rows:
     rows = []
     for lineup in lineups:
         for previous, tier in zip([None, *lineup.tiers], lineup.tiers, strict=False):
-            about = {"cohort": lineup.cohort, "tier": tier.name, "size": tier.size, "standing": tier.seeds[0].standing}
+            about = {
+                "cohort": lineup.cohort,
+                "tier": tier.name,
+                "size": tier.size,
+                "standing": tier.seeds[0].about.standing,
+            }
             for gene, scores in tier.scores.items():
                 row = about | {"gene": gene, "n_seeds": len(scores), "note": scores["note"].iloc[0]}
                 row["call_rate"] = scores["call_rate"].mean()
@@ -71,31 +76,16 @@ def seeds(lineups: list[Lineup]) -> Rows:
     return stacked([pd.DataFrame(rows)], genes_of(lineups))
 
 
-def seeds_sentence(table: pd.DataFrame) -> str:
-    seeded = table[table["n_seeds"] > 1]
-    if seeded.empty:
-        return "Each model was trained once, so the variation between seeds is unmeasured."
-    widest = extreme(seeded, "mcc_sd", largest=True)
-    counts = " to ".join(dict.fromkeys([f"{seeded['n_seeds'].min()}", f"{seeded['n_seeds'].max()}"]))
-    return joined(
-        f"The scores of {listing(seeded['tier'].unique())} on cohort {listing(seeded['cohort'].unique())} are means "
-        f"over {counts} seeds, and the intervals include the variation between seeds.",
-        ""
-        if widest is None
-        else f"The largest standard deviation of MCC is {number(widest.mcc_sd)} ({widest.gene} at {widest.tier}).",
-    )
-
-
 @has_columns(
     "cohort gene tier size mcc_a mcc_b mcc_diff mcc_diff_low mcc_diff_high",
     "call_rate_a call_rate_b margin verdict note",
 )
-def gain_to_come(lineups: list[Lineup], margin: float) -> Rows:
+def gain_to_come(lineups: list[Lineup], pairs: pd.DataFrame, margin: float) -> Rows:
     """On each holdout, the MCC of the largest tier (B) minus that of each smaller one (A)."""
     parts = []
     for lineup in (lineup for lineup in lineups if lineup.shows_scaling):
-        *smaller, largest = lineup.tiers
-        parts += [lineup.compare(tier, largest).assign(tier=tier.name, size=tier.size) for tier in smaller]
+        to_largest = pairs[(pairs["cohort"] == lineup.cohort) & (pairs["tier_b"] == lineup.tiers[-1].name)]
+        parts += [to_largest[to_largest["tier_a"] == tier.name].assign(tier=tier.name) for tier in lineup.tiers[:-1]]
     return stacked(parts, genes_of(lineups)).assign(margin=margin)
 
 
@@ -103,17 +93,19 @@ def gain_to_come(lineups: list[Lineup], margin: float) -> Rows:
     "cohort gene verdict plateau_tier next_doubling_at_most any_step_worse margin smallest_tier largest_tier",
     "mcc_smallest mcc_largest call_rate_smallest call_rate_largest last_step_gains worse_step note",
 )
-def plateau(lineups: list[Lineup], margin: float, compared: pd.DataFrame) -> Rows:
+def plateau(lineups: list[Lineup], margin: float, comparisons: pd.DataFrame, gain_to_come: pd.DataFrame) -> Rows:
     """For each holdout and gene: `plateau`, `still improving` or `unresolved`, against the study's margin."""
     rows = []
     for lineup in (lineup for lineup in lineups if lineup.shows_scaling):
-        steps = compared[(compared["cohort"] == lineup.cohort) & (compared["kind"] == "tier")]
-        for gene, gains in gain_to_come([lineup], margin).groupby("gene", observed=True):
+        steps = comparisons[(comparisons["cohort"] == lineup.cohort) & (comparisons["kind"] == "tier")]
+        ends = {"smallest": lineup.tiers[0], "largest": lineup.tiers[-1]}
+        scores = {end: tier.scores for end, tier in ends.items()}
+        for gene, gains in gain_to_come[gain_to_come["cohort"] == lineup.cohort].groupby("gene", observed=True):
             row = {"cohort": lineup.cohort, "gene": gene, "margin": margin}
-            for end, tier in (("smallest", lineup.tiers[0]), ("largest", lineup.tiers[-1])):
+            for end, tier in ends.items():
                 row[f"{end}_tier"] = tier.name
                 for score in ("mcc", "call_rate"):
-                    row[f"{score}_{end}"] = tier.scores[gene][score].mean() if gene in tier.scores else np.nan
+                    row[f"{score}_{end}"] = scores[end][gene][score].mean() if gene in scores[end] else np.nan
             own = steps[steps["gene"] == gene]
             row["worse_step"] = _worse_step(own, margin)
             testable = own["mcc_diff_p"].notna().any()
@@ -204,7 +196,7 @@ def _plateau_sentence(cohort: str, table: pd.DataFrame) -> str:
 
     ends = table.rename(columns={"call_rate_smallest": "call_rate_a", "call_rate_largest": "call_rate_b"})
     sentences.append(comparisons.call_rate_sentence(ends, f"From {smallest} to {largest}", least=margin))
-    if (most := extreme(steady, "next_doubling_at_most", largest=True)) is not None:
+    for most in steady.dropna(subset="next_doubling_at_most").nlargest(1, "next_doubling_at_most").itertuples():
         every = steady["next_doubling_at_most"].count() == len(table)
         sentences.append(
             f"If returns diminish, doubling {largest} adds at most {number(most.next_doubling_at_most)} ({most.gene}) "
@@ -226,17 +218,16 @@ def long_tail(lineups: list[Lineup]) -> Rows:
     rows = []
     for lineup in (lineup for lineup in lineups if lineup.shows_scaling):
         smallest, largest = lineup.tiers[0], lineup.tiers[-1]
-        for pair in pairs(smallest.calls, largest.calls):
-            reason = why_training_lineages_unknown(smallest.seeds[0]) or why_not_comparable(
-                smallest, largest, pair.gene
-            )
+        unknown = why_training_lineages_unknown(smallest.seeds[0].samples, smallest.seeds[0].about)
+        for pair in pairs(Side.of(smallest.seeds), Side.of(largest.seeds)):
+            reason = unknown or why_not_comparable(smallest, largest, pair.gene)
             found = [{"note": reason}] if reason else _gains_by_lineage(pair.called_by_both(), smallest)
             rows += [{"cohort": lineup.cohort, "gene": pair.gene, **row} for row in found]
     return stacked([pd.DataFrame(rows)], genes_of(lineups))
 
 
 def _gains_by_lineage(pair: Pair, smallest: Model) -> list[dict[str, Any]]:
-    trained_on = np.asarray(smallest.seeds[0].lineage_in_training)[pair.rows_a]
+    trained_on = smallest.seeds[0].samples["n_in_training"].to_numpy()[pair.rows_a]
     groups = {
         name: pair.keeping((trained_on >= least) & (trained_on <= most))
         for name, (least, most) in LINEAGE_GROUPS.items()
@@ -249,28 +240,5 @@ def _gains_by_lineage(pair: Pair, smallest: Model) -> list[dict[str, Any]]:
         for score, gap in (("mcc", "vs_common"), ("fnr", "fnr_vs_common")) if name != "common" else ():
             row |= difference_columns(gap, metrics.difference_of_gains(gains["common"][score], gains[name][score]))
         undefined = "a group without both truth classes has no MCC" if np.isnan(row["mcc_diff"]) else ""
-        rows.append(row | {"note": undefined or untyped_training_note(smallest.seeds[0])})
+        rows.append(row | {"note": undefined or untyped_training_note(smallest.seeds[0].about)})
     return rows
-
-
-def long_tail_sentence(table: pd.DataFrame) -> str:
-    tested = table.dropna(subset="vs_common_p")
-    if tested.empty:
-        return ""
-    differing = tested[metrics.holm(tested["vs_common_p"]) <= SIGNIFICANCE]
-    tests = f"{counted(len(tested), 'comparison')} on holdout {listing(tested['cohort'].unique())}"
-    if differing.empty:
-        return (
-            f"In {tests}, the gain in MCC on unseen or rare lineages was not found to differ from that on common ones. "
-            "That does not show the gains to be equal."
-        )
-    named = (
-        f"{with_interval(row.vs_common, row.vs_common_low, row.vs_common_high)} for {row.gene} on {row.group} lineages"
-        + (f" of {row.cohort}" if tested["cohort"].nunique() > 1 else "")
-        for row in differing.itertuples()
-    )
-    return (
-        f"The gain in MCC differs from that on common lineages by {listing(named, 4)}; a positive difference is a "
-        f"larger gain. Of {tests}, {len(differing)} {'differs' if len(differing) == 1 else 'differ'} after Holm's "
-        "adjustment."
-    )

@@ -1,4 +1,4 @@
-"""How good the calls are: the one path from labels to scores, for the whole cohort or for any groups."""
+"""How good the calls are: the one path from records to scores, for the whole cohort or for any groups."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,24 +7,14 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.records import (
-    RUN_COLUMNS,
-    Calls,
-    GeneCalls,
-    calls_of_cohort,
-    calls_of_records,
-    require_each_sample_once,
-    text_at,
-)
-from evalkit.analyses.subgroups import as_groups, group_codes
-from evalkit.analyses.tables import extreme, has_columns, joined, range_sentence
-from evalkit.errors import InputError, quoted, suggestion
-from evalkit.inputs.cells import find_column
-from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.gene_data import PRESENCE_ONLY
+from evalkit.analyses.records import checked_records, require_each_sample_once, seed_of
+from evalkit.analyses.subgroups import group_codes, groups_of_records
+from evalkit.analyses.tables import has_columns, included
+from evalkit.events import PRESENCE_ONLY
+from evalkit.frames import RUN_COLUMNS, by_gene
 from evalkit.metrics import Counts
-from evalkit.metrics.arrays import ratio
-from evalkit.wording import counted, listing, number, percent
+from evalkit.metrics.arrays import cluster_codes, enough_typed, ratio
+from evalkit.wording import counted, joined, listing, number, percent
 
 SCORES = ("mcc", "fnr", "fpr", "ppv")
 COUNT_COLUMNS = "tp fp fn tn n_eval mcc fnr fpr ppv"
@@ -34,8 +24,6 @@ METRIC_COLUMNS = (
     f"side mode n {COUNT_COLUMNS} call_rate gt_miss pred_miss delta {LIMIT_COLUMNS} {LINEAGE_LIMIT_COLUMNS} "
     "n_truth n_events n_no_call fnr_no_call_as_miss call_rate_event call_rate_normal n_excluded note"
 )
-# With fewer typed samples than this, the untyped ones would pass for many independent lineages.
-MIN_TYPED = 0.8
 
 
 def score(records: pd.DataFrame, by: str | Sequence[str] | None = None, *, seed: int | None = None) -> pd.DataFrame:
@@ -46,11 +34,12 @@ def score(records: pd.DataFrame, by: str | Sequence[str] | None = None, *, seed:
     records : DataFrame
         `run.records` or `study.records`, which may be filtered or edited. An edit to the events (`true_event`,
         `called_event`), to the copies (`truth`, `call`) or to `outcome` is scored. A study's runs are kept apart.
+        If a column that the scores depend on is missing, the error names it.
     by : str or list of str, optional
         Columns to group by, in any case. A numeric one with more than 12 values is cut into quartiles, and the
         samples without a value form a group of their own.
     seed : int, optional
-        Seeds the intervals of MCC. By default it is the study's.
+        Seeds the random draws behind the intervals of MCC. By default it is the records' `seed_as_run`, or else 0.
 
     Returns
     -------
@@ -65,50 +54,28 @@ def score(records: pd.DataFrame, by: str | Sequence[str] | None = None, *, seed:
     >>> list(by_country.columns[:2])
     ['gene', 'country']
     """
-    if not isinstance(records, pd.DataFrame):
-        raise InputError("score", f"expected a table such as run.records, not a {type(records).__name__}")
-    if not isinstance(by, str | list | tuple | None):
-        raise InputError("score", "`by` takes the names of columns; add your grouping to the records first")
-    calls = calls_of_records(records)
-    table, names = calls.rows, [by] if isinstance(by, str) else list(by or ())
-    columns = []
-    for name in names:
-        if (column := find_column(name, table.columns)) is None:
-            raise InputError(calls.name, f"no column {quoted(name)}; {suggestion(name, map(str, table.columns))}")
-        columns.append(column)
-    if set(RUN_COLUMNS) <= set(table.columns):
-        columns = [*RUN_COLUMNS, *columns]
-    # Quartiles are those of the samples, unless the column varies by gene, as the signal does.
-    groups = [
-        as_groups(table[column], _each_value_once(table, column))
-        for column in dict.fromkeys(columns)
-        if column != "gene"
-    ]
-    codes = group_codes(groups)[0] if groups else np.zeros(len(table), dtype=np.intp)
-    require_each_sample_once(calls, codes, "name the column that tells its rows apart in `by`")
-    return score_calls(calls if seed is None else calls._replace(seed=seed), groups)
+    records = checked_records(records)
+    runs = list(RUN_COLUMNS) if set(RUN_COLUMNS) <= set(records.columns) else []
+    groups = {column.name: column for column in [*groups_of_records(records, runs), *groups_of_records(records, by)]}
+    groups.pop("gene", None)
+    codes = group_codes(list(groups.values()))[0] if groups else 0
+    require_each_sample_once(records, codes, "the records", "name the column that tells its rows apart in `by`")
+    return scores_of(records if seed is None else records.assign(seed_as_run=seed), list(groups.values()))
 
 
-def _each_value_once(table: pd.DataFrame, column: str) -> np.ndarray | slice:
-    if "sample_id" not in table or not pd.api.types.is_numeric_dtype(table[column]):
-        return slice(None)
-    return np.flatnonzero(~table.duplicated(["sample_id", column]))
-
-
-def score_calls(calls: Calls, by: Sequence[pd.Series] = (), *, intervals_from: float = 0) -> pd.DataFrame:
-    """A row for each gene and group. `by` runs along `calls.rows`; groups under `intervals_from` get no limits."""
-    codes, names = group_codes(list(by)) if by else (np.zeros(len(calls.rows), dtype=np.intp), pd.DataFrame(index=[0]))
+def scores_of(records: pd.DataFrame, by: Sequence[pd.Series] = (), *, intervals_from: float = 0) -> pd.DataFrame:
+    """A row for each gene and group. `by` runs along the records; groups under `intervals_from` get no limits."""
+    codes, names = group_codes(list(by)) if by else (0, pd.DataFrame(index=[0]))
     # `side` and `mode` mean the same in the records as in the scores. Any other name is the user's own.
     taken = set(METRIC_COLUMNS.split()) - {"side", "mode"}
     names = names.rename(columns=lambda name: f"{name}_metadata" if name in taken else name)
-    parts = [_score_gene(gene, codes[gene.rows], len(names), calls, intervals_from) for gene in calls.genes]
+    rows_of = by_gene(records.assign(group=codes))
+    parts = [_score_gene(rows, len(names), seed_of(records), intervals_from) for rows in rows_of.values()]
     gene_of_row = np.repeat(np.arange(len(parts)), len(names))
-    columns = {
-        "gene": pd.Categorical([gene.gene for gene in calls.genes], calls.gene_order).take(gene_of_row),
-        **{name: values.array.take(np.tile(names.index, len(parts))) for name, values in names.items()},
-        "side": text_at((gene.side for gene in calls.genes), gene_of_row),
-        "mode": text_at((gene.mode for gene in calls.genes), gene_of_row),
-    }
+    columns = {"gene": pd.Categorical.from_codes(gene_of_row, list(rows_of))}
+    columns |= {name: values.array.take(np.tile(names.index, len(parts))) for name, values in names.items()}
+    for name in ("side", "mode"):
+        columns[name] = pd.array([rows[name].iloc[0] for rows in rows_of.values()], dtype="str").take(gene_of_row)
     undefined = np.full(len(names), np.nan)
     for name in METRIC_COLUMNS.split():
         if name not in columns:
@@ -117,15 +84,19 @@ def score_calls(calls: Calls, by: Sequence[pd.Series] = (), *, intervals_from: f
     return table[table["n"] + table["n_excluded"] > 0].reset_index(drop=True) if by else table
 
 
-def _score_gene(gene: GeneCalls, groups: np.ndarray, n_groups: int, calls: Calls, least: float) -> dict[str, Any]:
+def _score_gene(records: pd.DataFrame, n_groups: int, seed: int, least: float) -> dict[str, Any]:
     """One gene's columns, as arrays with an entry for each group. A column that is undefined throughout is left out."""
-    columns = _counts_and_scores(gene, groups, n_groups)
+    kept, presence_only = included(records), records["presence_only"].any()
+    reason = records["not_scored"].iloc[0]
+    is_scored = (records["true_event"] + records["called_event"]).notna().any()
+    columns = _counts_and_scores(kept, n_groups)
+    columns["n_excluded"] = np.bincount(records["group"], minlength=n_groups) - columns["n"]
     if np.any(columns["n_eval"] >= least):
-        columns |= _limits(gene, groups, calls, columns, least)
-    columns["note"] = _why_undefined(gene, columns)
-    if gene.unavailable:
+        columns |= _limits(kept, columns, seed, least)
+    columns["note"] = _why_undefined(columns, "" if is_scored or pd.isna(reason) else reason, presence_only)
+    if records["called_event"].isna().all():
         del columns["fnr_no_call_as_miss"]
-    if gene.presence_only:
+    if presence_only:
         return {name: values for name, values in columns.items() if not name.startswith(SCORES)}
     return columns
 
@@ -134,19 +105,21 @@ def count_columns(counts: Counts) -> dict[str, Any]:
     return {**vars(counts), "n_eval": counts.n, **{score: getattr(counts, score) for score in SCORES}}
 
 
-def _counts_and_scores(gene: GeneCalls, groups: np.ndarray, n_groups: int) -> dict[str, Any]:
-    def samples(chosen: np.ndarray) -> np.ndarray:
-        return np.bincount(groups[chosen & ~gene.excluded], minlength=n_groups)
+def _counts_and_scores(records: pd.DataFrame, n_groups: int) -> dict[str, Any]:
+    truth, call, groups = (records[name].to_numpy() for name in ("true_event", "called_event", "group"))
 
-    counts = metrics.count_by(gene.truth, gene.call, np.where(gene.excluded, -1, groups), n_groups=n_groups)
-    n_events, n_normals, n_no_truth = samples(gene.truth == 1), samples(gene.truth == 0), samples(np.isnan(gene.truth))
+    def samples(chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(groups[chosen], minlength=n_groups)
+
+    counts = metrics.count_by(truth, call, groups, n_groups=n_groups)
+    n_events, n_normals, n_no_truth = samples(truth == 1), samples(truth == 0), samples(np.isnan(truth))
     n_truth = n_events + n_normals
     n, n_no_call = n_truth + n_no_truth, n_truth - counts.n
     return count_columns(counts) | {
         "n": n,
         "call_rate": ratio(counts.n, n_truth),
         "gt_miss": ratio(n_no_truth, n),
-        "pred_miss": ratio(samples(np.isnan(gene.call)), n),
+        "pred_miss": ratio(samples(np.isnan(call)), n),
         "delta": ratio(n_no_call, n),
         "n_truth": n_truth,
         "n_events": n_events,
@@ -154,22 +127,22 @@ def _counts_and_scores(gene: GeneCalls, groups: np.ndarray, n_groups: int) -> di
         "fnr_no_call_as_miss": ratio(n_events - counts.tp, n_events),
         "call_rate_event": ratio(counts.tp + counts.fn, n_events),
         "call_rate_normal": ratio(counts.fp + counts.tn, n_normals),
-        "n_excluded": np.bincount(groups[gene.excluded], minlength=n_groups),
     }
 
 
-def _limits(gene: GeneCalls, groups: np.ndarray, calls: Calls, columns: dict, least: float) -> dict[str, np.ndarray]:
+def _limits(records: pd.DataFrame, columns: dict, seed: int, least: float) -> dict[str, np.ndarray]:
+    truth, call, groups = (records[name].to_numpy() for name in ("true_event", "called_event", "group"))
     large = columns["n_eval"] >= least
     counts = Counts(*(np.where(large, columns[cell], 0) for cell in ("tp", "fp", "fn", "tn")))
-    kinds = {"": metrics.intervals(counts, seed=calls.seed)}
+    kinds = {"": metrics.intervals(counts, seed=seed)}
 
-    evaluated = ~np.isnan(gene.truth + gene.call) & ~gene.excluded
-    lineages = calls.lineages[gene.rows]
-    n_typed = np.bincount(groups[evaluated & (lineages >= 0)], minlength=len(large))
-    usable = evaluated & (large & (n_typed >= MIN_TYPED * columns["n_eval"]))[groups]
+    evaluated = ~np.isnan(truth + call)
+    n_typed = np.bincount(groups[evaluated & records["lineage"].notna()], minlength=len(large))
+    usable = evaluated & (large & enough_typed(n_typed, columns["n_eval"]))[groups]
     if usable.any():
-        labels = (gene.truth[usable], gene.call[usable], clusters_of(lineages[usable]), groups[usable])
-        kinds["_st"] = metrics.lineage_intervals_by(*labels, n_groups=len(large), seed=calls.seed)
+        clusters = cluster_codes(records["lineage"].array[usable], usable.sum())
+        labels = (truth[usable], call[usable], clusters, groups[usable])
+        kinds["_st"] = metrics.lineage_intervals_by(*labels, n_groups=len(large), seed=seed)
 
     limits: dict[str, np.ndarray] = {}
     for kind, by_score in kinds.items():
@@ -178,18 +151,13 @@ def _limits(gene: GeneCalls, groups: np.ndarray, calls: Calls, columns: dict, le
     return limits
 
 
-def clusters_of(lineages: np.ndarray) -> np.ndarray:
-    """Lineage codes in which an untyped sample is a lineage of its own."""
-    return np.where(lineages >= 0, lineages, lineages.max(initial=0) + 1 + np.arange(len(lineages)))
-
-
-def _why_undefined(gene: GeneCalls, columns: dict[str, Any]) -> np.ndarray:
+def _why_undefined(columns: dict[str, Any], not_scored: str, presence_only: bool) -> np.ndarray:
     tp, fp, fn, tn = (columns[cell] for cell in ("tp", "fp", "fn", "tn"))
     reasons = {
-        f"not scored: {gene.unavailable}": bool(gene.unavailable),
+        f"not scored: {not_scored}": bool(not_scored),
         "not scored: every sample is excluded": (columns["n"] == 0) & (columns["n_excluded"] > 0),
         "not scored: no sample has both truth and a call": columns["n_eval"] == 0,
-        PRESENCE_ONLY: gene.presence_only,
+        PRESENCE_ONLY: presence_only,
         "no true event among the evaluated samples": tp + fn == 0,
         "no true normal among the evaluated samples": fp + tn == 0,
         "no event is called": tp + fp == 0,
@@ -199,45 +167,35 @@ def _why_undefined(gene: GeneCalls, columns: dict[str, Any]) -> np.ndarray:
 
 
 @has_columns("gene", METRIC_COLUMNS)
-def headline(cohort: Cohort) -> pd.DataFrame:
+def headline(records: pd.DataFrame) -> pd.DataFrame:
     """Each gene's counts, scores, intervals and missingness: `metrics.tsv`."""
-    return score_calls(calls_of_cohort(cohort))
-
-
-def headline_sentence(table: pd.DataFrame) -> str:
-    worst = extreme(table.sort_values("fn", ascending=False, kind="stable"), "fnr", largest=True)
-    misses = ""
-    if worst is not None and worst.fn:
-        lead = "At worst, for" if table["fnr"].count() > 1 else "For"
-        events = counted(worst.tp + worst.fn, "evaluated event")
-        misses = f"{lead} {worst.gene}, the calls miss {worst.fn:,} of {events} ({percent(worst.fnr)})."
-    elif worst is not None:
-        misses = "No true event is missed among the samples that were called."
-    undefined = table.loc[table["mcc"].isna(), "gene"]
-    return joined(
-        range_sentence(table, "mcc", "MCC"),
-        misses,
-        f"MCC is undefined for {listing(undefined)}." if len(undefined) else "",
-    )
+    return scores_of(records)
 
 
 @has_columns(
     "gene n n_truth n_eval n_no_call gt_miss pred_miss delta call_rate fnr fnr_no_call_as_miss",
     "call_rate_event call_rate_normal note",
 )
-def missingness(table: pd.DataFrame) -> pd.DataFrame:
+def missingness(metrics: pd.DataFrame) -> pd.DataFrame:
     """The columns of `metrics` that concern missing truth and missing calls."""
-    return table
+    return metrics
 
 
-def missingness_sentence(table: pd.DataFrame) -> str:
-    worst = extreme(table[table["n_eval"] > 0], "delta", largest=True)
-    if worst is None:
-        return ""
-    if not worst.n_no_call:
-        return "Every sample with truth has a call, so the model adds no missingness."
-    lead = "At worst, for" if len(table) > 1 else "For"
-    text = f"{lead} {worst.gene}, {worst.n_no_call:,} of {worst.n_truth:,} samples with truth have no call."
-    if worst.fnr_no_call_as_miss > worst.fnr:
-        text += f" With no-calls as misses, its FNR is {number(worst.fnr_no_call_as_miss)}, not {number(worst.fnr)}."
-    return text
+def headline_sentence(table: pd.DataFrame) -> str:
+    """The range of MCC over the genes, the worst rate of misses, and the genes that have no MCC."""
+    sentences = []
+    if len(scored := table.dropna(subset="mcc")):
+        low, high = scored.loc[scored["mcc"].idxmin()], scored.loc[scored["mcc"].idxmax()]
+        least, most = number(low["mcc"]), number(high["mcc"])
+        if least == most:
+            sentences.append(f"MCC is {least} for {listing(scored['gene'])}.")
+        else:
+            sentences.append(f"MCC ranges from {least} ({low['gene']}) to {most} ({high['gene']}).")
+    for worst in table.dropna(subset="fnr").nlargest(1, ["fnr", "fn"]).itertuples():
+        lead = "At worst, for" if table["fnr"].count() > 1 else "For"
+        events = counted(worst.tp + worst.fn, "evaluated event")
+        missed = f"{lead} {worst.gene}, the calls miss {worst.fn:,} of {events} ({percent(worst.fnr)})."
+        sentences.append(missed if worst.fn else "No true event is missed among the samples that were called.")
+    if len(undefined := table.loc[table["mcc"].isna(), "gene"]):
+        sentences.append(f"MCC is undefined for {listing(undefined)}.")
+    return joined(*sentences)

@@ -8,30 +8,30 @@ from evalkit.analyses.comparisons import NOT_COMPARABLE, TRADE_OFF
 from evalkit.analyses.lineup import Lineup
 from evalkit.analyses.tables import has_columns
 from evalkit.finding import FINDING_COLUMNS, Finding, about_genes, as_table
-from evalkit.inputs.cohort import Cohort
+from evalkit.frames import Frames
 from evalkit.wording import counted, listing
 
 LARGE_FALL = 0.05
 
 
 @has_columns(*FINDING_COLUMNS)
-def study_findings(lineups: list[Lineup], sizes: pd.DataFrame, comparisons: pd.DataFrame) -> pd.DataFrame:
+def study_findings(lineups: list[Lineup], tiers: pd.DataFrame, comparisons: pd.DataFrame) -> pd.DataFrame:
     """The findings about the study as a whole, most serious first."""
     in_sample = [tier.seeds[0] for lineup in lineups if not lineup.held_out for tier in lineup.tiers]
     between_tiers = comparisons[comparisons["kind"] == "tier"]
     return as_table(
-        [*_comparability(in_sample, between_tiers), *_setbacks(between_tiers), *_nesting(sizes), *_reach(lineups)]
+        [*_comparability(in_sample, between_tiers), *_setbacks(between_tiers), *_nesting(tiers), *_reach(lineups)]
     )
 
 
-def _uneven_members(in_sample: list[Cohort], gene: str) -> str:
+def _uneven_members(in_sample: list[Frames], gene: str) -> str:
     """The members of a family that only some tiers can use, with those tiers."""
     spelling: dict[str, str] = {}
     usable_in: dict[str, list[str]] = {}
-    for cohort in in_sample:
-        for member in (member for data in cohort.genes if data.name == gene for member in data.members):
+    for run in in_sample:
+        for member in run.genes.loc[run.genes["gene"] == gene, "members"].explode().dropna():
             name = spelling.setdefault(member.casefold(), member)
-            usable_in.setdefault(name, []).append(cohort.spec.tier)
+            usable_in.setdefault(name, []).append(run.about.tier)
     partial = {member: listing(where) for member, where in usable_in.items() if len(where) < len(in_sample)}
     return "; ".join(
         f"{listing(member for member in partial if partial[member] == where)} only in {where}"
@@ -39,8 +39,8 @@ def _uneven_members(in_sample: list[Cohort], gene: str) -> str:
     )
 
 
-def _comparability(in_sample: list[Cohort], comparisons: pd.DataFrame) -> Iterator[Finding]:
-    genes = dict.fromkeys(data.name for cohort in in_sample for data in cohort.genes)
+def _comparability(in_sample: list[Frames], comparisons: pd.DataFrame) -> Iterator[Finding]:
+    genes = dict.fromkeys(gene for run in in_sample for gene in run.genes["gene"])
     uneven = {gene: members for gene in genes if (members := _uneven_members(in_sample, gene))}
     yield from about_genes(
         "serious",
@@ -109,7 +109,7 @@ def _reach(lineups: list[Lineup]) -> Iterator[Finding]:
     if gaps:
         fact = f"Some models are left out of the held-out comparisons: holdout {'; '.join(gaps)}."
         yield Finding("warning", "not_on_holdout", "", fact, "Add their calls to the holdout.")
-    if not any(tier.seeds[0].has_st for lineup in lineups for tier in lineup.tiers):
+    if not any(tier.seeds[0].samples["st"].count() for lineup in lineups for tier in lineup.tiers):
         fact = (
             "No sample has an ST, so every interval takes the samples as independent, and is too narrow for isolates "
             "of new lineages."

@@ -1,61 +1,48 @@
-"""Choosing and grouping samples by a column: the one mechanism behind `where`, `by` and `exclude`."""
+"""Grouping samples by a column: the one mechanism behind `by`."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, quoted, suggestion
-from evalkit.inputs.cells import TYPING, find_column, has_value
-from evalkit.inputs.cohort import Cohort
-from evalkit.wording import listing
+from evalkit.frames import RUN_COLUMNS
+from evalkit.inputs.cells import TYPING, find_column
 
 MOST_NUMERIC_GROUPS = 12
 
 
-def sample_column(cohort: Cohort, name: str) -> pd.Series:
-    """Each sample's value in a column of the metadata."""
-    if own := find_column(name, ["sample_id", *TYPING]):
-        return cohort.samples[own]
-    if found := find_column(name, cohort.metadata.columns):
-        return cohort.metadata[found]
-    hint = suggestion(name, [*TYPING, *cohort.metadata.columns])
-    raise InputError("the metadata", f"no column {quoted(name)}; {hint}")
-
-
-def _exclusions(cohort: Cohort, gene: str) -> list[tuple[str, tuple[str, ...]]]:
-    stated = cohort.spec.settings.exclude
-    return [rule for name, rules in stated if name.casefold() == gene.casefold() for rule in rules]
-
-
-def excluded(cohort: Cohort, gene: str) -> np.ndarray:
-    """The samples that the study leaves out for one gene: those with any of the listed values."""
-    left_out = np.zeros(len(cohort), dtype=bool)
-    for column, values in _exclusions(cohort, gene):
-        for value in values:
-            left_out |= has_value(sample_column(cohort, column), value)
-    return left_out
-
-
-def exclusion_text(cohort: Cohort, gene: str) -> str:
-    """Who is excluded for a gene, such as "species Klebsiella variicola"; "" if the study excludes no one."""
-    return " or ".join(f"{column} {listing(values, last='or')}" for column, values in _exclusions(cohort, gene))
+def groups_of_records(records: pd.DataFrame, by: str | Sequence[str] | None) -> list[pd.Series]:
+    """Each record's group in each of the columns that a user names."""
+    if not isinstance(by, str | list | tuple | None):
+        raise InputError("the records", "`by` takes the names of columns; add your grouping to the records first")
+    groups = []
+    for name in [by] if isinstance(by, str) else by or ():
+        if (column := find_column(name, records.columns)) is None:
+            raise InputError("the records", f"no column {quoted(name)}; {suggestion(name, map(str, records.columns))}")
+        once: np.ndarray | slice = slice(None)
+        if "sample_id" in records and pd.api.types.is_numeric_dtype(records[column]):
+            # Quartiles are those of the samples, unless the column varies by gene, as the signal does.
+            once = np.flatnonzero(~records.duplicated(["sample_id", column]))
+        groups.append(as_groups(records[column], once))
+    return groups
 
 
 def as_groups(column: pd.Series, once: np.ndarray | slice = slice(None)) -> pd.Series:
     """Each row's group: its value, or its quartile in a numeric column with many. `once` picks each sample once."""
-    if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column):
+    if pd.api.types.is_bool_dtype(column) or column.name in ("sample_id", *TYPING, *RUN_COLUMNS):
         return column
     if not pd.api.types.is_numeric_dtype(column):
-        return column if column.name in ("sample_id", *TYPING, "tier", "cohort") else _one_spelling(column)
+        return _one_spelling(column)
     numbers = column.astype(float)
     if numbers.nunique() <= MOST_NUMERIC_GROUPS:
         return numbers.astype("Int64") if (numbers.dropna() % 1 == 0).all() else numbers
     edges = numbers.iloc[once].quantile([0.25, 0.5, 0.75]).to_numpy()
     quartile = pd.Series(np.searchsorted(edges, numbers) + 1, index=column.index).where(numbers.notna())
-    ranges = numbers.groupby(quartile).agg(["min", "max"])
+    ranges = numbers.groupby(quartile.to_numpy()).agg(["min", "max"])
     names = {q: f"Q{q:.0f}: {_short(least)} to {_short(most)}" for q, least, most in ranges.itertuples()}
-    return quartile.map(names).astype("str").rename(column.name)
+    return quartile.astype("category").cat.rename_categories(names).rename(column.name)
 
 
 def _short(value: float) -> str:
@@ -77,14 +64,28 @@ def _natural_order(value: object) -> tuple:
     return (0, int(numbered[1]), value) if numbered else (1, 0, value)
 
 
+def _is_plain_text(column: pd.Series) -> bool:
+    """Whether a column's categories are only text made compact, and so say nothing of an order."""
+    if not isinstance(column.dtype, pd.CategoricalDtype) or column.cat.ordered:
+        return False
+    return column.cat.categories.inferred_type in ("string", "empty") and column.cat.categories.is_monotonic_increasing
+
+
 def _in_order(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype) and not _is_plain_text(column):
         return column
-    return column.astype(pd.CategoricalDtype(sorted(column.dropna().unique().tolist(), key=_natural_order)))
+    column = column.astype("category")
+    return column.cat.reorder_categories(sorted(column.cat.categories.tolist(), key=_natural_order))
 
 
 def group_codes(columns: list[pd.Series]) -> tuple[np.ndarray, pd.DataFrame]:
     """A code for each row's group, and a row of values for each code. A missing value is a group, and comes last."""
-    codes = columns[0].groupby([_in_order(column) for column in columns], dropna=False, observed=True).ngroup()
-    _, first_rows = np.unique(codes, return_index=True)
-    return codes.to_numpy(), pd.concat([column.iloc[first_rows].reset_index(drop=True) for column in columns], axis=1)
+    codes = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in map(_in_order, columns):
+        n_values = len(column.cat.categories) + 1
+        # A missing value has the code -1, which the remainder makes the last.
+        codes, _ = pd.factorize(codes * n_values + column.cat.codes.to_numpy(np.int64) % n_values, sort=True)
+    a_row_of = np.zeros(codes.max(initial=-1) + 1, dtype=np.intp)
+    a_row_of[codes] = np.arange(len(codes))
+    values = [column.iloc[a_row_of].reset_index(drop=True) for column in columns]
+    return codes, pd.concat([each.astype("str") if _is_plain_text(each) else each for each in values], axis=1)

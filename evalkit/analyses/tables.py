@@ -1,46 +1,44 @@
-"""What all tables share: fixed columns, a row for every gene with a `note` where it has no result, and a sentence."""
+"""What all tables share: fixed columns, a row for every gene with a `note` where it has no result, and a place on
+`Run` or `Study`.
+"""
 
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses import glossary
-from evalkit.analyses.subgroups import excluded
-from evalkit.errors import InputError, quoted, suggestion
-from evalkit.inputs.cohort import Cohort
-from evalkit.inputs.gene_data import PRESENCE_ONLY, GeneData
-from evalkit.wording import listing, number
+from evalkit.events import PRESENCE_ONLY
+from evalkit.frames import About, GeneRow, by_gene
 
 MIN_SAMPLES = 10
 T = TypeVar("T")
 Rows: TypeAlias = pd.DataFrame | list[dict[str, Any]]
-Table: TypeAlias = Callable[..., pd.DataFrame]
+Analysis: TypeAlias = Callable[..., pd.DataFrame]
 # The columns of each function that gives a table, for `describe`.
-COLUMNS_OF: dict[Table, list[str]] = {}
+COLUMNS_OF: dict[Analysis, list[str]] = {}
 
 
 class NotAvailable(Exception):
     """Why an analysis has no result for a gene."""
 
 
-def has_columns(*columns: str) -> Callable[[Callable[..., Rows]], Table]:
+def has_columns(*columns: str) -> Callable[[Callable[..., Rows]], Analysis]:
     """Fix the columns of a function's table, even where it has no row. Each argument may name several."""
     names = " ".join(columns).split()
 
-    def decorate(compute: Callable[..., Rows]) -> Table:
+    def decorate(compute: Callable[..., Rows]) -> Analysis:
         @functools.wraps(compute)
         def table(*args: Any, **kwargs: Any) -> pd.DataFrame:
             result = pd.DataFrame(compute(*args, **kwargs)).reindex(columns=names).reset_index(drop=True)
-            if "note" in names:
-                result["note"] = result["note"].astype("str").fillna("")
+            # A result has a few of the frames' categories, and a figure of it should not make room for the rest.
+            for name, kind in result.dtypes.items():
+                if name == "note" or (name != "gene" and isinstance(kind, pd.CategoricalDtype)):
+                    result[name] = result[name].astype("str").fillna("" if name == "note" else np.nan)
             return result
 
         COLUMNS_OF[table] = names
@@ -53,56 +51,40 @@ def stacked(parts: Iterable[pd.DataFrame], genes: Iterable[str]) -> pd.DataFrame
     """The parts as one table. `gene` is categorical in the given order, which fixes each gene's colour."""
     filled = [part for part in parts if len(part)]
     table = pd.concat(filled, ignore_index=True) if filled else pd.DataFrame({"gene": []})
-    table["gene"] = pd.Categorical(table["gene"], categories=list(dict.fromkeys(genes)))
+    table["gene"] = table["gene"].astype("category").cat.set_categories(list(dict.fromkeys(genes)))
     return table
 
 
-def panel_of(cohort: Cohort) -> list[str]:
-    return [gene.name for gene in cohort.panel]
+def included(records: pd.DataFrame) -> pd.DataFrame:
+    """The records without those that the study excludes."""
+    excluded = records["outcome"] == "excluded"
+    return records[~excluded] if excluded.any() else records
 
 
-def once_per_gene(compute: Callable[[Cohort, GeneData], T]) -> Callable[[Cohort, GeneData], T]:
-    """Share a slow result between the tables that need it."""
-    results: WeakKeyDictionary[GeneData, T] = WeakKeyDictionary()
+def per_gene(*columns: str) -> Callable[[Callable[..., Rows]], Analysis]:
+    """Turn an analysis of one gene into a table of all. It takes that gene's rows, and then its row of `genes`.
 
-    def remembered(cohort: Cohort, data: GeneData) -> T:
-        if data not in results:
-            results[data] = compute(cohort, data)
-        return results[data]
+    The rows are the records that are not excluded, or those of an earlier table, whose reason for having none holds.
+    """
 
-    return remembered
-
-
-@once_per_gene
-def _without_excluded(cohort: Cohort, data: GeneData) -> Cohort | None:
-    left_out = excluded(cohort, data.name)
-    return replace(cohort, genes=(data,)).restrict(~left_out, "") if left_out.any() else None
-
-
-def included(cohort: Cohort, data: GeneData) -> tuple[Cohort, GeneData]:
-    """The cohort and the gene, without the samples that the study excludes for that gene."""
-    part = _without_excluded(cohort, data)
-    return (cohort, data) if part is None else (part, part.genes[0])
-
-
-def per_gene(*columns: str) -> Callable[[Callable[..., Rows]], Table]:
-    """Turn an analysis of `(cohort, data)` for one gene into a table of `(cohort)` for all its genes."""
-
-    def decorate(analyse: Callable[..., Rows]) -> Table:
+    def decorate(analyse: Callable[..., Rows]) -> Analysis:
         @has_columns("gene", *columns, "note")
         @functools.wraps(analyse)
-        def table(cohort: Cohort, *args: Any) -> pd.DataFrame:
-            parts, rows = [], []
-            for data in cohort.genes:
+        def table(source: pd.DataFrame, genes: pd.DataFrame, *args: Any) -> pd.DataFrame:
+            parts, rows, rows_of = [], [], by_gene(source)
+            for gene in genes.itertuples():
+                own = rows_of[gene.gene]
                 try:
-                    result = analyse(*included(cohort, data), *args)
+                    if "note" in own:
+                        require(not own["note"].iloc[0], own["note"].iloc[0])
+                    result = analyse(own if "note" in own else included(own), gene, *args)
                 except NotAvailable as reason:
                     result = [{"note": str(reason)}]
                 if isinstance(result, list):
-                    rows += [{**row, "gene": data.name} for row in result]
+                    rows += [{**row, "gene": gene.gene} for row in result]
                 else:
-                    parts.append(result.assign(gene=data.name))
-            return stacked([*parts, pd.DataFrame(rows)], panel_of(cohort)).sort_values("gene", kind="stable")
+                    parts.append(result.assign(gene=gene.gene))
+            return stacked([*parts, pd.DataFrame(rows)], genes["gene"]).sort_values("gene", kind="stable")
 
         return table
 
@@ -114,74 +96,63 @@ def require(condition: object, reason: str) -> None:
         raise NotAvailable(reason)
 
 
-def require_signal(data: GeneData) -> None:
-    require(data.member_signals, data.unavailable or "the calls have no signal")
+def require_signal(gene: GeneRow) -> None:
+    require(gene.has_signal, gene.not_scored or "the calls have no signal")
 
 
-def require_both_classes(data: GeneData, truth: np.ndarray) -> None:
-    require(len(truth), data.unavailable or "no sample has what this needs")
-    require(not data.presence_only, PRESENCE_ONLY)
+def require_both_classes(gene: GeneRow, truth: pd.Series) -> None:
+    require(len(truth), gene.not_scored or "no sample has what this needs")
+    require(not gene.presence_only, PRESENCE_ONLY)
     require(truth.max() == 1, "the truth has no event")
     require(truth.min() == 0, "the truth has no normal sample")
 
 
-def ranked_samples(data: GeneData) -> np.ndarray:
-    """The samples with truth and a signal, called or not, provided that they have an order to judge."""
-    require_signal(data)
-    usable = ~np.isnan(data.truth + data.signal)
-    require_both_classes(data, data.truth[usable])
-    require(usable.sum() >= MIN_SAMPLES, f"fewer than {MIN_SAMPLES} samples have truth and a signal")
-    require(np.ptp(data.signal[usable]) > 0, "the signal is constant")
-    return usable
+def folds_of(records: pd.DataFrame, about: About, n_folds: int = metrics.N_FOLDS) -> np.ndarray:
+    """Each record's fold of whole lineages."""
+    folds = metrics.lineage_folds(records["lineage"], n_folds=n_folds, seed=about.seed)
+    require(folds.max() + 1 == n_folds, f"cross-fitting needs {n_folds} lineages")
+    return folds
 
 
-def folds_of(cohort: Cohort, usable: np.ndarray) -> np.ndarray:
-    clusters = cohort.clusters[usable]
-    require(len(np.unique(clusters)) >= metrics.N_FOLDS, f"cross-fitting needs {metrics.N_FOLDS} lineages")
-    return metrics.lineage_folds(cohort.samples["lineage"][usable], seed=cohort.spec.settings.seed)
-
-
-def fold_note(cohort: Cohort) -> dict[str, str]:
+def fold_note(samples: pd.DataFrame) -> dict[str, str]:
     """The `note` of a cross-fitted result."""
-    return {"note": "" if cohort.has_st else "no sample has an ST, so each counts as a lineage of its own"}
+    return {"note": "" if samples["st"].count() else "no sample has an ST, so each counts as a lineage of its own"}
 
 
-def extreme(table: pd.DataFrame, column: str, *, largest: bool = False) -> Any:
-    """The row with the least or the largest value, or None."""
-    values = table[column].to_numpy(dtype=float)
-    if np.isnan(values).all():
-        return None
-    position = np.nanargmax(values) if largest else np.nanargmin(values)
-    return SimpleNamespace(**table.iloc[position])
+class Cache:
+    """The tables of one run or study. Each is computed once, from the others and from the attributes of `source`."""
+
+    def __init__(self, analyses: dict[str, Callable[..., pd.DataFrame]], source: object) -> None:
+        self._analyses, self._source = analyses, source
+        self._computed: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._analyses:
+            return getattr(self._source, name)
+        return self.remember(name, self._analyses[name])
+
+    def remember(self, name: str, analysis: Callable[..., pd.DataFrame]) -> pd.DataFrame:
+        if name not in self._computed:
+            self._computed[name] = self.call(analysis)
+        return self._computed[name]
+
+    def call(self, function: Callable[..., T]) -> T:
+        """Call a function with the frames and tables that its parameters name."""
+        names = inspect.signature(function).parameters
+        return function(*(self["genes" if name == "gene" else name] for name in names))
 
 
-def range_sentence(table: pd.DataFrame, column: str, subject: str, show: Callable[[float], str] = number) -> str:
-    """A sentence that gives the range of a column over the genes, or "" where it has no value."""
-    low, high = extreme(table, column), extreme(table, column, largest=True)
-    if low is None:
-        return ""
-    least, most = show(getattr(low, column)), show(getattr(high, column))
-    if least == most:
-        return f"{subject} is {least} for {listing(table.dropna(subset=column)['gene'].unique())}."
-    return f"{subject} ranges from {least} ({low.gene}) to {most} ({high.gene})."
-
-
-def joined(*sentences: str) -> str:
-    return " ".join(sentence for sentence in sentences if sentence)
-
-
-class TableAttribute(property):
-    # A table that is computed when first asked for. Each asker gets a copy, so no edit reaches the next.
-    # `compute` is given the owner's attributes that `needs` names, by default its cohort.
+class Table(property):
+    # An attribute of `Run` or `Study` that holds a table. The owner computes it when it is first asked for.
     # There is no docstring, since `run.metrics?` would show it below the table's own.
     __doc__: str | None = None
 
-    def __init__(self, compute: Table, *needs: str, sentence: Callable[[pd.DataFrame], str] | None = None) -> None:
-        super().__init__(self._copy)
-        self.compute, self.needs, self.sentence = compute, needs or ("cohort",), sentence
+    def __init__(self, compute: Analysis) -> None:
+        super().__init__(lambda owner: owner._for_user(self.name))
+        self.compute = compute
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
+        self.name = name.lstrip("_")
         example = "evalkit.load_study()" + (".run()" if owner.__name__ == "Run" else "")
         self.__doc__ = "\n\n".join(
             [
@@ -191,26 +162,13 @@ class TableAttribute(property):
             ]
         )
 
-    def _copy(self, owner: Any) -> pd.DataFrame:
-        computed = owner._computed()
-        if self.name not in computed:
-            computed[self.name] = self.compute(*(getattr(owner, need) for need in self.needs))
-        return computed[self.name].copy()
-
 
 def _column_text(name: str) -> str:
     column = glossary.column(name)
     return f"{name}\n    {column.meaning}" if column else name
 
 
-def tables_of(owner: type) -> dict[str, TableAttribute]:
-    return {name: value for name, value in vars(owner).items() if isinstance(value, TableAttribute)}
-
-
-def sentence_of(owner: object, name: str) -> str:
-    """The sentence of one of the owner's tables, or "" if it has none."""
-    tables = tables_of(type(owner))
-    if name not in tables:
-        raise InputError("sentence", f"no table {quoted(name)}; {suggestion(name, tables)}")
-    sentence = tables[name].sentence
-    return sentence(getattr(owner, name)) if sentence else ""
+def tables_of(owner: type, *, private: bool = False) -> dict[str, Table]:
+    """The owner's tables by name. A private one is only a step on the way to others."""
+    tables = {name: value for name, value in vars(owner).items() if isinstance(value, Table)}
+    return {table.name: table for name, table in tables.items() if private or not name.startswith("_")}

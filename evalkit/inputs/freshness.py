@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -13,8 +14,10 @@ from pydantic import BaseModel
 from evalkit.errors import InputError
 from evalkit.inputs.files import call_files, result_files
 from evalkit.inputs.study_file import StudySpec
+from evalkit.wording import listing
 
 MAX_FILE_BYTES = 50 * 10**9
+TIME_STEP_NS = 2 * 10**9
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -62,6 +65,39 @@ def stamps(files: Iterable[Path]) -> Stamps:
 
 def changed_files(before: Stamps, now: Stamps) -> list[Path]:
     return sorted({file for file, _ in before.items() ^ now.items()})
+
+
+class Inputs:
+    """The files of a study, or of some of its tiers, as they were at one moment."""
+
+    def __init__(self, study: StudySpec, tiers: tuple[str, ...] = ()) -> None:
+        self.study, self._tiers = study, tiers
+        self._files = input_files(study, tiers)
+        self._folders = {folder for file in self._files for folder in file.parents[:2]}
+        self._stamps, self._folder_stamps = stamps(self._files), stamps(self._folders)
+        # Some file systems keep whole seconds, so a file that was just written can change and keep its stamp.
+        self._settled_at = time.time_ns() + TIME_STEP_NS
+        recent = (file for file, (*_, changed) in self._stamps.items() if changed > time.time_ns() - TIME_STEP_NS)
+        self._digests = {file: sha256(file) for file in recent if file.is_file()}
+
+    def changed(self) -> list[Path]:
+        """Those that have been edited, added or removed since."""
+        # Listing the files is slow, and gives the same list for as long as their folders are untouched.
+        if (folder_stamps := stamps(self._folders)) != self._folder_stamps:
+            self._files, self._folder_stamps = input_files(self.study, self._tiers), folder_stamps
+        is_settled = time.time_ns() > self._settled_at
+        changed = changed_files(self._stamps, stamps(self._files))
+        changed = changed or [file for file, digest in self._digests.items() if sha256(file) != digest]
+        if is_settled and not changed:
+            self._digests = {}
+        return changed
+
+    def notice(self) -> str:
+        """What to tell someone who uses a result of these inputs, or "" while they are unchanged."""
+        if changed := self.changed():
+            names = listing(dict.fromkeys(file.name for file in changed))
+            return f"{names} changed since this run was read, so it is out of date; ask the study for it again"
+        return ""
 
 
 def sha256(path: Path) -> str:

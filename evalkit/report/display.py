@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from evalkit.analyses import glossary
 from evalkit.errors import InputError, quoted, suggestion
-from evalkit.inputs.cohort import Cohort
+from evalkit.frames import Frames
 from evalkit.wording import (
     NOT_AVAILABLE,
     UNINFORMATIVE,
@@ -231,12 +231,10 @@ def text_rows(shown: pd.DataFrame) -> list[list[str]]:
     return [flat_headings(shown), *shown.to_numpy().tolist()]
 
 
-def italic_names(cohort: Cohort) -> tuple[str, ...]:
+def italic_names(frames: Frames) -> tuple[str, ...]:
     """The names that a run's report sets in italics: its genes and its commonest species."""
-    genes = [name for gene in cohort.panel for name in (gene.name, *gene.call_columns)]
-    genes += [name for data in cohort.genes for name in (*data.member_calls, *data.ignored_members)]
-    species = cohort.samples["species"].value_counts().index[:50]
-    return (*genes, *(name for name in species if " " in name))
+    species = frames.samples["species"].value_counts().index[:50]
+    return (*frames.about.gene_names, *(name for name in species if " " in name))
 
 
 @functools.cache

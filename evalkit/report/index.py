@@ -30,12 +30,12 @@ def index_page(study: "Study", jobs: Sequence["Job"], limitations: Limitations, 
     cohorts = list(study.runs)
     runs = [place for place in places.values() if place["run"]]
     runs.sort(key=lambda place: cohorts.index(place["run"].cohort))
-    italic = display.italic_names(study.lead.cohort)
+    italic = display.italic_names(study.lead.frames)
     return render(
         "index.html",
         title=study.spec.file.title,
         simulated=study.simulated,
-        lead=study.lead.cohort.spec,
+        lead=study.lead.about,
         findings=limitations.html(italic, advice=True),
         limitations=limitations,
         variants=display.to_html(display.readable(limitations.variants_table("text")), italic),

@@ -38,7 +38,7 @@ class Limitations:
         self._models = {cohort: list(runs) for cohort, runs in study.runs.items()}
         self._n_runs = sum(map(len, self._models.values()))
         self._callers = study.callers
-        self._lead = (study.lead.cohort.spec.tier, study.lead.cohort.spec.cohort)
+        self._lead = (study.lead.about.tier, study.lead.about.cohort)
         self.main = [Limitation(finding) for finding in _findings(study.findings)]
         self.variants: list[Limitation] = []
         for name in self._by_importance():

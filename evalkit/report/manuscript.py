@@ -35,8 +35,8 @@ ABBREVIATIONS = (
 def explain_events(run: "Run") -> str:
     """A sentence that says what an event is. The commonest kind of event goes without a list of genes."""
     genes: dict[str, list[str]] = {}
-    for data in run.cohort.genes:
-        genes.setdefault(data.gene.mode, []).append(data.name)
+    for gene in run.genes.itertuples():
+        genes.setdefault(gene.mode, []).append(gene.gene)
     if not genes:
         return ""
     *rarer, commonest = sorted(genes, key=lambda mode: len(genes[mode]))
@@ -65,18 +65,18 @@ def headline_caption(run: "Run") -> str:
 def large_sts(run: "Run") -> pd.DataFrame:
     """The rows of `run.by_st` that have at least `min_group_n` evaluated samples."""
     by_st = run.by_st.dropna(subset="st")
-    return by_st[by_st["n_eval"] >= run.cohort.spec.settings.min_group_n]
+    return by_st[by_st["n_eval"] >= run.about.min_group_n]
 
 
 def main_tables(study: "Study") -> Iterator[tuple[str, pd.DataFrame]]:
     """The tables that a paper would print, each as its caption and its `readable` rows."""
     lead = study.lead
-    scope = describe(lead.cohort)
+    scope = describe(lead.frames)
     yield f"{headline_caption(lead)} {explain_events(lead)} {scope}", display.headline(lead.metrics)
     counts = ["gene", "n", "n_truth", "n_events", *COUNTS, "n_no_call"]
     yield f"The counts behind those scores. {scope}", display.readable(lead.metrics, counts)
 
-    cohort = lead.cohort.spec.cohort
+    cohort = lead.about.cohort
     rows = study.metrics[study.metrics["cohort"] == cohort]
     scope = f"Cohort {cohort} ({listing(rows['standing'].unique(), last='or')})."
     scope += f" {SIMULATED}." if study.simulated else ""
@@ -100,7 +100,7 @@ def main_tables(study: "Study") -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"{caption} {display.gene_notes(plateau)} {scope}", display.readable(plateau, columns)
     if lead.corrected[SCORES].notna().any(axis=None):
         caption = "Scores against measured copy numbers, weighted to the whole cohort."
-        caption += f" {display.gene_notes(lead.corrected)} {describe(lead.cohort)}"
+        caption += f" {display.gene_notes(lead.corrected)} {describe(lead.frames)}"
         yield caption, display.readable(lead.corrected, ["gene", *SCORES], SCORES)
 
 
@@ -111,7 +111,7 @@ def to_docx(study: "Study", methods: str) -> bytes:
     from docx.enum.style import WD_STYLE_TYPE
     from docx.shared import Mm, Pt
 
-    document, italic = docx.Document(), display.italic_names(study.lead.cohort)
+    document, italic = docx.Document(), display.italic_names(study.lead.frames)
     about = document.core_properties
     about.title, about.author, about.comments = _printable(study.spec.file.title)[:255], "", ""
     about.created = about.modified = FIXED_DATE
@@ -194,7 +194,7 @@ def _with_fixed_dates(archive: io.BytesIO) -> bytes:
 def workbook_sheets(study: "Study") -> dict[str, tuple[pd.DataFrame, str]]:
     """Each sheet's table and description. Like the supplement, they hold no advice and no private name."""
     lead, pseudonyms = study.lead, Pseudonyms(study)
-    scope = describe(lead.cohort)
+    scope = describe(lead.frames)
 
     def facts(findings: pd.DataFrame) -> pd.DataFrame:
         public = [pseudonyms.in_text(fact) for fact in findings["fact"]]

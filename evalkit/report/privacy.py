@@ -26,10 +26,9 @@ class Pseudonyms:
     def __init__(self, study: "Study") -> None:
         names = [pd.Series([], dtype="str")]
         if not study.spec.file.name_samples:
-            for cohort in (run.cohort for runs in study.runs.values() for run in runs.values()):
-                runs = cohort.samples["sample_id"]
-                leaked = pd.Series(cohort.dropped_as_leaked, dtype="str")
-                names += [runs, leaked, cohort.reference.bridge.isolate_of(runs)]
+            for frames in (run.frames for runs in study.runs.values() for run in runs.values()):
+                leaked = pd.Series(frames.about.dropped_as_leaked, dtype="str")
+                names += [frames.samples["sample_id"], leaked, frames.samples["biosample"]]
         every = pd.concat(names).dropna().drop_duplicates().astype("str")
         private = every[~every.str.fullmatch(PUBLIC_ACCESSION)].sort_values()
         self.of = {name: f"isolate {number}" for number, name in enumerate(private.tolist(), 1)}

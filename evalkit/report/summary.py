@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from evalkit.analyses.groups import counts_by, known
 from evalkit.analyses.labels import SIMULATED, exclusions
-from evalkit.analyses.scores import SCORES
+from evalkit.analyses.scores import SCORES, scores_of
 from evalkit.analyses.signal import PERCENTILE_COLUMNS
-from evalkit.inputs.cohort import Cohort
-
-if TYPE_CHECKING:
-    from evalkit.run import Run
+from evalkit.analyses.tables import Cache
+from evalkit.frames import Frames
 
 RULE = "-" * 64
 GUIDE = """\
@@ -24,25 +21,25 @@ call_rate is over the samples with truth, and delta is the share
 of the cohort that has truth and no call. N/A is undefined."""
 
 
-def evaluation_text(run: "Run") -> str:
-    cohort, headline, signals = run.cohort, run.metrics, run.signal_percentiles
-    by_species, by_st = (known(counts_by(cohort, column)) for column in ("species", "st"))
+def evaluation_text(frames: Frames, tables: Cache) -> str:
+    headline, signals, records = tables["metrics"], tables["signal_percentiles"], frames.records
+    by_species = scores_of(records, [records["species"]], intervals_from=math.inf)
     blocks = [
-        _preamble(cohort),
-        _findings(run.findings),
+        _preamble(frames),
+        _findings(tables["findings"]),
         _overall(headline),
         _missingness(headline),
-        _signals("CRR/PCN BY LABEL", "by predicted label", "label", cohort, signals),
-        _signals("CRR/PCN BY CALL OUTCOME", "by outcome against the truth", "outcome", cohort, signals),
+        _signals("CRR/PCN BY LABEL", "by predicted label", "label", frames.genes, signals),
+        _signals("CRR/PCN BY CALL OUTCOME", "by outcome against the truth", "outcome", frames.genes, signals),
         *_groups("BY SPECIES", "Species", by_species, 1),
-        *_groups("BY SEQUENCE TYPE", "ST", by_st, cohort.spec.settings.min_group_n),
-        _segments(run.segments.iloc[0]),
-        ["SAMPLE FLOW", RULE, *(f"{row.step:<44} {row.n:>9}" for row in run.flow.itertuples())],
+        *_groups("BY SEQUENCE TYPE", "ST", tables["counts_by_st"], frames.about.min_group_n),
+        _segments(tables["segments"].iloc[0]),
+        ["SAMPLE FLOW", RULE, *(f"{row.step:<44} {row.n:>9}" for row in tables["flow"].itertuples())],
         _intervals(headline),
         _no_calls(headline),
-        _flagged(run.flagged),
-        *(block for column in run.by_columns for block in _subgroups(column, run.by(column))),
-        _verification(run) if cohort.reference.measured is not None else [],
+        _flagged(tables["flagged"]),
+        *(block for column, table in tables["by_tables"].items() for block in _subgroups(column, table)),
+        _verification(tables["verification"], tables["corrected"]) if frames.about.has_measurements else [],
     ]
     return "\n\n".join(text for block in blocks if (text := "\n".join(block))) + "\n"
 
@@ -65,17 +62,16 @@ def _line(text: object) -> str:
     return " ".join(str(text).split())
 
 
-def _preamble(cohort: Cohort) -> Iterator[str]:
-    spec = cohort.spec
-    yield from ("EVALUATION", "=" * 64, f"Study:   {_line(spec.title)}", f"Tier:    {spec.tier}")
-    yield f"Cohort:  {spec.cohort} ({cohort.standing}), {len(cohort)} samples"
-    for source, file in cohort.reference.files.items():
-        yield f"Truth:   {cohort.reference.tool_of(source)}, {_line(file.path.name)} ({file.kind})"
-    if cohort.simulated:
+def _preamble(frames: Frames) -> Iterator[str]:
+    about = frames.about
+    yield from ("EVALUATION", "=" * 64, f"Study:   {_line(about.title)}", f"Tier:    {about.tier}")
+    yield f"Cohort:  {about.cohort} ({about.standing}), {len(frames.samples)} samples"
+    yield from (f"Truth:   {row.source}, {_line(row.file)} ({row.format})" for row in about.sources.itertuples())
+    if about.simulated:
         yield f"Data:    {SIMULATED}: these figures describe no real caller"
-    if left_out := exclusions(cohort):
+    if left_out := exclusions(frames):
         yield f"Scope:   {_line(left_out)}"
-    yield from (f"Varied:  {_line(variation)} (exploratory)" for variation in cohort.variations)
+    yield from (f"Varied:  {_line(variation)} (exploratory)" for variation in about.variations)
     yield from ("", GUIDE)
 
 
@@ -95,19 +91,19 @@ def _missingness(headline: pd.DataFrame) -> Iterator[str]:
         yield f"{row.gene:<12} {_fixed(row.gt_miss, 10)} {_fixed(row.pred_miss, 10)} {_fixed(row.delta, 8)}"
 
 
-def _signals(title: str, split: str, by: str, cohort: Cohort, signals: pd.DataFrame) -> Iterator[str]:
+def _signals(title: str, split: str, by: str, genes: pd.DataFrame, signals: pd.DataFrame) -> Iterator[str]:
     yield from (title, f"  ({split}; n counts the samples with a signal)", RULE)
     yield f"  {by:<12} {'n':>6}  " + " ".join(f"{column:>5}" for column in PERCENTILE_COLUMNS)
-    for data, (_, rows) in zip(cohort.genes, signals[signals["by"] == by].groupby("gene"), strict=True):
-        yield f"  — {data.name}  ({data.gene.mode})  [{data.gene.signal_name}]"
+    for gene, (_, rows) in zip(genes.itertuples(), signals[signals["by"] == by].groupby("gene"), strict=True):
+        yield f"  — {gene.gene}  ({gene.mode})  [{gene.signal}]"
         for row in rows.itertuples():
             yield f"  {row.group:<12} {row.n:>6}  " + " ".join(_fixed(getattr(row, p)) for p in PERCENTILE_COLUMNS)
-        if by == "outcome" and data.presence_only:
+        if by == "outcome" and gene.presence_only:
             yield "  (the truth records only presence: FP here means unconfirmed)"
 
 
 def _groups(title: str, heading: str, table: pd.DataFrame, least: int) -> Iterator[list[str]]:
-    table = table[["gene", "mcc", "fnr", "ppv", "n_eval"]].assign(group=table.iloc[:, 1])
+    table = table[["gene", "mcc", "fnr", "ppv", "n_eval"]].assign(group=table.iloc[:, 1]).dropna(subset="group")
     for gene, rows in table.groupby("gene"):
         shown = rows[rows["n_eval"] >= least]
         lines = [f"{_line(row.group):<32} {_three_scores(row)} {row.n_eval:>8}" for row in shown.itertuples()]
@@ -130,10 +126,10 @@ def _subgroups(column: str, table: pd.DataFrame) -> Iterator[list[str]]:
         yield [f"{title} — {gene}", about, RULE, header, RULE, *lines]
 
 
-def _verification(run: "Run") -> Iterator[str]:
+def _verification(verification: pd.DataFrame, corrected: pd.DataFrame) -> Iterator[str]:
     yield from ("VERIFICATION", "  (measured events / measured / all; then scores against the measurement)", RULE)
-    counts = run.verification.dropna(subset="n")
-    for row in run.corrected.to_dict("records"):
+    counts = verification.dropna(subset="n")
+    for row in corrected.to_dict("records"):
         own = counts[counts["gene"] == row["gene"]].itertuples()
         outcomes = "  ".join(f"{r.outcome} {r.n_measured_event:.0f}/{r.n_measured:.0f}/{r.n:.0f}" for r in own)
         yield f"{row['gene']:<12} {outcomes or row['note']}"

@@ -79,7 +79,7 @@ class Supplement:
     def __init__(self, study: "Study", plan: "Plan", limitations: Limitations, pseudonyms: Pseudonyms) -> None:
         self.study, self.jobs, self.limitations, self.pseudonyms = study, plan.jobs, limitations, pseudonyms
         self.lead = study.lead
-        self.italic = display.italic_names(self.lead.cohort)
+        self.italic = display.italic_names(self.lead.frames)
         # The study-wide notebooks, the leading run's, and last the user's own.
         chosen = [job for job in plan.jobs if plan.in_supplement(job)]
         chosen.sort(key=lambda job: (not _has_built_in_name(job), job.run is not None))
@@ -103,12 +103,12 @@ class Supplement:
 
     def _with_new_scopes(self, blocks: list[Block]) -> Iterator[Block]:
         """A caption names its samples only where they are not those that the first screen names."""
-        lead = self.lead.cohort
-        cohorts = {name: list(self.study.cohorts_on(name).values()) for name in self.study.runs}
+        lead = self.lead.frames
+        cohorts = {name: [run.frames for run in runs.values()] for name, runs in self.study.runs.items()}
         said = {describe(lead), describe_tiers([*cohorts.values()])}
         # With several holdouts, each has figures and tables that only the caption tells apart.
         if len(self.study.spec.file.holdouts) < 2:
-            said.add(describe_tiers([cohorts[lead.spec.cohort]]))
+            said.add(describe_tiers([cohorts[lead.about.cohort]]))
         for block in blocks:
             yield replace(block, scope="" if block.scope in said else block.scope.removesuffix(f" {SIMULATED}."))
 
@@ -127,23 +127,23 @@ class Supplement:
         results = [self._table(manuscript.headline_caption(self.lead), display.headline(self.lead.metrics))]
         if len(self.study.spec.file.tiers) > 1:
             # Below the table of a large panel, the answer would be off the first screen.
-            results.insert(0 if len(self.lead.cohort.genes) > GENES_ON_FIRST_SCREEN else 1, self._scaling_answer())
+            results.insert(0 if len(self.lead.genes) > GENES_ON_FIRST_SCREEN else 1, self._scaling_answer())
         yield from results
         yield from under(self._tagged("summary"), 3)
 
     def _scope(self) -> str:
-        cohort, spec = self.lead.cohort, self.lead.cohort.spec
+        frames, spec = self.lead.frames, self.lead.about
         samples = f"holdout {spec.cohort}" if spec.held_out else "its own samples"
         n_seeds = len(self.study.spec.seeds(spec.tier, spec.cohort))
         sentences = [
             f"Unless stated otherwise, results are for tier {spec.tier} on {samples} "
-            f"({cohort.standing}, n = {len(cohort):,}).",
+            f"({spec.standing}, n = {len(frames.samples):,}).",
             "A tier is the model trained on one size of training set, a holdout is a set of samples kept out of "
             "training, and in-sample scores are on the training samples themselves.",
         ]
         if n_seeds > 1:
             sentences.append(f"Scores are of the first of {n_seeds} random seeds; tiers are compared by their mean.")
-        return " ".join([*sentences, manuscript.explain_events(self.lead), exclusions(cohort)])
+        return " ".join([*sentences, manuscript.explain_events(self.lead), exclusions(frames)])
 
     def _scaling_paragraphs(self) -> tuple[list[str], list[str]]:
         """The scaling answer for the first holdout, with any caution that holds for all, and that for the others."""
@@ -186,7 +186,7 @@ class Supplement:
         if len(self.study.spec.file.holdouts) > 1 and (later := self._scaling_paragraphs()[1]):
             blocks += [heading("Does more training data help on the other holdouts?", 3), *map(self._say, later)]
         for run in (run for runs in self.study.runs.values() for run in runs.values() if run is not self.lead):
-            spec, own = run.cohort.spec, []
+            spec, own = self.study.spec.run(run.about.tier, run.about.cohort), []
             if self.study.spec.file.supplement == "full" and spec.cohort == ALL:
                 caption = f"The calls against the truth, as in Table S1. {display.gene_notes(run.metrics)}"
                 own.append(self._table(caption, display.headline(run.metrics)))
@@ -195,7 +195,7 @@ class Supplement:
                 tagged = [block for block in blocks_of(first.executed()) if block.tags & {"findings", "headline"}]
                 own += [block for block in tagged if block.kind not in PAGE_KINDS and "page-only" not in block.tags]
             if own:
-                blocks += [heading(describe(run.cohort), 3), *(replace(block, scope="") for block in own)]
+                blocks += [heading(describe(run.frames), 3), *(replace(block, scope="") for block in own)]
         yield from [heading("The other runs", 2), *blocks] if blocks else ()
 
     def _appendix(self) -> Iterator[Block]:

@@ -67,7 +67,7 @@ def compute_shared_tables(plan: Plan, job: Job) -> None:
         study = plan.results
         if job.run:
             run = study.run(job.run.tier, job.run.cohort)
-            _ = run.findings, run.by_st, run.cohort.metadata
+            _ = run.findings, run.by_st
         else:
             _ = study.metrics, study.findings
     pyarrow.default_memory_pool().release_unused()
