@@ -75,7 +75,7 @@ def test_the_yaml_examples_are_valid(tmp_path):
     (tmp_path / "panel.yaml").write_text(panel)
     assert read_panel(tmp_path / "panel.yaml") == read_panel(panel_path("abaumannii", tmp_path))
     run = yaml.safe_load(page("params/example_run.yaml"))
-    assert len(evalkit.load_study(ROOT / run["study"]).run(run["tier"], run["holdout"]).cohort) == 300
+    assert len(evalkit.load_study(ROOT / run["study"]).run(run["tier"], run["holdout"]).samples) == 300
 
 
 @pytest.mark.parametrize("model", [StudyFile, Truth, Tier, Caller, Holdout, GeneEntry, Config])

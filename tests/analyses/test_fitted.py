@@ -109,7 +109,7 @@ def test_fitting_leaves_the_headline_alone(measured):
     for name in ("proposals", "calibration", "cost_rule", "copy_error", "conformal", "against_cutoff"):
         assert not getattr(run, name)["note"].any()
     run.with_threshold("kpc", 3).summary()
-    pd.testing.assert_frame_equal(type(run)(run.cohort).metrics, before)
+    pd.testing.assert_frame_equal(type(run)(run.frames, run.inputs).metrics, before)
     assert cells(row_of(before)) == [rows["kpc"].sum(), 0, 0, sum(rows["kpc"] == 0)]
 
 

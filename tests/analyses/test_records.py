@@ -100,7 +100,7 @@ def test_names_and_spellings_in_the_metadata_mislead_no_grouping(tmp_path):
     pd.testing.assert_frame_equal(evalkit.score(run.records), run.metrics)
     pd.testing.assert_frame_equal(run.by("cohort"), evalkit.score(run.records, by="cohort_metadata"))
     pd.testing.assert_frame_equal(run.by("note"), evalkit.score(run.records, by="note"))
-    assert row_of(run.by("note"), note_metadata="Italy")["n"] == len(run.where(note="italy").cohort)
+    assert row_of(run.by("note"), note_metadata="Italy")["n"] == len(run.where(note="italy").samples)
 
 
 def test_an_unknown_column_suggests_the_nearest(run):

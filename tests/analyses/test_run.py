@@ -42,7 +42,7 @@ AWKWARD = {
 
 def check_every_table(run):
     """Nothing fails, and where a table has notes, each gene has a row and each empty row a reason."""
-    genes = {data.name for data in run.cohort.genes}
+    genes = set(run.genes["gene"])
     for name in TABLES:
         table = getattr(run, name)
         assert to_tsv(table).count("\n") == len(table) + 1

@@ -151,7 +151,7 @@ def test_a_caller_meets_the_largest_tier_and_changes_no_other_pair(tmp_path):
         ["B", "rival", "trade-off"],
         ["B", "patchy", "trade-off"],
     ]
-    assert (three.lead.cohort.spec.tier, three.lead.cohort.standing) == ("B", "held out")
+    assert (three.lead.about.tier, three.lead.about.standing) == ("B", "held out")
     assert three.tiers["tier"].tolist() == three.scaling["tier"].unique().tolist() == ["A", "B"]
     assert three.findings.empty
 

@@ -55,7 +55,7 @@ def test_in_jupyterlab_own_headings_and_a_tilde_work_and_a_mistake_takes_one_lin
 
 
 def test_a_cell_of_ones_own_headed_parameters_is_not_papermills(tmp_path):
-    path = write(tmp_path / "a.ipynb", "# Parameters\nleast = 5", OPEN, "print(run.cohort.spec.tier)")
+    path = write(tmp_path / "a.ipynb", "# Parameters\nleast = 5", OPEN, "print(run.about.tier)")
     for parameters, tier in [({}, "0.6K"), ({"tier": "0.3K"}, "0.3K")]:
         assert papermill.execute_notebook(path, None, parameters).cells[-1].outputs[0].text == (f"{tier}\n")
 

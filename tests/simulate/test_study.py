@@ -32,13 +32,13 @@ def test_it_looks_like_the_published_run(study):
     assert shv["n_events"] / shv["n_truth"] == pytest.approx(0.03, abs=0.01)
     normal = run.chromosomal.signal_percentiles.set_index("group").loc["pred_normal", "p50"]
     assert normal == pytest.approx(0.84, abs=0.02)
-    assert study.run("5K").cohort.samples["st"].nunique() == pytest.approx(1400, abs=100)
-    assert run.cohort.samples["later_run"].any()
+    assert study.run("5K").samples["st"].nunique() == pytest.approx(1400, abs=100)
+    assert run.samples["later_run"].any()
 
 
 def test_the_tiers_are_nested_and_the_planted_clone_is_flagged(study):
     assert study.tiers[["n_training", "n_not_in_next"]].fillna(-1).to_numpy().tolist() == [[5000, 0], [10000, -1]]
-    assert len(study.lead.cohort) == 5000
+    assert len(study.lead.samples) == 5000
     assert tuple(study.lead.flagged.loc[0, ["st", "gene", "error"]]) == ("ST307", "blaCTX-M", "miss")
 
 
