@@ -3,10 +3,13 @@
 import functools
 import html
 import itertools
+import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,9 +33,12 @@ COUNTS = re.compile(
 )
 P_VALUES = re.compile(r"^[pq]$|_p(_holm)?$")
 NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<−-]?\d[\d,.%–−\s()toe+-]*")
+BEFORE_INTERVAL = re.compile(r"(?<=\d) (?=\([\d−])")
 # In characters: what fits across A4 at the size of printed tables, and the space between two columns.
 PAGE_WIDTH, CELL_PADDING = 128, 2
 LONGEST_LABEL = 20
+# Such as the name of a gene outside the panel, which a browser would break at its hyphen.
+HYPHENATED_NAME = re.compile(r"(?<!\S)(?=\S*[\dA-Z])(\S{1,15}-\S{1,15})(?!\S)")
 # A user's table may mean something else by these words, so they get their headings only beside another of our columns.
 OURS_BESIDE = {"size": "n_training", "mode": "side", "delta": "pred_miss", "text": "severity"}
 
@@ -75,9 +81,18 @@ def readable(
     """The chosen columns as text, under their headings. `Report.table` describes the parameters."""
     labelled = with_row_labels(table)
     for name in [*(() if columns is None else columns), *intervals, *new_lineages]:
-        if name not in labelled:
+        if name not in labelled.columns:
             raise InputError("the table", f"no column {quoted(name)}; {suggestion(name, flat_headings(labelled))}")
-    chosen = _default_columns(labelled, intervals, new_lineages) if columns is None else labelled[list(columns)]
+    values_of = list(zip(labelled.columns, _columns(labelled), strict=True))
+    by_name = dict(values_of)
+    if columns is None:
+        # Limits stand beside their estimates, and a column of notes without a note says nothing.
+        hidden = [name + end for name in intervals for end in ("_low", "_high")]
+        hidden += [name + end for name in new_lineages for end in ("_low_st", "_high_st")]
+        hidden += [] if any(map(_note, by_name.get("note", ()))) else ["note"]
+        chosen = [(name, values) for name, values in values_of if name not in hidden]
+    else:
+        chosen = [(name, by_name[name]) for name in columns]
     # In a cross-table, the name of the columns stands above them.
     across = table.columns.name if isinstance(table, pd.DataFrame) else None
     headings: list[Any] = []
@@ -92,22 +107,30 @@ def readable(
             headings.append(("", title))
         cells.append(list(texts))
 
-    for name, values in chosen.items():
+    def numbers(*names: str) -> list[list[float]]:
+        return [[math.nan if pd.isna(value) else value for value in by_name[name]] for name in names]
+
+    for name, values in chosen:
         if isinstance(name, tuple):
             headings.append(tuple(map(str, name)))
             cells.append(_cells("", values))
-        elif name in OURS_BESIDE and OURS_BESIDE[str(name)] not in labelled:
-            add(str(name), name, _cells("", values))
+        elif name in OURS_BESIDE and OURS_BESIDE[name] not in by_name:
+            add(name, name, _cells("", values))
         elif name in intervals:
-            limits = labelled[f"{name}_low"], labelled[f"{name}_high"]
-            add(f"{heading(str(name))} (95% CI)", name, _joined_alike(map(with_interval, values, *limits)))
+            texts = map(with_interval, *numbers(name, f"{name}_low", f"{name}_high"))
+            add(f"{heading(name)} (95% CI)", name, _joined_alike(texts))
         else:
             add(heading(str(name)), name, _cells(str(name), values))
         if name in new_lineages:
-            limits = labelled[f"{name}_low_st"], labelled[f"{name}_high_st"]
-            texts = _joined_alike(map(lineage_interval_text, *limits))
-            add(f"{heading(str(name))}, 95% CI for new lineages", name, texts)
-    return pd.DataFrame(zip(*cells, strict=True), columns=pd.Index(headings), dtype=object)
+            texts = map(lineage_interval_text, *numbers(f"{name}_low_st", f"{name}_high_st"))
+            add(f"{heading(name)}, 95% CI for new lineages", name, _joined_alike(texts))
+    rows = np.array(cells, dtype=object).reshape(len(cells), len(labelled)).T
+    return pd.DataFrame(rows, columns=pd.Index(headings), dtype=object)
+
+
+def _columns(table: pd.DataFrame) -> list[list[Any]]:
+    """Each column as a list. A study shows a thousand small tables, on which pandas is slow."""
+    return table.to_numpy(dtype=object).T.tolist()
 
 
 def _joined_alike(intervals: Iterable[str]) -> list[str]:
@@ -116,42 +139,44 @@ def _joined_alike(intervals: Iterable[str]) -> list[str]:
     return [text.replace("–", " to ") for text in texts] if any(" to " in text for text in texts) else texts
 
 
-def _default_columns(table: pd.DataFrame, intervals: Sequence[str], new_lineages: Sequence[str]) -> pd.DataFrame:
-    """Every column, less the limits that stand beside their estimates and a column of notes without a note."""
-    hidden = [name + end for name in intervals for end in ("_low", "_high")]
-    hidden += [name + end for name in new_lineages for end in ("_low_st", "_high_st")]
-    if "note" in list(table.columns) and table["note"].astype("str").fillna("").eq("").all():
-        hidden.append("note")
-    return table.loc[:, [name not in hidden for name in table.columns]]
+def _cells(name: str, values: list[Any]) -> list[str]:
+    known = [value for value in values if not _is_missing(value)]
+    if pd.api.types.infer_dtype(known) not in ("integer", "floating", "mixed-integer-float"):
+        return [_text(value) for value in values]
+    write = _writer_of_numbers(name, known)
+    return [NOT_AVAILABLE if _is_missing(value) else write(value) for value in values]
 
 
-def _cells(name: str, values: pd.Series) -> list[str]:
-    if pd.api.types.is_datetime64_any_dtype(values):
-        values = values.astype("str")
-    if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
-        return [_text(value) for value in values.tolist()]
-    numbers = values.astype(float)
-    known = numbers.dropna()
+def _writer_of_numbers(name: str, known: list[float]) -> Callable[[float], str]:
     if P_VALUES.search(name):
-        return [p_value(value) for value in numbers]
+        return p_value
     ours = glossary.column(name) is not None
     # A column of perfect scores holds whole numbers too, but none above 1.
-    looks_counted = bool(COUNTS.search(name)) or (known.abs() > 1).any()
-    if pd.api.types.is_integer_dtype(values) or (looks_counted and (known % 1 == 0).all()):
+    looks_counted = COUNTS.search(name) or any(abs(value) > 1 or isinstance(value, int) for value in known)
+    if looks_counted and all(value % 1 == 0 for value in known):
         # The user's own column may be a year or a code, which takes no comma.
-        form = "{:,}" if ours else "{}"
-        return [NOT_AVAILABLE if pd.isna(value) else form.format(int(value)) for value in values.tolist()]
+        return lambda value: format(int(value), "," if ours else "")
     if ours:
-        return [number(value) for value in numbers]
-    if known.abs().between(0, 0.0005, inclusive="neither").any():
-        return [NOT_AVAILABLE if pd.isna(value) else f"{value:.2e}" for value in numbers]
-    return [number(value).replace(",", "") for value in numbers]
+        return number
+    if any(0 < abs(value) < 0.0005 for value in known):
+        return "{:.2e}".format
+    return lambda value: number(value).replace(",", "")
+
+
+def _is_missing(value: Any) -> bool:
+    return pd.isna(value) is True
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    return NOT_AVAILABLE if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return NOT_AVAILABLE if _is_missing(value) else str(value)
+
+
+def _note(value: Any) -> str:
+    return "" if _is_missing(value) else str(value)
 
 
 def headline(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -175,35 +200,31 @@ def notes(table: pd.DataFrame) -> str:
     """The table's notes, each once, with the genes that it concerns. Notes on single samples are no summary."""
     if "note" not in list(table.columns) or "sample_id" in table:
         return ""
-    texts = table["note"].astype("str").fillna("")
-    if not any(texts.tolist()):
-        return ""
-    table = table.filter(["gene", "tier"]).assign(note=texts.to_numpy()).reset_index(drop=True)
-    if "gene" in table:
-        table = table.assign(note=_with_extent(table))
-    noted = table[table["note"] != ""].drop_duplicates([c for c in ("gene", "note") if c in table])
-    parts = []
-    for note, rows in noted.groupby("note", sort=False):
-        shared_by_all = "gene" not in table or len(rows) == table["gene"].nunique()
-        parts.append(note if shared_by_all else f"for {listing(rows['gene'])}, {note}")
-    return "; ".join(parts)
+    texts = [_note(text) for text in table["note"].tolist()]
+    genes, tiers = (table[name].tolist() if name in table else [""] * len(table) for name in ("gene", "tier"))
+    tiers_of: dict[tuple[str, str], list[str]] = {}
+    for gene, tier, text in zip(genes, tiers, texts, strict=True):
+        if text:
+            tiers_of.setdefault((gene, text), []).append(tier)
+
+    n_rows, n_tiers = Counter(genes), len(set(tiers))
+    genes_of: dict[str, list[str]] = {}
+    for (gene, text), its_tiers in tiers_of.items():
+        # A note that holds for only some of a gene's rows says so, and names their tiers if it can.
+        if gene and len(set(its_tiers)) < n_tiers:
+            text += f" at {listing(dict.fromkeys(its_tiers))}"
+        elif gene and len(its_tiers) < n_rows[gene]:
+            text += " (in some cases)"
+        genes_of.setdefault(text, []).append(gene)
+    return "; ".join(
+        text if len(named) == len(n_rows) else f"for {listing(named)}, {text}" for text, named in genes_of.items()
+    )
 
 
 def gene_notes(table: pd.DataFrame) -> str:
     """The notes on a table's genes, as a sentence for its caption."""
     text = notes(table) if "gene" in table else ""
     return f"{text[0].upper()}{text[1:]}." if text else ""
-
-
-def _with_extent(table: pd.DataFrame) -> pd.Series:
-    """A note that holds for only some of a gene's rows says so, and names their tiers if it can."""
-    notes, n_rows = table["note"].copy(), table["gene"].value_counts()
-    for (gene, note), rows in table[notes != ""].groupby(["gene", "note"], observed=True):
-        if "tier" in table and rows["tier"].nunique() < table["tier"].nunique():
-            notes[rows.index] = f"{note} at {listing(rows['tier'].unique())}"
-        elif len(rows) < n_rows[gene]:
-            notes[rows.index] = f"{note} (in some cases)"
-    return notes
 
 
 def explain_uninformative(shown: pd.DataFrame) -> str:
@@ -216,9 +237,8 @@ def explain_uninformative(shown: pd.DataFrame) -> str:
     )
 
 
-def is_numeric(cells: Iterable[str]) -> bool:
-    """Whether a column of text holds only numbers and intervals, and so is aligned to the right."""
-    return all(NUMERIC_CELL.fullmatch(cell) for cell in cells)
+def _is_numeric(cells: Iterable[str]) -> bool:
+    return all(map(NUMERIC_CELL.fullmatch, cells))
 
 
 def flat_headings(table: pd.DataFrame) -> list[str]:
@@ -250,19 +270,14 @@ def split_italics(text: str, italic: Sequence[str]) -> list[tuple[str, bool]]:
     return [(part, index % 2 == 1) for index, part in enumerate(parts) if part]
 
 
-def with_italics(text: str, italic: Sequence[str], escape: Callable[[str], str], start: str, end: str) -> str:
-    """The text escaped, with the italic names between `start` and `end`."""
-    return "".join(start + escape(part) + end if named else escape(part) for part, named in split_italics(text, italic))
-
-
 def marked_up(text: str, italic: Sequence[str] = ()) -> str:
     """Plain text as HTML."""
-
-    def escape(part: str) -> str:
-        # In JupyterLab, MathJax would read text between two dollar signs as a formula.
-        return html.escape(part).replace("$", "<span>$</span>")
-
-    return with_italics(text, italic, escape, "<i>", "</i>")
+    parts = []
+    for part, named in split_italics(text, italic):
+        escaped = html.escape(part, quote=False)
+        parts.append(f"<i>{escaped}</i>" if named else HYPHENATED_NAME.sub(r'<span class="name">\1</span>', escaped))
+    # In JupyterLab, MathJax would read text between two dollar signs as a formula.
+    return "".join(parts).replace("$", "<span>$</span>")
 
 
 def paragraph(text: str, italic: Sequence[str] = (), style: str = "") -> str:
@@ -272,71 +287,80 @@ def paragraph(text: str, italic: Sequence[str] = (), style: str = "") -> str:
 
 def _can_wrap(cells: set[str]) -> bool:
     """Long text can go on to the next line, but a label or a number with its interval cannot."""
-    return max(map(len, cells), default=0) > LONGEST_LABEL and not is_numeric(cells)
+    return max(map(len, cells), default=0) > LONGEST_LABEL and not _is_numeric(cells)
 
 
-def column_widths(shown: pd.DataFrame) -> list[int]:
+def column_widths(shown: pd.DataFrame, measure: Callable[[str], float] = len) -> list[float]:
     """The least width of each column of a `readable` table, in characters."""
     widths = []
-    for heading, (_, column) in zip(flat_headings(shown), shown.items(), strict=True):
-        cells = set(column.tolist())
+    for heading, cells in zip(flat_headings(shown), map(set, _columns(shown)), strict=True):
         unbroken = " ".join(cells).split() if _can_wrap(cells) else "\n".join(cells).split("\n")
-        widths.append(max(map(len, [*heading.split(), *unbroken])) + CELL_PADDING)
+        widths.append(max(map(measure, [*heading.split(), *unbroken])) + CELL_PADDING)
     return widths
 
 
-def page_wide_parts(shown: pd.DataFrame) -> list[pd.DataFrame]:
-    """A wide `readable` table, fitted to a printed page.
+def numeric_columns(shown: pd.DataFrame) -> list[bool]:
+    """Whether each column of a `readable` table holds only numbers and intervals, and so is aligned to the right."""
+    return [_is_numeric(set(cells)) for cells in _columns(shown)]
 
-    Each interval goes below its estimate. If that is not enough, the table is cut into parts that repeat its labels.
-    """
-    stacked = shown.replace(r"(?<=\d) \((?=[\d−])", "\n(", regex=True)
-    widths = column_widths(stacked)
-    numeric = [is_numeric(set(cells)) for _, cells in stacked.items()]
-    n_labels = numeric.index(True) if any(numeric) else 1
-    labels = list(range(min(max(n_labels, 1), 3)))
+
+def stacked(shown: pd.DataFrame) -> pd.DataFrame:
+    """A `readable` table with each interval below its estimate."""
+    rows = [[BEFORE_INTERVAL.sub("\n", cell) for cell in row] for row in shown.to_numpy().tolist()]
+    return pd.DataFrame(rows, columns=shown.columns, dtype=object)
+
+
+def in_parts(shown: pd.DataFrame, widths: list[float], page_width: float) -> list[list[int]]:
+    """The columns of a `readable` table in parts that fit a page, each repeating the labels of the rows."""
+    n_labels = [*numeric_columns(shown), True].index(True)
+    labels = [0]
+    while len(labels) < min(n_labels, 3) and sum(widths[: len(labels) + 1]) < 0.6 * page_width:
+        labels.append(len(labels))
     parts = [list(labels)]
     for column in range(len(labels), len(widths)):
-        if parts[-1] != labels and sum(widths[other] for other in [*parts[-1], column]) > PAGE_WIDTH:
+        if parts[-1] != labels and sum(widths[other] for other in [*parts[-1], column]) > page_width:
             parts.append(list(labels))
         parts[-1].append(column)
-    return [stacked.iloc[:, part] for part in parts]
+    return parts
+
+
+def page_wide_parts(shown: pd.DataFrame) -> list[pd.DataFrame]:
+    """A wide `readable` table, fitted to a printed page."""
+    narrower = stacked(shown)
+    return [narrower.iloc[:, part] for part in in_parts(narrower, column_widths(narrower), PAGE_WIDTH)]
 
 
 def to_html(shown: pd.DataFrame, italic: Sequence[str] = ()) -> str:
     """A `readable` table as HTML. One that is too wide to print is followed by a form for print, hidden on screen."""
-    whole = _table_html(shown, italic)
-    if sum(column_widths(shown)) <= PAGE_WIDTH:
+    width = sum(column_widths(shown))
+    size = ' class="wide"' if width > 0.75 * PAGE_WIDTH else ""
+    whole = f"<table{size}>{_rows_html(shown, italic)}</table>"
+    if width <= PAGE_WIDTH:
         return whole
-    parts = "".join(_table_html(part, italic) for part in page_wide_parts(shown))
+    parts = "".join(f"<table{size}>{_rows_html(part, italic)}</table>" for part in page_wide_parts(shown))
     return f'{whole}<div class="panels" hidden>{parts}</div>'
 
 
-def _table_html(shown: pd.DataFrame, italic: Sequence[str]) -> str:
-    @functools.cache  # long tables repeat their cells
-    def markup(text: str) -> str:
-        return "<br>".join(marked_up(line, italic) for line in text.split("\n"))
+def _rows_html(shown: pd.DataFrame, italic: Sequence[str]) -> str:
+    headings, columns = [], []
+    for name, cells in zip(shown.columns.get_level_values(-1), _columns(shown), strict=True):
+        texts = set(cells)
+        if _is_numeric(texts):
+            look, markup = "", {text: text.replace("<", "&lt;").replace("\n", "<br>") for text in texts}
+        else:
+            # JupyterLab has no style sheet of ours, and aligns every cell to the right.
+            look = ' style="text-align:left"' + (' class="long"' if _can_wrap(texts) else "")
+            markup = {text: "<br>".join(marked_up(line, italic) for line in text.split("\n")) for text in texts}
+        headings.append(f"<th{look}>{marked_up(name, italic)}</th>")
+        columns.append([f"<td{look}>{markup[text]}</td>" for text in cells])
 
-    columns = [cells.tolist() for _, cells in shown.items()]
-    looks = []
-    for cells in map(set, columns):
-        # JupyterLab has no style sheet of ours, and aligns every cell to the right.
-        look = "" if is_numeric(cells) else ' style="text-align:left"'
-        looks.append(look + ' class="long"' if _can_wrap(cells) else look)
-
-    def row(tag: str, cells: Iterable[str]) -> str:
-        pairs = zip(cells, looks, strict=True)
-        return "<tr>" + "".join(f"<{tag}{look}>{markup(cell)}</{tag}>" for cell, look in pairs) + "</tr>"
-
-    head = ""
+    above = ""
     for level in range(shown.columns.nlevels - 1):
-        groups = itertools.groupby(shown.columns.get_level_values(level))
-        spans = (f'<th colspan="{len(list(group))}" class="across">{markup(name)}</th>' for name, group in groups)
-        head += f"<tr>{''.join(spans)}</tr>"
-    head += row("th", shown.columns.get_level_values(-1))
-    body = "\n".join(row("td", cells) for cells in zip(*columns, strict=True))
-    size = ' class="wide"' if sum(column_widths(shown)) > 0.75 * PAGE_WIDTH else ""
-    return f"<table{size}><thead>{head}</thead><tbody>\n{body}\n</tbody></table>"
+        groups = [(name, len(list(group))) for name, group in itertools.groupby(shown.columns.get_level_values(level))]
+        spans = (f'<th colspan="{span}" class="across">{marked_up(name, italic)}</th>' for name, span in groups)
+        above += f"<tr>{''.join(spans)}</tr>"
+    body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+    return f"<thead>{above}<tr>{''.join(headings)}</tr></thead><tbody>\n{body}\n</tbody>"
 
 
 def finding_html(severity: str, markup: str) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 from evalkit.analyses import glossary
 from evalkit.analyses.labels import SIMULATED, describe
 from evalkit.report import display
-from evalkit.report.display import is_numeric, text_rows
+from evalkit.report.display import text_rows
 from evalkit.report.privacy import Pseudonyms
 from evalkit.wording import listing
 
@@ -168,7 +168,7 @@ def _add_table(document: Any, shown: pd.DataFrame, italic: Sequence[str], style_
     widths = [Mm(width * min(2.2, 257 / sum(needed))) for width in needed]
     for column, width in zip(table.columns, widths, strict=True):
         column.width = width
-    numeric = [is_numeric(cells) for _, cells in shown.items()]
+    numeric = display.numeric_columns(shown)
     for index, (row, row_texts) in enumerate(zip(table.rows, text_rows(shown), strict=True)):
         for cell, text, width, is_number in zip(row.cells, row_texts, widths, numeric, strict=True):
             cell.width, paragraph = width, cell.paragraphs[0]

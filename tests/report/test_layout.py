@@ -50,6 +50,25 @@ def test_on_a_phone_the_genes_stay_in_view(page, visit):
     assert 0 <= gene["x"] < 30
 
 
+def test_no_name_of_a_gene_breaks_across_lines(page, visit):
+    text = "It goes with blaCTX-M-15 or aac6-Ib-cr, and not with aph(3'')-Ib, blaDHA-1 or blaOXA-48. " * 12
+    cells = display.readable(pd.DataFrame({"gene": GENES, "note": text}))
+    visit([Block("sentence", display.paragraph(text, GENES)), Block("table", display.to_html(cells, GENES))])
+    lines_of_names = """() => [...document.querySelectorAll("p, td")].flatMap((box) => {
+        const texts = document.createTreeWalker(box, NodeFilter.SHOW_TEXT), lines = [];
+        while (texts.nextNode()) for (const name of texts.currentNode.data.matchAll(/[^ ]+-[^ ]+/g)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, name.index);
+            range.setEnd(texts.currentNode, name.index + name[0].length);
+            lines.push(new Set([...range.getClientRects()].map((part) => part.top)).size);
+        }
+        return lines;
+    })"""
+    for width in (360, 500, 777):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert set(page.evaluate(lines_of_names)) - {0} == {1}
+
+
 def test_no_heading_ends_a_printed_page(page, visit, tmp_path):
     paragraph = Block("sentence", display.paragraph("Some words. " * 60))
     note = Block("prose", '<p class="print-only">Heading of a note</p>')
