@@ -66,7 +66,10 @@ def to_latex(shown: pd.DataFrame, caption: str, genes: Sequence[str]) -> str:
     text = [r"% Needs \usepackage{booktabs}."]
     for count, (alignment, header, body) in enumerate(_pages(shown, PAGE_LINES - len(caption) // CAPTION_LINE)):
         text += [r"\clearpage"] if count and count % MOST_WAITING == 0 else []
-        text += [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
+        text += [
+            r"\begin{table}[htbp]",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{4pt}",
+        ]
         text += [r"\tablename~\thetable{} (continued)\par\smallskip" if count else rf"\caption{{{convert(caption)}}}"]
         text += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *tabular_rows(header), r"\midrule"]
         text += [*tabular_rows(body), r"\bottomrule", r"\end{tabular}", r"\end{table}"]
