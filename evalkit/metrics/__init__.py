@@ -55,6 +55,7 @@ from evalkit.metrics.paired import (
     paired_differences,
     plateau,
     seed_mean_interval,
+    what_would_resolve,
 )
 from evalkit.metrics.ranking import (
     average_precision,

@@ -11,8 +11,8 @@ from evalkit.metrics.arrays import Floats, as_labels, cluster_codes, ratio
 from evalkit.metrics.counts import Counts, cell_index, count_by, gradient
 from evalkit.metrics.uncertainty import SMOOTHING, Estimate, Grouping, student_t
 
-# The most by which two callers can differ in each score.
-WIDEST_DIFFERENCE = {"mcc": 2.0, "fnr": 1.0, "fpr": 1.0}
+# The least and the most that each score can be.
+RANGES = {"mcc": (-1.0, 1.0), "fnr": (0.0, 1.0), "fpr": (0.0, 1.0)}
 # The truth and the two calls of each of the 8 kinds of sample, in the order of `paired_cells`.
 KINDS = np.indices((2, 2, 2), dtype=float).reshape(3, 8)
 PLATEAU, STILL_IMPROVING, UNRESOLVED = "plateau", "still improving", "unresolved"
@@ -29,6 +29,11 @@ class PairedDifference(NamedTuple):
     variance: float = np.nan
     dof: float = np.nan
     p: float = np.nan
+
+    @property
+    def half_width(self) -> float:
+        """How far the limits lay from the estimate, before they were cut to what is possible."""
+        return float(student_t(self.dof) * np.sqrt(self.variance))
 
 
 class Plateau(NamedTuple):
@@ -49,15 +54,15 @@ def paired_difference(
     sample with none is a lineage by itself.
 
     The variance is that of a delete-one-lineage jackknife, plus s²/k for each side's k seeds. A side with one seed
-    borrows the other's s². The limits need two lineages.
+    borrows the other's s². The limits need two lineages, and A's score plus either limit is a possible score.
 
     >>> truth = [1] * 50 + [0] * 50
     >>> misses_20 = [0] * 20 + truth[20:]
     >>> change = paired_difference(truth, misses_20, truth, score="fnr")
     >>> np.round([change.estimate, change.low, change.high], 2)
-    array([-0.4 , -0.54, -0.26])
+    array([-0.4 , -0.4 , -0.26])
     """
-    if score not in WIDEST_DIFFERENCE:
+    if score not in RANGES:
         raise ValueError(f"score must be mcc, fnr or fpr, not {score!r}")
     a, b = _sides(truth, calls_a, calls_b, clusters)
     return _difference(a, b, score)
@@ -72,7 +77,7 @@ def paired_differences(
     0.5
     """
     a, b = _sides(truth, calls_a, calls_b, clusters)
-    return {score: _difference(a, b, score) for score in WIDEST_DIFFERENCE}
+    return {score: _difference(a, b, score) for score in RANGES}
 
 
 def seed_mean_interval(estimates: ArrayLike, lows: ArrayLike, highs: ArrayLike, *, score: str = "mcc") -> Estimate:
@@ -135,9 +140,11 @@ def plateau(
         raise ValueError("plateau needs two or more sizes, a call rate for each, and a gain for all but the largest")
     # Rounding first, since 0.96 - 0.94 is a shade under 0.02 in floating point.
     call_rate_rises = [round(call_rates[-1] - rate, 12) for rate in call_rates[:-1]]
+    # A few samples without an error cut the upper limit to 0, which is no evidence that nothing is left to gain.
+    uncut = [np.fmax(gain.high, gain.estimate + gain.half_width) for gain in to_largest]
     first_flat = None
     for tier in reversed(range(len(to_largest))):
-        if not (to_largest[tier].high < margin and call_rate_rises[tier] < margin):
+        if not (uncut[tier] < margin and call_rate_rises[tier] < margin):
             break
         first_flat = tier
 
@@ -148,17 +155,37 @@ def plateau(
         verdict = STILL_IMPROVING
     else:
         verdict = UNRESOLVED
-    per_doubling = ratio(last_step.high, np.log2(ratio(sizes[-1], sizes[-2])))
+    per_doubling = ratio(uncut[-1], np.log2(ratio(sizes[-1], sizes[-2])))
     return Plateau(verdict, first_flat, float(np.clip(per_doubling, 0, 1 - mcc_largest)))
 
 
-def _from_variances(a: float, b: float, parts: list[tuple[float, float]], widest: float = np.inf) -> PairedDifference:
+def what_would_resolve(
+    gain: PairedDifference, scores_a: ArrayLike, scores_b: ArrayLike, *, margin: float
+) -> tuple[str, float]:
+    """Whether "seeds" or "isolates" give most of the variance of a `gain`, and how many times more it would take.
+
+    `scores_a` and `scores_b` have each seed's score. If the gain d stays as it is, an interval of half-width h must
+    shrink until it is clear of 0 or of the `margin` m. That takes (h / max(m - d, d))² times the lineages and seeds.
+
+    >>> gain = PairedDifference(0.80, 0.81, 0.01, variance=0.0001, dof=60)
+    >>> limited_by, times_more = what_would_resolve(gain, [0.79, 0.81], [0.81, 0.81], margin=0.02)
+    >>> limited_by, round(times_more, 1)
+    ('seeds', 4.0)
+    """
+    of_seeds = sum(part for part, _ in _seed_variances(np.asarray(scores_a), np.asarray(scores_b)))
+    times_more = ratio(gain.half_width, max(margin - gain.estimate, gain.estimate)) ** 2
+    return "seeds" if of_seeds > gain.variance / 2 else "isolates", float(times_more)
+
+
+def _from_variances(
+    a: float, b: float, parts: list[tuple[float, float]], possible: tuple[float, float] = (-np.inf, np.inf)
+) -> PairedDifference:
     """b - a, from independent parts of its variance, each with its degrees of freedom (Satterthwaite's rule)."""
     variance = sum(part for part, _ in parts)
     dof = variance**2 / sum(part**2 / part_dof for part, part_dof in parts)
     estimate = b - a
     half = student_t(dof) * np.sqrt(variance)
-    low, high = np.clip([estimate - half, estimate + half], -widest, widest)
+    low, high = np.clip([estimate - half, estimate + half], possible[0] - a, possible[1] - a)
     p = 2 * stdtr(dof, -abs(estimate) / np.sqrt(variance))
     return PairedDifference(*map(float, (a, b, estimate, low, high, variance, dof, p)))
 
@@ -214,7 +241,7 @@ def _difference(a: _Side, b: _Side, score: str) -> PairedDifference:
     sizes = lineages.n if score == "mcc" else lineages.fraction(score)[1]
     dof = max(1.0, group.effective_clusters(sizes).item())
     parts = [(variance, dof), *_seed_variances(scores_a, scores_b)]
-    return _from_variances(mean_a, mean_b, parts, WIDEST_DIFFERENCE[score])
+    return _from_variances(mean_a, mean_b, parts, RANGES[score])
 
 
 def _variance_floor(a: _Side, b: _Side, score: str) -> float:

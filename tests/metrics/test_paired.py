@@ -54,7 +54,8 @@ def test_paired_comparison_matches_its_definition(clustered):
     floor = delta_variance(weighted_difference, total + 0.25)
     variance = max(jackknife([difference(clusters != name) for name in names]), floor)
     half = stats.t.ppf(0.975, sizes.sum() ** 2 / np.sum(sizes**2) - 1) * np.sqrt(variance)
-    assert_allclose(m.mcc_difference(cells), difference(slice(None)) + np.array([0, -half, half]))
+    expected = difference(slice(None)) + np.array([0, -half, half])
+    assert_allclose(m.mcc_difference(cells), np.minimum(expected, 1 - sk.matthews_corrcoef(truth, a)))
 
     for truth_class in (0, 1):
         change = ((a != truth) * 1 - (b != truth)) * (truth == truth_class)
@@ -150,7 +151,8 @@ def test_seeded_differences_match_their_definition(score, k_a, k_b, clustered):
     variance = sum(part for part, _ in parts)
     dof = variance**2 / sum(part**2 / nu for part, nu in parts)
     estimate = difference(np.ones(n))
-    limits = stats.t.interval(0.95, dof, estimate, np.sqrt(variance))
+    possible = np.array([-1 if score == "mcc" else 0, 1]) - of_a.mean()
+    limits = np.clip(stats.t.interval(0.95, dof, estimate, np.sqrt(variance)), *possible)
     p = 2 * stats.t.sf(abs(estimate) / np.sqrt(variance), dof)
 
     found = m.paired_difference(truth, a, b, clusters, score=score)
@@ -163,9 +165,7 @@ def test_swapping_the_sides_or_shuffling_the_samples_changes_only_the_sign():
     order = np.random.default_rng(0).permutation(len(truth))
     forward = m.paired_difference(truth, a, b, clusters)
     back = m.paired_difference(truth[order], b[:, order], a[:, order], clusters[order])
-    assert (back.estimate, back.low, back.high, back.p) == approx(
-        (-forward.estimate, -forward.high, -forward.low, forward.p)
-    )
+    assert (back.estimate, back.half_width, back.p) == approx((-forward.estimate, forward.half_width, forward.p))
 
 
 def test_a_sample_that_one_seed_does_not_call_is_left_out_of_all():
@@ -236,3 +236,33 @@ def test_the_next_doubling_is_bounded():
     assert np.isnan(plateau_of([GAIN] * 3, sizes=[0, 0, 0, 40]).next_doubling_at_most)
     with pytest.raises(ValueError, match="plateau needs"):
         plateau_of([GAIN] * 4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_limits_of_a_difference_are_possible(seed):
+    rng = np.random.default_rng(seed)
+    truth = np.arange(12) < 3
+    a, b = (truth ^ (rng.random(12) < rng.choice([0, 0.3, 1])) for _ in "ab")
+    for score, found in m.paired_differences(truth, a, b).items():
+        assert found.low <= found.estimate <= found.high
+        assert (-1 if score == "mcc" else 0) - 1e-12 <= found.a + found.low <= found.a + found.high <= 1 + 1e-12
+
+
+def test_a_few_samples_without_an_error_show_no_plateau():
+    def verdict(n):
+        truth = np.arange(n) % 4 == 0
+        gain = m.paired_difference(truth, truth, truth)
+        assert gain.high == 0
+        return m.plateau([1, 2], [gain], [1, 1], mcc_largest=1, margin=0.02).verdict
+
+    assert (verdict(20), verdict(2000)) == ("unresolved", "plateau")
+
+
+@pytest.mark.parametrize(("gain", "room"), [(0.004, 0.016), (0.015, 0.015), (-0.01, 0.03)])
+def test_what_would_resolve_a_plateau(gain, room):
+    half = stats.t.ppf(0.975, 20) * 0.02
+    step = m.PairedDifference(0.8, 0.8 + gain, gain, variance=0.0004, dof=20)
+    assert m.what_would_resolve(step, [0.8], [0.8], margin=0.02) == ("isolates", approx((half / room) ** 2))
+    # Two seeds that are x apart add x² / 4 to the variance.
+    assert m.what_would_resolve(step, [0.8, 0.828], [0.8, 0.8], margin=0.02)[0] == "isolates"
+    assert m.what_would_resolve(step, [0.8, 0.829], [0.8, 0.8], margin=0.02)[0] == "seeds"
