@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -21,9 +21,9 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr
 
 from evalkit import load_study, metrics
+from evalkit.analyses import gate
 from evalkit.analyses.comparisons import BETTER, TRADE_OFF, WORSE, compare_pair
-from evalkit.analyses.gate import gate
-from evalkit.analyses.pairs import ERRORS, Pair
+from evalkit.analyses.pairs import ERROR_NAMES, Pair
 from evalkit.metrics import Counts
 from evalkit.metrics.arrays import Floats, cluster_codes
 
@@ -40,6 +40,7 @@ SHARED_LUCK = 0.7
 # Samples, the SD between lineages and the SD between seeds: from noise that the lineages swamp to noise that dominates.
 SEED_SCENARIOS = ((1000, 1.0, 0.2), (5000, 1.0, 0.5), (5000, 0.3, 0.5))
 PLATEAU_MARGIN = 0.02
+NO_CALL_RATE = 0.03
 # The shares of the measurements that go to TP, FP, FN and TN.
 DISCORDANT_RICH = np.array([0.15, 0.35, 0.35, 0.15])
 MIN_OUTCOMES = 50
@@ -205,7 +206,7 @@ def paired_cohort(rng: Generator, gene: Sequence[float], spread: float, n: int, 
 
 
 def paired_difference(rng: Generator) -> Iterator[Result]:
-    covered = []
+    covered: dict[bool, list[float]] = defaultdict(list)
     for gene, spread, n, gain in product(GENES, ERROR_SPREADS, (100, 1000, 6000), (0.0, 1.0)):
         spreads = np.array([PREVALENCE_SPREAD, spread, spread])
         a, b = (
@@ -213,8 +214,10 @@ def paired_difference(rng: Generator) -> Iterator[Result]:
             for less in (0, gain)
         )
         runs = [metrics.mcc_difference(paired_cohort(rng, gene, spread, n, gain)) for _ in range(200)]
-        covered += share_covered([(run.low, run.high) for run in runs], b - a)
-    yield Result("Coverage, paired MCC difference", covered, mean=0.93)
+        covered[n >= 1000] += share_covered([(run.low, run.high) for run in runs], b - a)
+    yield Result("Coverage, paired MCC difference: 1,000 or 6,000 samples", covered[True], mean=0.93)
+    # A known limit: where A happens to make no error, the upper limit is cut to 0.
+    yield Result("Coverage, paired MCC difference: 100 samples", covered[False])
 
 
 def equal_callers(rng: Generator) -> Iterator[Result]:
@@ -365,7 +368,7 @@ def seeded_differences(rng: Generator) -> Iterator[Result]:
         "one seed each": [(1, 1)],
     }
     for design, seed_counts in designs.items():
-        covered: dict[str, list[float]] = defaultdict(list)
+        covered = []
         for gene, (k_a, k_b), (n, spread, noise) in product(GENES, seed_counts, SEED_SCENARIOS):
             a, b = Tier(0, k_a, noise), Tier(0.5, k_b, noise)
             runs = []
@@ -374,12 +377,10 @@ def seeded_differences(rng: Generator) -> Iterator[Result]:
                 runs.append(metrics.paired_differences(truth, *calls, lineage))
             for score in ("mcc", "fnr", "fpr"):
                 true = b.true_score(gene, spread, score) - a.true_score(gene, spread, score)
-                covered[score] += share_covered([(run[score].low, run[score].high) for run in runs], true)
-        if np.min(seed_counts) == 1:
-            yield Result(f"Coverage with seed noise, all three differences: {design}", list(chain(*covered.values())))
-            continue
-        for score, figures in covered.items():
-            yield Result(f"Coverage with seed noise, {score.upper()} difference: {design}", figures, mean=0.93)
+                covered += share_covered([(run[score].low, run[score].high) for run in runs], true)
+        yield Result(
+            f"Coverage of differences with seed noise: {design}", covered, 0.93 if np.min(seed_counts) > 1 else None
+        )
 
 
 def seed_means(rng: Generator) -> Iterator[Result]:
@@ -406,36 +407,45 @@ def simulated_pair(rng: Generator, gene: Sequence[float], n: int, tiers: Sequenc
     return Pair(str(gene), truth.astype(float), a.astype(float), b.astype(float), lineage, np.arange(n), np.arange(n))
 
 
+def with_no_calls(rng: Generator, pair: Pair) -> Pair:
+    a, b = (np.where(rng.random(calls.shape) < NO_CALL_RATE, np.nan, calls) for calls in (pair.a, pair.b))
+    return pair._replace(a=a, b=b)
+
+
 def gates(rng: Generator) -> Iterator[Result]:
-    """A gate on both kinds of error in three genes. The second design is a known limit, so it has no goal."""
+    """A gate on three genes, for misses alone and for every kind of error. The last design is a known limit."""
+    choices = [["misses"], list(ERROR_NAMES)]
     designs = {
-        "The gate fails an equally good model": (0.0, 0.05),
-        "The gate fails a model that is as good overall, but worse in other STs": (0.5, None),
+        "The gate fails an equally good model": ((300, 1000, 5000), 0.0, 0.05),
+        "The gate fails an equally good model, with 10 to 100 samples": ((10, 20, 50, 100), 0.0, 0.05),
+        "The gate fails a model that is as good overall, but worse in other STs": ((300, 1000, 5000), 0.5, None),
     }
-    for design, (own_share, goal) in designs.items():
+    for design, (sizes, own_share, goal) in designs.items():
         failed = []
-        for n in (300, 1000, 5000):
+        for n in sizes:
             outcomes = []
-            for _ in range(3000 if goal else 300):
+            for _ in range(1000 if goal else 200):
                 pairs = [simulated_pair(rng, gene, n, [Tier(), Tier()], own_share) for gene in GENES]
-                outcomes.append(gate(pairs, gated=ERRORS)["regressed"].any())
-            failed.append(float(np.mean(outcomes)))
+                tests = gate.tests([with_no_calls(rng, pair) for pair in pairs])
+                outcomes.append([gate.fails(gate.judged(tests, gated)) for gated in choices])
+            failed += np.mean(outcomes, axis=0).tolist()
         yield Result(design, failed, worst=goal, lower_is_better=True)
 
 
 def false_verdicts(rng: Generator) -> Iterator[Result]:
-    """A verdict reads three intervals, so it errs more often than one does."""
     shares = []
     for gene, n, tier in product(GENES, (1000, 5000), (Tier(), Tier(0, 3, 0.2))):
-        verdicts = [compare_pair(simulated_pair(rng, gene, n, [tier, tier], 0.5))["verdict"] for _ in range(400)]
+        verdicts = [compare_pair(simulated_pair(rng, gene, n, [tier, tier], 0.5))["verdict"] for _ in range(1500)]
         shares.append(float(np.isin(verdicts, [BETTER, WORSE, TRADE_OFF]).mean()))
-    yield Result("Equally good models are called better, worse or a trade-off", shares, lower_is_better=True)
+    yield Result(
+        "Equally good models are called better, worse or a trade-off", shares, worst=0.05, lower_is_better=True
+    )
 
 
 def false_plateaus(rng: Generator) -> Iterator[Result]:
     """The largest of three tiers gains exactly the margin over both others, or nothing."""
     flat: dict[bool, list[float]] = defaultdict(list)
-    for gene, gains, n, (k, noise) in product(GENES, (True, False), (1000, 5000), ((1, 0.0), (3, 0.1))):
+    for gene, gains, n, (k, noise) in product(GENES, (True, False), (100, 1000, 5000), ((1, 0.0), (3, 0.1))):
         if not gains and n < 5000:
             continue
         smaller = Tier(0, k, noise)

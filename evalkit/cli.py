@@ -126,23 +126,24 @@ def summary(config: Path | None, out: Path | None, **options: Any) -> None:
 
 @main.command()
 @click.argument("a", type=PATH)
-@click.argument("b", type=PATH)
+@click.argument("later", metavar="B [C ...]", type=PATH, nargs=-1, required=True)
 @experiment_options
 @click.option(
     "--fail-on",
-    type=click.Choice(["misses", "false-calls"]),
+    type=click.Choice(["misses", "false-calls", "no-calls"]),
     multiple=True,
-    help="Exit 3 if B has significantly more of these on the same samples, or no longer scores a gene.",
+    help="Exit 3 if a later experiment has significantly more of these on A's samples, or loses a gene.",
 )
+@click.option("--shared-only", is_flag=True, help="Do not let --fail-on count a sample that B lacks as a no-call.")
 @click.option("--out", type=PATH, callback=_unpublished, help="Also save the tables here, with each changed sample.")
-def compare(a: Path, b: Path, fail_on: tuple[str, ...], out: Path | None, **options: Any) -> None:
-    """Say what got better or worse from A to B. Each is a CNVRock config, or calls."""
+def compare(a: Path, later: tuple[Path, ...], fail_on: tuple[str, ...], out: Path | None, **options: Any) -> None:
+    """Say what got better or worse from A to each later experiment. Each is a CNVRock config, or calls."""
     from evalkit.experiments import compare_experiments
     from evalkit.output import OutputFolder, safe_name
     from evalkit.report.display import to_tsv
 
     gated = [error.replace("-", "_") for error in dict.fromkeys(fail_on)]
-    result = compare_experiments(a, b, gated, **options)
+    result = compare_experiments([a, *later], gated, **options)
     if out:
         tables = {f"tables/{safe_name(name)}.tsv": to_tsv(table) for name, table in result.tables.items()}
         OutputFolder(out).replace("comparison", {"comparison.txt": result.text, **tables})

@@ -3,7 +3,9 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from itertools import chain, count
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,13 +14,13 @@ import pandas as pd
 from evalkit.analyses import calibration as calibrating
 from evalkit.analyses import classes, copy_number, groups, scores, signal, thresholds, truth
 from evalkit.analyses import verification as measured
-from evalkit.analyses.comparisons import compare_calls
+from evalkit.analyses.comparisons import comparison, distinct
 from evalkit.analyses.findings import run_findings
 from evalkit.analyses.labels import describe, model_name
-from evalkit.analyses.pairs import Side, require_shared_samples
+from evalkit.analyses.pairs import Side, pairs, require_shared_samples
 from evalkit.analyses.records import checked_records, require_each_sample_once
 from evalkit.analyses.subgroups import as_groups
-from evalkit.analyses.tables import Cache, Table, tables_of
+from evalkit.analyses.tables import Cache, Table, stacked, tables_of
 from evalkit.errors import InputError, examples, quoted, suggestion
 from evalkit.frames import RECORD_COLUMNS, TRAILING_COLUMNS, About, Frames, name_beside
 from evalkit.inputs.cells import TYPING, find_column, has_value
@@ -416,19 +418,19 @@ class Run:
 Compared: TypeAlias = Run | pd.DataFrame | Sequence[Run | pd.DataFrame]
 
 
-def compare(a: Compared, b: Compared) -> pd.DataFrame:
-    """Run B against run A, gene by gene, on the samples with truth that both call.
+def compare(a: Compared, b: Compared, *more: Compared) -> pd.DataFrame:
+    """Each later run against the first, gene by gene, on the samples with truth that both of a pair call.
 
     Parameters
     ----------
-    a, b : Run, DataFrame or list
+    a, b, *more : Run, DataFrame or list
         A run, a table like `run.records`, or a list of either with one for each seed. They must have one truth.
 
     Returns
     -------
     DataFrame
-        The columns of `comparisons.tsv`: B minus A in MCC, FNR and FPR with 95% intervals, both call rates, the
-        errors fixed and introduced, and a verdict.
+        The columns of `comparisons.tsv`, with the gene, the verdict and B minus A in MCC first. `tier_b` names the
+        later run. The verdicts are not adjusted for the number of runs.
 
     Examples
     --------
@@ -438,9 +440,16 @@ def compare(a: Compared, b: Compared) -> pd.DataFrame:
     >>> table.loc[0, ["tier_a", "tier_b"]].tolist()
     ['0.3K', '0.6K']
     """
-    side_a, side_b = _side(a, "A"), _side(b, "B")
-    require_shared_samples(side_a, side_b)
-    return compare_calls(side_a, side_b)
+    letters = chain(ascii_uppercase, (f"run {number}" for number in count(len(ascii_uppercase) + 1)))
+    sides = [_side(given, letter) for given, letter in zip((a, b, *more), letters, strict=False)]
+    names = distinct([side.name for side in sides])
+    first, *later = (side._replace(name=name) for side, name in zip(sides, names, strict=True))
+    for side in later:
+        require_shared_samples(first, side)
+    parts = [comparison(pairs(first, side), first, side) for side in later]
+    table = stacked(parts, (gene for part in parts for gene in part["gene"]))
+    leading = ["gene", "verdict", "mcc_diff", "mcc_diff_low", "mcc_diff_high", "tier_b", "call_rate_a", "call_rate_b"]
+    return table[list(dict.fromkeys([*leading, *table.columns]))]
 
 
 def _side(given: Compared, letter: str) -> Side:

@@ -225,16 +225,17 @@ class Study:
         >>> evalkit.load_study().sentence("plateau")[:17]
         'On holdout phase1'
         """
-        if table == "callers":
-            return lineup.callers_sentence(self.comparisons)
-        if table == "comparisons":
-            return lineup.tiers_sentence(self.comparisons)
+        return "\n\n".join(" ".join(sentences) for sentences in self.sentences(table).values())
+
+    def sentences(self, table: str) -> dict[str, list[str]]:
+        """The same as `sentence`, as a list for each cohort."""
         if table == "plateau":
-            paragraphs = [by_size.plateau_sentence(self.plateau), by_size.unseeded_sentence(self._reading.lineups)]
-            return "\n\n".join(filter(None, paragraphs))
+            return by_size.plateau_sentences(self.plateau, self._reading.lineups)
+        if table in ("comparisons", "callers"):
+            return (lineup.callers_sentences if table == "callers" else lineup.tiers_sentences)(self.comparisons)
         if table not in tables_of(Study):
             raise InputError("sentence", f"no table {quoted(table)}; {suggestion(table, tables_of(Study))}")
-        return ""
+        return {}
 
     def _caption(self) -> str:
         return f"{self.spec.file.title}. MCC by cohort and tier." + (f" {SIMULATED}." if self.simulated else "")

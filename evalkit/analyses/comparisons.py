@@ -1,22 +1,25 @@
 """Run B against run A, on the samples that both call. Tiers, callers, seeds and thresholds all take this path."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.pairs import ERRORS, Pair, Side, pairs
+from evalkit.analyses.pairs import ERROR_NAMES, ERRORS, NO_CALLS, Pair, Side
 from evalkit.analyses.subgroups import group_codes
-from evalkit.analyses.tables import has_columns, stacked
+from evalkit.analyses.tables import stacked
 from evalkit.events import PRESENCE_ONLY
 from evalkit.metrics import PairedDifference
 from evalkit.metrics.arrays import mean
-from evalkit.wording import joined, listing, number
+from evalkit.wording import listing, number
 
 BETTER, WORSE, TRADE_OFF, IDENTICAL = "better", "worse", "trade-off", "identical"
 NO_DIFFERENCE, NOT_COMPARABLE, UNDEFINED = "no difference found", "not comparable", "undefined"
 SIGNIFICANCE = 0.05
+# The sign of a difference that is for the better.
+GAIN = {"mcc": 1, "fnr": -1, "fpr": -1}
 # A change in call rate that is worth a reader's notice.
 CALL_RATE_CHANGE = 0.01
 COMPARISON_COLUMNS = " ".join(
@@ -27,19 +30,15 @@ COMPARISON_COLUMNS = " ".join(
         "call_rate_a call_rate_b mcc_diff_p fnr_diff_p fpr_diff_p n_seeds_a n_seeds_b more_errors note",
     ]
 )
+# What the plateau needs besides: the `PairedDifference` in MCC, and each side's MCC in each seed.
+GAIN_COLUMNS = "gain seed_mccs"
 
 
-def compare_calls(a: Side, b: Side) -> pd.DataFrame:
-    """A row for each gene of either run. A difference is B minus A."""
-    return comparison(pairs(a, b), a, b)
-
-
-@has_columns(COMPARISON_COLUMNS)
-def comparison(lined_up: list[Pair], a: Side, b: Side) -> pd.DataFrame:
-    """The paired differences of two runs, B minus A, on the samples with truth that both call."""
+def comparison(lined_up: list[Pair], a: Side, b: Side, columns: str = COMPARISON_COLUMNS) -> pd.DataFrame:
+    """A row for each gene of either run, with B minus A on the samples with truth that both call."""
     rows = pd.DataFrame([{"gene": pair.gene, **compare_pair(pair)} for pair in lined_up])
     table = stacked([rows], (pair.gene for pair in lined_up)).assign(tier_a=a.name, tier_b=b.name)
-    return with_holm(table) if len(table) else table
+    return with_holm(table.reindex(columns=columns.split()))
 
 
 def comparison_by(lined_up: list[Pair], a: Side, b: Side, column: pd.Series) -> pd.DataFrame:
@@ -51,6 +50,11 @@ def comparison_by(lined_up: list[Pair], a: Side, b: Side, column: pd.Series) -> 
         part.insert(1, f"{column.name}_metadata" if column.name in part else column.name, group)
         parts.append(part)
     return pd.concat(parts).sort_values("gene", kind="stable", ignore_index=True)
+
+
+def distinct(names: list[str]) -> list[str]:
+    """The names of some runs, with its position added to any that two of them share."""
+    return [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, start=1)]
 
 
 def with_holm(table: pd.DataFrame) -> pd.DataFrame:
@@ -89,6 +93,8 @@ def compare_pair(pair: Pair) -> dict[str, Any]:
         "call_rate_b": call_rate(pair.b),
         "n_seeds_a": len(pair.a),
         "n_seeds_b": len(pair.b),
+        "gain": found["mcc"],
+        "seed_mccs": [[metrics.count(shared.truth, call).mcc for call in seeds] for seeds in (shared.a, shared.b)],
     }
     for score, difference in found.items():
         row |= {f"{score}_a": difference.a, f"{score}_b": difference.b}
@@ -97,96 +103,87 @@ def compare_pair(pair: Pair) -> dict[str, Any]:
     for error, (truth_class, _) in ERRORS.items():
         change = metrics.error_change(cells, truth_class=truth_class)._asdict()
         row |= {f"{error}_{name}": np.nan if pair.presence_only else value for name, value in change.items()}
-    more_errors = _more_errors(pair, found)
-    verdict = _verdict(shared, found, more_errors)
-    return row | {"verdict": verdict, "more_errors": more_errors, "note": _note(shared, found, verdict)}
+    row["more_errors"] = _more_errors(pair, found)
+    calls_agree = len(shared.truth) > 0 and bool((shared.a[:, None] == shared.b).all())
+    row["verdict"] = IDENTICAL if calls_agree and not row["n_lost"] else _verdict(found, row["more_errors"])
+    return row | {"note": "; ".join(_notes(shared, found, row))}
 
 
-def _verdict(shared: Pair, found: dict[str, PairedDifference], more_errors: str) -> str:
-    if len(shared.truth) and (shared.a[:, None] == shared.b).all():
-        return IDENTICAL
-    mcc, fnr, fpr = found["mcc"], found["fnr"], found["fpr"]
-    better = mcc.low > 0 or fnr.high < 0 or fpr.high < 0
-    worse = mcc.high < 0 or fnr.low > 0 or fpr.low > 0
-    # New no-calls, and errors confined to one lineage, escape those intervals, but must not be summed up as "better".
+def _verdict(found: dict[str, PairedDifference], more_errors: str) -> str:
+    p_values = metrics.holm([difference.p for difference in found.values()])
+    gains = np.array([GAIN[score] * difference.estimate for score, difference in found.items()])
+    better, worse = (np.any((p_values <= SIGNIFICANCE) & (sign * gains > 0)) for sign in (1, -1))
+    # New no-calls, and errors confined to one lineage, escape those tests, but must not be summed up as "better".
     if better and (worse or more_errors):
         return TRADE_OFF
     if better or worse:
         return BETTER if better else WORSE
-    return UNDEFINED if np.isnan(mcc.low) else NO_DIFFERENCE
+    return UNDEFINED if np.isnan(found["mcc"].low) else NO_DIFFERENCE
 
 
 def _more_errors(pair: Pair, found: dict[str, PairedDifference]) -> str:
     """The kinds of error of which B makes more: for new lineages, or by the gate's test on these very samples."""
     kinds = []
     for error, (_, rate) in ERRORS.items():
-        _, fixed, introduced = pair.changes(error)
+        fixed, introduced, uncalled = pair.changes(error)
         if found[rate].low > 0:
-            kinds.append(error.replace("_", " "))
-        elif metrics.regression_p(introduced.sum(), fixed.sum()) <= SIGNIFICANCE / 2:
-            kinds.append(pair.name_of_new(error))
+            kinds.append(ERROR_NAMES[error])
+        elif metrics.regression_p(introduced, fixed) <= SIGNIFICANCE / 2:
+            kinds.append(ERROR_NAMES[NO_CALLS if uncalled > introduced / 2 else error])
     return listing(dict.fromkeys(kinds))
 
 
-def _note(shared: Pair, found: dict[str, PairedDifference], verdict: str) -> str:
+def call_rate_change(before: float, after: float, least: float = CALL_RATE_CHANGE) -> str:
+    """Whether it "rises" or "falls"; "" for a change under `least`."""
+    # Rounding first, since 0.96 - 0.94 is a shade under 0.02 in floating point.
+    return ("rises" if after > before else "falls") if round(abs(after - before), 12) >= least else ""
+
+
+def _notes(shared: Pair, found: dict[str, PairedDifference], row: dict[str, Any]) -> Iterator[str]:
     if shared.scored_a != shared.scored_b:
-        return "only one of the two runs scores it"
-    if not len(shared.truth):
-        return "no sample has truth and a call in both runs"
-    if shared.presence_only:
-        return PRESENCE_ONLY
-    notes = []
+        yield "only one of the two scores it"
+        return
+    if change := call_rate_change(row["call_rate_a"], row["call_rate_b"]):
+        yield f"the call rate {change}"
+    if not len(shared.truth) or shared.presence_only:
+        yield PRESENCE_ONLY if len(shared.truth) else "no sample has truth and a call in both"
+        return
     if np.isnan(found["mcc"].estimate):
-        notes.append("the truth has one class")
-    elif verdict == UNDEFINED:
-        notes.append("there are too few lineages for an interval")
+        yield "the truth has one class"
+    elif row["verdict"] == UNDEFINED:
+        yield "there are too few lineages for an interval"
+    if row["verdict"] == NO_DIFFERENCE and any(difference.p <= SIGNIFICANCE for difference in found.values()):
+        yield "an interval excludes 0, but not after adjusting for the three scores"
     if shared.clusters is None:
-        notes.append("too few samples have an ST, so the intervals take samples as independent")
+        yield "too few samples have an ST, so the intervals take samples as independent"
     if min(len(shared.a), len(shared.b)) == 1 < max(len(shared.a), len(shared.b)):
-        notes.append(
-            "the run with one seed borrows the other's variation between seeds, so the interval may be too narrow"
-        )
-    return "; ".join(notes)
+        yield "the model with one seed borrows the other's variation between seeds, so the interval may be too narrow"
 
 
-def by_verdict(table: pd.DataFrame, phrases: dict[str, str]) -> str:
-    """A sentence for each verdict in the table, which names its genes at `{genes}`."""
-    genes = {verdict: listing(table.loc[table["verdict"] == verdict, "gene"]) for verdict in phrases}
-    return joined(*(phrase.replace("{genes}", genes[verdict]) for verdict, phrase in phrases.items() if genes[verdict]))
-
-
-def call_rate_sentence(table: pd.DataFrame, between: str, least: float = CALL_RATE_CHANGE) -> str:
+def call_rate_sentences(table: pd.DataFrame, between: str, least: float = CALL_RATE_CHANGE) -> list[str]:
     """The changes in call rate within one pair of runs, which `between` names as in "From A to B"."""
-    change = table["call_rate_b"] - table["call_rate_a"]
-    sentences = []
-    for verb, rows in (("rises", table[change >= least]), ("falls", table[change <= -least])):
-        named = (f"from {number(r.call_rate_a)} to {number(r.call_rate_b)} for {r.gene}" for r in rows.itertuples())
-        sentences.append(f"{between}, the call rate {verb} {listing(named, 4)}." if len(rows) else "")
-    return joined(*sentences)
+    named: dict[str, list[str]] = {"rises": [], "falls": []}
+    for gene, before, after in table[["gene", "call_rate_a", "call_rate_b"]].itertuples(index=False):
+        if change := call_rate_change(before, after, least):
+            named[change].append(f"from {number(before)} to {number(after)} for {gene}")
+    return [f"{between}, the call rate {change} {listing(genes, 4)}." for change, genes in named.items() if genes]
 
 
-def pair_sentence(table: pd.DataFrame) -> str:
-    """What one pair of runs shows."""
-    a, b = table[["tier_a", "tier_b"]].iloc[0]
+def pair_sentences(table: pd.DataFrame, b: str) -> list[str]:
+    """What one pair of runs shows, with `b` as the name of the second."""
     phrases = {
-        BETTER: f"For {{genes}}, {b} is better.",
-        WORSE: f"For {{genes}}, {b} is worse.",
+        BETTER: "For {genes}, {b} is better.",
+        WORSE: "For {genes}, {b} is worse.",
         NO_DIFFERENCE: "No difference was found for {genes}.",
-        IDENTICAL: "The calls of {genes} are identical on the samples that both call.",
+        IDENTICAL: "The calls of {genes} are identical.",
         NOT_COMPARABLE: "The two are not comparable for {genes}: more than training size changed.",
-        UNDEFINED: "No difference can be estimated for {genes}.",
+        UNDEFINED: "No difference in the scores can be estimated for {genes}.",
         TRADE_OFF: "For {genes} it is a trade-off: one score improves while another worsens.",
     }
-    more = table[table["more_errors"] != ""]
-    traded, local = more[more["verdict"] == TRADE_OFF], more[more["verdict"].isin([NO_DIFFERENCE, IDENTICAL])]
-    return joined(
-        by_verdict(table, phrases),
-        f"There {b} has {_more_of_each(traded)}." if len(traded) else "",
-        f"On these very samples, however, {b} has {_more_of_each(local)}." if len(local) else "",
-        call_rate_sentence(table, f"From {a} to {b}"),
-    )
-
-
-def _more_of_each(rows: pd.DataFrame) -> str:
-    by_kind = rows.groupby("more_errors", sort=False)["gene"]
-    return "; and ".join(f"more {errors} for {listing(genes)}" for errors, genes in by_kind)
+    genes = {verdict: listing(table.loc[table["verdict"] == verdict, "gene"]) for verdict in phrases}
+    sentences = [phrases[verdict].format(genes=genes[verdict], b=b) for verdict in phrases if genes[verdict]]
+    for opening, verdicts in (("There", [TRADE_OFF]), ("On these very samples, however,", [NO_DIFFERENCE, UNDEFINED])):
+        rows = table[table["verdict"].isin(verdicts) & (table["more_errors"] != "")]
+        more = [f"more {kind} for {listing(own)}" for kind, own in rows.groupby("more_errors", sort=False)["gene"]]
+        sentences += [f"{opening} {b} has {'; and '.join(more)}."] if more else []
+    return sentences + call_rate_sentences(table, "From {} to {}".format(*table[["tier_a", "tier_b"]].iloc[0]))

@@ -43,9 +43,8 @@ def run_findings(
     about: About,
 ) -> pd.DataFrame:
     """What to know before trusting the numbers, most serious first: `findings.tsv`."""
-    every = list(genes.join(metrics.drop(columns=["gene", "side", "mode"])).itertuples())
+    every, records_of = _per_gene(records, genes, metrics)
     scored = [gene for gene in every if gene.n_eval]
-    records_of = {gene: included(rows) for gene, rows in by_gene(records).items()}
     return as_table(
         [
             *_unscored(every),
@@ -58,6 +57,19 @@ def run_findings(
             *_segments(samples, segments.iloc[0]),
         ]
     )
+
+
+def serious_findings(records: pd.DataFrame, genes: pd.DataFrame, metrics: pd.DataFrame, about: About) -> list[Finding]:
+    """Only the serious ones, which need no search and no test."""
+    every, records_of = _per_gene(records, genes, metrics)
+    judged = [gene for gene in every if gene.n_eval and not gene.presence_only]
+    found = [*_unscored(every), *_one_sided(judged, records_of), *about.findings]
+    return [finding for finding in found if finding.severity == "serious"]
+
+
+def _per_gene(records: pd.DataFrame, genes: pd.DataFrame, metrics: pd.DataFrame) -> tuple[Genes, Records]:
+    every = list(genes.join(metrics.drop(columns=["gene", "side", "mode"])).itertuples())
+    return every, {gene: included(rows) for gene, rows in by_gene(records).items()}
 
 
 def _unscored(genes: Genes) -> Iterator[Finding]:

@@ -1,69 +1,69 @@
 """Whether B is worse than A on these very samples. A no-call counts as wrong, and nothing is clustered."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses.comparisons import SIGNIFICANCE
-from evalkit.analyses.pairs import ERRORS, Pair
+from evalkit.analyses.pairs import ERROR_NAMES, NO_CALLS, Pair
 from evalkit.analyses.tables import Rows, has_columns, stacked
 from evalkit.events import PRESENCE_ONLY
-from evalkit.frames import Frames, by_gene, outcomes, states
+from evalkit.frames import Frames, outcomes, states
+from evalkit.wording import counted
+
+GATE_COLUMNS = "gene error n fixed introduced p p_holm regressed gated new_errors note mostly_in"
+# B fails, whatever the p, if it gets no sample of a class right where A gets this many.
+MIN_RIGHT_IN_A = 3
 
 
-@has_columns("gene error n fixed introduced p p_holm regressed gated new_errors note")
-def gate(lined_up: list[Pair], gated: Collection[str] = ()) -> Rows:
-    """For each gene and kind of error, the exact test of errors introduced against errors fixed.
-
-    The gated kinds of error are adjusted together, apart from any other. If none is named, both are gated.
-    """
-    table = pd.DataFrame([_test(pair, error) for pair in lined_up for error in ERRORS])
-    table["gated"] = table["error"].isin(list(gated or ERRORS))
-    table["p_holm"] = table.groupby("gated")["p"].transform(metrics.holm)
-    return table.assign(regressed=table["lost"] | (table["p_holm"] <= SIGNIFICANCE))
+@has_columns(GATE_COLUMNS)
+def tests(lined_up: list[Pair]) -> Rows:
+    """For each gene and kind of error, the exact test of errors introduced against errors fixed."""
+    return [{"gene": pair.gene, "error": error} | _test(pair, error) for pair in lined_up for error in ERROR_NAMES]
 
 
-def _test(pair: Pair, error: str) -> dict:
-    lost = pair.scored_a and not pair.scored_b
-    row = {"gene": pair.gene, "error": error, "lost": lost, "p": np.nan}
-    if lost:
-        return row | {"note": "A scores it, and B does not"}
-    members, fixed, introduced = pair.changes(error)
+def _test(pair: Pair, error: str) -> dict[str, Any]:
+    if pair.scored_a and not pair.scored_b:
+        return {"regressed": True, "note": "A scores it, and B does not"}
+    members, wrong_a, wrong_b = pair.wrong(error)
     if not pair.scored_a or not len(members.truth):
-        return row | {"note": "no sample can show this error"}
-    return row | {
+        return {"regressed": False, "note": "no sample can show this error"}
+    now_right, introduced, uncalled = pair.changes(error)
+    # These are not errors fixed. The test still needs them, or no-calls that fall at random would fail it.
+    recovered = 0 if error == NO_CALLS else np.sum(np.isnan(members.a[0]) & (wrong_b == 0))
+    blind = np.sum(wrong_a == 0) >= MIN_RIGHT_IN_A and bool(wrong_b.all())
+    notes = {
+        f"B gets none right, and A gets {np.sum(wrong_a == 0):,}": blind,
+        f"p allows for {counted(recovered, 'no-call')} now called right": recovered,
+        f"{PRESENCE_ONLY}, so only no-calls count": pair.presence_only and error != NO_CALLS,
+    }
+    return {
         "n": len(members.truth),
-        "fixed": fixed.sum(),
-        "introduced": introduced.sum(),
-        "p": metrics.regression_p(introduced.sum(), fixed.sum()),
-        "new_errors": pair.name_of_new(error),
-        "note": f"{PRESENCE_ONLY}, so only no-calls count" if pair.presence_only else "",
+        "fixed": now_right - recovered,
+        "introduced": introduced,
+        "p": metrics.regression_p(introduced, now_right),
+        "regressed": blind,
+        "new_errors": ERROR_NAMES[NO_CALLS if uncalled > introduced / 2 else error],
+        "note": "; ".join(note for note, applies in notes.items() if applies),
+        "mostly_in": f"{uncalled:,.0f} of {introduced:,.0f} are no-calls" if uncalled and error != NO_CALLS else "",
     }
 
 
-def mostly_in(pair: Pair, error: str, a: Frames, b: Frames) -> str:
-    """The ST, and the allele, that hold over half of the new errors; and how many of them are no-calls."""
-    members, _, introduced = pair.changes(error)
-    new_errors = members.keeping(introduced == 1)
-    n = len(new_errors.truth)
-    if n < 2:
-        return ""
-    # A new miss is an allele that A called, and a new false call one that B calls.
-    caller, rows = (a, new_errors.rows_a) if error == "misses" else (b, new_errors.rows_b)
-    records = by_gene(caller.records)[new_errors.gene]
-    places = {"in": a.samples["st"].iloc[new_errors.rows_a]}
-    for alleles in (records["called_alleles"], records["truth_alleles"]):
-        if len(set(alleles[records["called_event"] == 1].unique()) - {""}) > 1:
-            places["with"] = alleles.iloc[rows].astype("str").replace("", None)
-    parts = []
-    for word, names in places.items():
-        commonest = names.value_counts().head(1)
-        parts += [f"{count:,} of {n:,} {word} {name}" for name, count in commonest.items() if count > n / 2]
-    if no_calls := np.isnan(new_errors.b[0]).sum():
-        parts.append(f"{no_calls:,} of {n:,} are no-calls")
-    return "; ".join(parts)
+def judged(table: pd.DataFrame, gated: Collection[str] = ()) -> pd.DataFrame:
+    """The `tests` of any number of pairs, under one adjustment for the gated errors and another for the rest.
+
+    If no kind of error is named, all are gated.
+    """
+    table = table.assign(gated=table["error"].isin(list(gated or ERROR_NAMES)))
+    p_holm = table.groupby("gated")["p"].transform(metrics.holm)
+    return table.assign(p_holm=p_holm, regressed=table["regressed"] | (p_holm <= SIGNIFICANCE))
+
+
+def fails(table: pd.DataFrame) -> bool:
+    return bool((table["gated"] & table["regressed"]).any())
 
 
 @has_columns("sample_id gene outcome_a outcome_b st")
@@ -71,13 +71,8 @@ def changed(lined_up: list[Pair], a: Frames) -> Rows:
     """Each sample and gene whose outcome differs between the runs."""
     parts = []
     for pair in lined_up:
-        state_a, state_b = states(pair.truth, pair.a[0]), states(pair.truth, pair.b[0])
-        differs = state_a != state_b
-        parts.append(
-            a.samples.iloc[pair.rows_a[differs]][["sample_id", "st"]].assign(
-                gene=pair.gene,
-                outcome_a=outcomes(state_a[differs]),
-                outcome_b=outcomes(state_b[differs]),
-            )
-        )
+        differs = pair.keeping(states(pair.truth, pair.a[0]) != states(pair.truth, pair.b[0]))
+        before, after = (outcomes(states(differs.truth, calls[0])) for calls in (differs.a, differs.b))
+        samples = a.samples[["sample_id", "st"]].iloc[differs.rows_a]
+        parts.append(samples.assign(gene=pair.gene, outcome_a=before, outcome_b=after))
     return stacked(parts, (pair.gene for pair in lined_up))

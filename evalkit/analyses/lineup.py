@@ -8,15 +8,20 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses import comparisons
-from evalkit.analyses.comparisons import COMPARISON_COLUMNS, NOT_COMPARABLE, SIGNIFICANCE
-from evalkit.analyses.pairs import ERRORS, Pair, Side, pairs
+from evalkit.analyses.comparisons import COMPARISON_COLUMNS, GAIN, GAIN_COLUMNS, NOT_COMPARABLE, SIGNIFICANCE
+from evalkit.analyses.pairs import Pair, Side, pairs
 from evalkit.analyses.scores import METRIC_COLUMNS
 from evalkit.analyses.tables import Rows, has_columns, stacked
 from evalkit.frames import Frames, by_gene
 from evalkit.metrics.arrays import ratio
-from evalkit.wording import joined, with_interval
+from evalkit.wording import with_interval
 
 TRUTH = "truth"
+ONE_SEED = "each tier has one seed, so the verdict is about these two models and not about training size"
+ONE_SEED_SENTENCE = (
+    "With one seed on each side, the verdicts are about these models, and nothing shows whether size or chance made a "
+    "difference."
+)
 
 
 class Model(NamedTuple):
@@ -93,9 +98,13 @@ def _with_callers(lineups: list[Lineup]) -> list[Lineup]:
 
 def _compared(lineup: Lineup, a: Model, b: Model) -> pd.DataFrame:
     """`compare` for two of the models. Between two tiers, a change in more than size is called not comparable."""
-    table = comparisons.compare_calls(Side.of(a.seeds), Side.of(b.seeds)).assign(cohort=lineup.cohort)
+    sides = Side.of(a.seeds), Side.of(b.seeds)
+    table = comparisons.comparison(pairs(*sides), *sides, f"{COMPARISON_COLUMNS} {GAIN_COLUMNS}")
+    table["cohort"] = lineup.cohort
     if b.size is None:
         return table
+    if len(a.seeds) == len(b.seeds) == 1:
+        table["note"] = (table["note"] + f"; {ONE_SEED}").str.removeprefix("; ")
     reasons = pd.Series([why_not_comparable(a, b, gene) for gene in table["gene"]], dtype="str")
     unlike = (reasons != "") & (table["n"] > 0)
     table.loc[unlike, ["verdict", "note"]] = pd.DataFrame({"verdict": NOT_COMPARABLE, "note": reasons})
@@ -103,7 +112,7 @@ def _compared(lineup: Lineup, a: Model, b: Model) -> pd.DataFrame:
     return comparisons.with_holm(table)
 
 
-@has_columns("cohort", COMPARISON_COLUMNS, "kind size")
+@has_columns("cohort", COMPARISON_COLUMNS, GAIN_COLUMNS, "kind size")
 def every_pair(lineups: list[Lineup]) -> Rows:
     """Every pair that a table of the study needs. Those of the kind `to largest` serve the plateau alone."""
     parts = []
@@ -133,36 +142,39 @@ def every_comparison(pairs: pd.DataFrame) -> Rows:
 
 def _significantly_worse(table: pd.DataFrame) -> np.ndarray:
     """Adjusted over every score, gene, pair and holdout that could have raised the alarm."""
-    losses = {"mcc": -table["mcc_diff"]} | {rate: table[f"{rate}_diff"] for _, rate in ERRORS.values()}
-    p_values = np.array([table[f"{score}_diff_p"] for score in losses], dtype=float)
+    p_values = np.array([table[f"{score}_diff_p"] for score in GAIN], dtype=float)
     adjusted = metrics.holm(p_values.ravel()).reshape(p_values.shape)
-    worse = (adjusted <= SIGNIFICANCE) & (np.array(list(losses.values())) > 0)
-    return worse.sum(axis=0) > 0
+    gains = np.array([sign * table[f"{score}_diff"] for score, sign in GAIN.items()])
+    return np.any((adjusted <= SIGNIFICANCE) & (gains < 0), axis=0)
 
 
-def tiers_sentence(table: pd.DataFrame) -> str:
-    """The largest tier against the smallest, on each holdout."""
-    paragraphs = []
+def tiers_sentences(table: pd.DataFrame) -> dict[str, list[str]]:
+    """For each holdout, the largest tier against the smallest."""
+    by_holdout = {}
     for cohort, rows in table[table["kind"] == "tier"].groupby("cohort", sort=False):
         a, b = rows[["tier_a", "tier_b"]].iloc[-1]
         rows = rows[(rows["tier_a"] == a) & (rows["tier_b"] == b)]
-        text = f"Tier {b} was compared with {a} on holdout {cohort}. {comparisons.pair_sentence(rows)}"
+        if rows[["n_seeds_a", "n_seeds_b"]].max(axis=None) == 1:
+            opening = f"The {b} model was compared with the {a} model on holdout {cohort}."
+            sentences = [opening, ONE_SEED_SENTENCE, *comparisons.pair_sentences(rows, f"the {b} model")]
+        else:
+            sentences = [f"Tier {b} was compared with {a} on holdout {cohort}.", *comparisons.pair_sentences(rows, b)]
         largest = rows[rows["verdict"] == comparisons.BETTER].nlargest(1, "mcc_diff")
         for best in largest[largest["mcc_diff_low"] > 0].itertuples():
             gain = with_interval(best.mcc_diff, best.mcc_diff_low, best.mcc_diff_high)
-            text += f" The largest gain in MCC is {gain}, for {best.gene}."
-        paragraphs.append(text)
-    return "\n\n".join(paragraphs)
+            sentences.append(f"The largest gain in MCC is {gain}, for {best.gene}.")
+        by_holdout[cohort] = sentences
+    return by_holdout
 
 
-def callers_sentence(table: pd.DataFrame) -> str:
+def callers_sentences(table: pd.DataFrame) -> dict[str, list[str]]:
+    """For each cohort, each other caller against the largest tier."""
+    by_cohort: dict[str, list[str]] = {}
     by_pair = table[table["kind"] == "caller"].groupby(["cohort", "tier_a", "tier_b"], sort=False)
-    return joined(
-        *(
-            f"The caller {caller} was compared with {tier} on cohort {cohort}. {comparisons.pair_sentence(rows)}"
-            for (cohort, tier, caller), rows in by_pair
-        )
-    )
+    for (cohort, tier, caller), rows in by_pair:
+        opening = f"The caller {caller} was compared with {tier} on cohort {cohort}."
+        by_cohort.setdefault(cohort, []).extend([opening, *comparisons.pair_sentences(rows, caller)])
+    return by_cohort
 
 
 @has_columns("cohort gene source_a source_b n agreement kappa")

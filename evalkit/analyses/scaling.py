@@ -1,5 +1,6 @@
 """Whether more training data helps: the curves, the seeds, the plateau and the long tail."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from evalkit import metrics
 from evalkit.analyses import comparisons
 from evalkit.analyses.comparisons import NOT_COMPARABLE, difference_columns
 from evalkit.analyses.groups import untyped_training_note, why_training_lineages_unknown
-from evalkit.analyses.lineup import Lineup, Model, genes_of, why_not_comparable
+from evalkit.analyses.lineup import ONE_SEED_SENTENCE, Lineup, Model, genes_of, why_not_comparable
 from evalkit.analyses.pairs import Pair, Side, pairs
 from evalkit.analyses.tables import Rows, has_columns, stacked
+from evalkit.inputs.study_file import ALL
 from evalkit.metrics import PairedDifference
-from evalkit.wording import joined, listing, number
+from evalkit.wording import listing, number
 
 CURVES = ("mcc", "fnr", "fpr", "ppv")
 SCORE_NAMES = {"mcc": "MCC", "fnr": "FNR", "fpr": "FPR", "call_rate": "call rate"}
@@ -82,25 +84,28 @@ def seeds(lineups: list[Lineup]) -> Rows:
 )
 def gain_to_come(lineups: list[Lineup], pairs: pd.DataFrame, margin: float) -> Rows:
     """On each holdout, the MCC of the largest tier (B) minus that of each smaller one (A)."""
-    parts = []
-    for lineup in (lineup for lineup in lineups if lineup.shows_scaling):
-        to_largest = pairs[(pairs["cohort"] == lineup.cohort) & (pairs["tier_b"] == lineup.tiers[-1].name)]
-        parts += [to_largest[to_largest["tier_a"] == tier.name].assign(tier=tier.name) for tier in lineup.tiers[:-1]]
+    parts = [_to_largest(lineup, pairs) for lineup in lineups if lineup.shows_scaling]
     return stacked(parts, genes_of(lineups)).assign(margin=margin)
+
+
+def _to_largest(lineup: Lineup, pairs: pd.DataFrame) -> pd.DataFrame:
+    rows = pairs[(pairs["cohort"] == lineup.cohort) & (pairs["tier_b"] == lineup.tiers[-1].name)]
+    return pd.concat(rows[rows["tier_a"] == tier.name].assign(tier=tier.name) for tier in lineup.tiers[:-1])
 
 
 @has_columns(
     "cohort gene verdict plateau_tier next_doubling_at_most any_step_worse margin smallest_tier largest_tier",
-    "mcc_smallest mcc_largest call_rate_smallest call_rate_largest last_step_gains worse_step note",
+    "mcc_smallest mcc_largest call_rate_smallest call_rate_largest last_step_gains worse_step limited_by times_more",
+    "note",
 )
-def plateau(lineups: list[Lineup], margin: float, comparisons: pd.DataFrame, gain_to_come: pd.DataFrame) -> Rows:
+def plateau(lineups: list[Lineup], margin: float, comparisons: pd.DataFrame, pairs: pd.DataFrame) -> Rows:
     """For each holdout and gene: `plateau`, `still improving` or `unresolved`, against the study's margin."""
     rows = []
     for lineup in (lineup for lineup in lineups if lineup.shows_scaling):
         steps = comparisons[(comparisons["cohort"] == lineup.cohort) & (comparisons["kind"] == "tier")]
         ends = {"smallest": lineup.tiers[0], "largest": lineup.tiers[-1]}
         scores = {end: tier.scores for end, tier in ends.items()}
-        for gene, gains in gain_to_come[gain_to_come["cohort"] == lineup.cohort].groupby("gene", observed=True):
+        for gene, gains in _to_largest(lineup, pairs).groupby("gene", observed=True):
             row = {"cohort": lineup.cohort, "gene": gene, "margin": margin}
             for end, tier in ends.items():
                 row[f"{end}_tier"] = tier.name
@@ -131,21 +136,24 @@ def _plateau(tiers: list[Model], gains: pd.DataFrame, mcc_largest: float, margin
     gains = gains.set_index("tier").reindex([tier.name for tier in tiers[:-1]])
     last_step = gains.iloc[-1]
     if last_step["verdict"] == NOT_COMPARABLE:
-        return {"verdict": metrics.UNRESOLVED, "note": last_step["note"]}
+        return {"verdict": metrics.UNRESOLVED, "limited_by": "", "note": last_step["note"]}
     # A tier that is not comparable cannot be shown to be flat.
-    gains.loc[gains["verdict"] == NOT_COMPARABLE, "mcc_diff_high"] = np.nan
-    to_largest = [
-        PairedDifference(row.mcc_a, row.mcc_b, row.mcc_diff, row.mcc_diff_low, row.mcc_diff_high)
-        for row in gains.itertuples()
-    ]
+    comparable = gains["gain"].notna() & (gains["verdict"] != NOT_COMPARABLE)
+    unknown = PairedDifference(np.nan, np.nan, np.nan)
+    to_largest = [gain if known else unknown for gain, known in zip(gains["gain"], comparable, strict=True)]
     # Each rise in call rate is that on the pair's own shared samples.
     largest = last_step["call_rate_b"]
     call_rates = [*(largest - (gains["call_rate_b"] - gains["call_rate_a"])), largest]
     sizes = [tier.size or 0 for tier in tiers]
     found = metrics.plateau(sizes, to_largest, call_rates, mcc_largest=mcc_largest, margin=margin)
     improving = found.verdict == metrics.STILL_IMPROVING
+    limited_by, times_more = "", np.nan
+    if found.verdict == metrics.UNRESOLVED and not np.isnan(to_largest[-1].variance):
+        limited_by, times_more = metrics.what_would_resolve(to_largest[-1], *last_step["seed_mccs"], margin=margin)
     return {
         "verdict": found.verdict,
+        "limited_by": limited_by,
+        "times_more": times_more,
         "plateau_tier": None if found.tier is None else tiers[found.tier].name,
         "next_doubling_at_most": found.next_doubling_at_most,
         "last_step_gains": ("MCC" if last_step["mcc_diff_low"] > 0 else "call rate") if improving else "",
@@ -153,56 +161,66 @@ def _plateau(tiers: list[Model], gains: pd.DataFrame, mcc_largest: float, margin
     }
 
 
-def plateau_sentence(table: pd.DataFrame) -> str:
-    if table.empty:
-        return NO_SCALING
-    return "\n\n".join(_plateau_sentence(cohort, rows) for cohort, rows in table.groupby("cohort", sort=False))
+def plateau_sentences(table: pd.DataFrame, lineups: list[Lineup]) -> dict[str, list[str]]:
+    """For each holdout, what its rows of the plateau say."""
+    by_holdout = {
+        lineup.cohort: list(_plateau_sentences(lineup, table[table["cohort"] == lineup.cohort]))
+        for lineup in lineups
+        if lineup.shows_scaling
+    }
+    return by_holdout or {ALL: [NO_SCALING]}
 
 
-def unseeded_sentence(lineups: list[Lineup]) -> str:
-    """The caution that a verdict needs where a tier behind it has a single seed."""
-    tiers = [tier for lineup in lineups if lineup.shows_scaling for tier in lineup.tiers]
-    once = list(dict.fromkeys(tier.name for tier in tiers if len(tier.seeds) == 1))
-    if not once:
-        return ""
-    who = "Each tier has" if all(len(tier.seeds) == 1 for tier in tiers) else f"Of the tiers, {listing(once)} can show"
-    return f"{who} the calls of one seed only, so the intervals may be too narrow for the variation between seeds."
-
-
-def _plateau_sentence(cohort: str, table: pd.DataFrame) -> str:
+def _plateau_sentences(lineup: Lineup, table: pd.DataFrame) -> Iterator[str]:
     margin, smallest, largest = table[["margin", "smallest_tier", "largest_tier"]].iloc[0]
+    once = [tier.name for tier in lineup.tiers if len(tier.seeds) == 1]
+    # With one seed on each side of the last step, its gain may be luck, so training size gets no credit for it.
+    two_models = {largest, lineup.tiers[-2].name} <= set(once)
     # A gene that got worse has gained nothing, but to call that a plateau would mislead.
     worse, steady = table[table["worse_step"] != ""], table[table["worse_step"] == ""]
     flat = steady[steady["verdict"] == metrics.PLATEAU]
     if len(flat):
         named = listing(f"{row.gene} (from {row.plateau_tier})" for row in flat.itertuples())
-        opening = f"going on to {largest} adds less than {margin:g} to the MCC and the call rate of {named}: a plateau"
+        step, reach = (f"the {largest} model", " among these models") if two_models else (f"going on to {largest}", "")
+        opening = f"{step} adds less than {margin:g} to the MCC and the call rate of {named}: a plateau{reach}"
     else:
         opening = f"no gene is shown to be steadily flat up to {largest}, at a margin of {margin:g} in MCC"
-    sentences = [f"On holdout {cohort}, {opening}."]
+    yield f"On holdout {lineup.cohort}, {opening}."
 
     for score, rows in table[table["verdict"] == metrics.STILL_IMPROVING].groupby("last_step_gains"):
-        sentences.append(f"The last step in size still improves the {score} of {listing(rows['gene'])}.")
-    unresolved = steady[steady["verdict"] == metrics.UNRESOLVED]
-    judged = unresolved["next_doubling_at_most"].notna()
-    if judged.any():
-        genes = listing(unresolved.loc[judged, "gene"])
-        sentences.append(f"For {genes}, the holdout is too small to tell a plateau from a gain.")
-    if not judged.all():
-        sentences.append(f"The last step cannot be judged for {listing(unresolved.loc[~judged, 'gene'])}.")
-    sentences += [f"For {row.gene}, {row.worse_step}." for row in worse.head(3).itertuples()]
+        genes = listing(rows["gene"])
+        if two_models:
+            yield f"The {largest} model has a higher {score} than the {lineup.tiers[-2].name} model for {genes}."
+        else:
+            yield f"The last step in size still improves the {score} of {genes}."
+    yield from _unresolved_sentences(steady[steady["verdict"] == metrics.UNRESOLVED])
+    yield from (f"For {row.gene}, {row.worse_step}." for row in worse.head(3).itertuples())
     if len(worse) > 3:
-        sentences.append(f"A larger tier is also worse for {listing(worse['gene'][3:])}.")
+        yield f"A larger tier is also worse for {listing(worse['gene'][3:])}."
 
     ends = table.rename(columns={"call_rate_smallest": "call_rate_a", "call_rate_largest": "call_rate_b"})
-    sentences.append(comparisons.call_rate_sentence(ends, f"From {smallest} to {largest}", least=margin))
+    yield from comparisons.call_rate_sentences(ends, f"From {smallest} to {largest}", least=margin)
     for most in steady.dropna(subset="next_doubling_at_most").nlargest(1, "next_doubling_at_most").itertuples():
         every = steady["next_doubling_at_most"].count() == len(table)
-        sentences.append(
-            f"If returns diminish, doubling {largest} adds at most {number(most.next_doubling_at_most)} ({most.gene}) "
-            f"to the MCC of any gene{'' if every else ' that could be judged'}."
+        yield (
+            f"If {'these models are typical and ' if two_models else ''}returns diminish, doubling {largest} adds at "
+            f"most {number(most.next_doubling_at_most)} ({most.gene}) to the MCC of any gene"
+            f"{'' if every else ' that could be judged'}."
         )
-    return joined(*sentences)
+    if two_models:
+        yield ONE_SEED_SENTENCE
+    elif once:
+        yield f"With one seed only for {listing(once)}, the intervals may be too narrow."
+
+
+def _unresolved_sentences(table: pd.DataFrame) -> Iterator[str]:
+    judged = table["times_more"].notna()
+    for limit, rows in table[judged].groupby("limited_by"):
+        times = [number(value, 1 if value < 10 else 0) for value in rows["times_more"]]
+        named = listing(f"{often} times as many for {gene}" for often, gene in zip(times, rows["gene"], strict=True))
+        yield f"Telling a plateau from a gain needs more {limit} above all: about {named}."
+    if not judged.all():
+        yield f"The last step cannot be judged for {listing(table.loc[~judged, 'gene'])}."
 
 
 @has_columns(

@@ -20,7 +20,13 @@ def study_findings(lineups: list[Lineup], tiers: pd.DataFrame, comparisons: pd.D
     in_sample = [tier.seeds[0] for lineup in lineups if not lineup.held_out for tier in lineup.tiers]
     between_tiers = comparisons[comparisons["kind"] == "tier"]
     return as_table(
-        [*_comparability(in_sample, between_tiers), *_setbacks(between_tiers), *_nesting(tiers), *_reach(lineups)]
+        [
+            *_comparability(in_sample, between_tiers),
+            *_setbacks(between_tiers),
+            *_one_seed(between_tiers),
+            *_nesting(tiers),
+            *_reach(lineups),
+        ]
     )
 
 
@@ -77,6 +83,18 @@ def _setbacks(comparisons: pd.DataFrame) -> Iterator[Finding]:
     fewer_calls = comparisons[comparisons["call_rate_a"] - comparisons["call_rate_b"] >= LARGE_FALL]
     fact = f"A larger tier's call rate is lower by {LARGE_FALL:g} or more for {{genes}}."
     yield from about_genes("warning", "call_rate_falls", _steps(fewer_calls), fact, "Check that its caller finished.")
+
+
+def _one_seed(comparisons: pd.DataFrame) -> Iterator[Finding]:
+    once = comparisons[(comparisons["n_seeds_a"] == 1) & (comparisons["n_seeds_b"] == 1)]
+    if len(once):
+        tiers, holdouts = pd.unique(once[["tier_a", "tier_b"]].to_numpy().ravel()), once["cohort"].unique()
+        fact = (
+            f"Tiers {listing(tiers)} have one seed each on holdout {listing(holdouts)}, so their verdicts are about "
+            "these models, and nothing shows whether size or chance made a difference."
+        )
+        advice = "Train each with a second seed, and list both seeds' calls for the holdout."
+        yield Finding("warning", "one_seed", "", fact, advice)
 
 
 def _nesting(sizes: pd.DataFrame) -> Iterator[Finding]:

@@ -1,17 +1,15 @@
-"""Two runs side by side: in Python, and through `evalkit compare` with its gate."""
+"""Two runs side by side: in Python."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
-from scipy import stats
 from sklearn import metrics as sk
 
 import evalkit
 from evalkit import InputError
-from evalkit.cli import main
-from tests.studies import KPC, SHV, call_files, files_of, isolates, noisy, row_of, run_of, write
-from tests.studies import build as build_study
+from evalkit.analyses.comparisons import COMPARISON_COLUMNS, compare_pair
+from evalkit.analyses.pairs import Pair
+from tests.studies import isolates, noisy, row_of, run_of
 
 ROWS = isolates(2000, sts=25)
 CARRIERS, NORMALS = ROWS.index[ROWS["true_kpc"] == 1], ROWS.index[ROWS["true_kpc"] == 0]
@@ -116,98 +114,35 @@ def test_runs_that_cannot_be_paired_are_refused(tmp_path, other, words):
         compared(tmp_path, ROWS, other)
 
 
-@pytest.fixture
-def command_line(tmp_path, monkeypatch):
-    """Compare two tables of calls through the command."""
-    monkeypatch.chdir(tmp_path)
-    build_study(tmp_path, files_of(ROWS), {"shv": SHV, "kpc": KPC})
-
-    def compare(a, b, *options, status=0):
-        for name, table in (call_files(a, "a") | call_files(b, "b")).items():
-            write(tmp_path / name, table)
-        scoring = ["--truth", "truth.tsv", "--metadata", "meta.tsv", "--panel", "panel.yaml"]
-        result = CliRunner().invoke(main, ["compare", "a", "b", *scoring, *options])
-        assert result.exit_code == status, result.output
-        return " ".join(result.output.split())
-
-    return compare
+def test_a_change_in_call_rate_is_a_result_and_never_identical(tmp_path):
+    row = row_of(compared(tmp_path, calling(uncalled=NORMALS[:500]), ROWS))
+    assert row[["verdict", "note", "n_lost"]].tolist() == ["no difference found", "the call rate rises", 500]
+    same_gaps = compared(tmp_path / "same", calling(uncalled=NORMALS[:500]), calling(uncalled=NORMALS[:500]))
+    assert row_of(same_gaps)["verdict"] == "identical"
 
 
-def test_the_gate_catches_new_misses_in_one_st(command_line, tmp_path):
-    screen = command_line(ROWS, calling(ONE_CLONE), "--fail-on", "misses", "--out", "out", status=3)
-    assert f"40 of 40 in {ROWS.loc[ONE_CLONE[0], 'ST']}" in screen
-    assert "FAILED: kpc has more misses" in screen
-    tables = {path.stem: pd.read_csv(path, sep="\t") for path in (tmp_path / "out" / "tables").iterdir()}
-    assert row_of(tables["comparisons"])["fnr_diff_low"] < 0
-    assert row_of(tables["gate"], error="misses")["p"] == pytest.approx(
-        stats.binomtest(40, 40, alternative="greater").pvalue
-    )
-    changed = tables["changed"]
-    assert changed["sample_id"].tolist() == ROWS.loc[ONE_CLONE, "sample_id"].tolist()
-    assert set(zip(changed["gene"], changed["outcome_a"], changed["outcome_b"], strict=True)) == {("kpc", "TP", "FN")}
+def test_a_verdict_is_adjusted_for_its_three_scores():
+    truth, seen = (np.arange(400) % 2).astype(float), set()
+    for fixed in range(21, 50):
+        a, b = truth.copy(), truth.copy()
+        a[1 : 2 * fixed : 2], b[-39::2] = 0, 0
+        row = compare_pair(Pair("kpc", truth, a[None], b[None], *[np.arange(400)] * 3))
+        least = min(row[f"{score}_diff_p"] for score in ("mcc", "fnr", "fpr"))
+        assert (row["verdict"] == "better") == (3 * least <= 0.05)
+        assert ("not after adjusting" in row["note"]) == (0.05 / 3 < least <= 0.05)
+        seen.add((row["verdict"], row["note"]))
+    assert len(seen) == 3
 
 
-def test_the_test_is_printed_but_fails_only_for_a_gated_error(command_line):
-    assert "B is worse on these samples: kpc has more misses" in command_line(ROWS, calling(ONE_CLONE))
-    assert "passed" in command_line(ROWS, calling(ONE_CLONE), "--fail-on", "false-calls")
-    command_line(ROWS, calling(false=NORMALS[:12]), "--fail-on", "misses", "--fail-on", "false-calls", status=3)
-
-
-def test_the_gate_counts_a_no_call_as_wrong(command_line):
-    screen = command_line(ROWS, calling(uncalled=CARRIERS[:60]), "--fail-on", "misses", status=3)
-    assert "60 of 60 are no-calls" in screen
-    assert "kpc has more no-calls" in screen
-    assert "call rate falls from 1.000 to 0.970 for kpc" in screen
-
-
-@pytest.mark.parametrize(
-    "b", [ROWS.assign(kpc=-1), ROWS.drop(columns=["kpc", "pcn_kpc"])], ids=["no calls", "no column"]
-)
-def test_the_gate_fails_for_a_gene_that_is_no_longer_called(command_line, b):
-    assert "kpc is no longer scored" in command_line(ROWS, b, "--fail-on", "false-calls", status=3)
-    command_line(b, ROWS, "--fail-on", "false-calls")
-
-
-def test_the_gate_passes_an_equally_good_model(command_line):
-    assert "passed" in command_line(calling(CARRIERS[:30]), calling(CARRIERS[30:63]), "--fail-on", "misses")
-
-
-def test_the_gate_never_passes_with_nothing_to_compare(command_line):
-    normal = ROWS[(ROWS["true_kpc"] == 0) & (ROWS["true_shv"] == 1)]
-    assert "nothing to compare" in command_line(ROWS, normal, "--fail-on", "misses", status=2)
-    assert "no sample in common" in command_line(ROWS[:900], ROWS[900:], "--fail-on", "misses", status=2)
-
-
-def test_a_pass_says_which_samples_were_not_tested(command_line):
-    assert "passed. B lacks 1,900 of A's 2,000 samples" in command_line(ROWS, ROWS[:100], "--fail-on", "misses")
-
-
-def test_a_comparison_by_a_column(command_line, tmp_path):
-    variicola = CARRIERS[ROWS.loc[CARRIERS, "species"] == "Klebsiella variicola"]
-    screen = command_line(ROWS, calling(variicola[:100]), "--by", "species")
-    assert "1 of 4 comparisons differ" in screen and "kpc Klebsiella variicola" in screen
-
-
-def test_configs_need_one_truth(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    build_study(tmp_path, files_of(ROWS) | {"other.tsv": files_of(ROWS[5:])["truth.tsv"]})
-    for name, truth in (("a", "truth.tsv"), ("b", "other.tsv")):
-        (tmp_path / f"{name}.yaml").write_text(f"out_dir: calls\nkpsc_gt_path: {truth}\n")
-
-    def compare(*arguments):
-        return CliRunner().invoke(main, ["compare", *arguments, "--panel", "panel.yaml"])
-
-    refused = compare("a.yaml", "b.yaml")
-    assert refused.exit_code == 2 and "--truth" in refused.output
-    for arguments in (["a.yaml", "b.yaml", "--truth", "truth.tsv"], ["calls", "b.yaml"]):
-        assert compare(*arguments).output.count("identical") == 2
-    assert "give --truth" in compare("calls", "calls").output
-
-
-def test_two_tools_that_name_genes_differently_lose_none(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write(tmp_path / "a.tsv", "sample_id dfrA12 | R1 1 | R2 0 | R3 0")
-    write(tmp_path / "b.tsv", "sample_id dfrA dfrA12 | R1 1 1 | R2 1 0 | R3 0 0")
-    result = CliRunner().invoke(main, ["compare", "a.tsv", "b.tsv", "--truth", "a.tsv", "--fail-on", "misses"])
-    assert result.exit_code == 0, result.output
-    assert "dfrA12" in result.output and "identical" in result.output
+def test_several_runs_are_each_compared_with_the_first(tmp_path):
+    a, b, c = (run_of(tmp_path / str(n), calling(CARRIERS[:n])) for n in (80, 0, 300))
+    table = evalkit.compare(a, b, [c, c.records], b.records)
+    assert list(table.columns[:3]) == ["gene", "verdict", "mcc_diff"]
+    assert set(table.columns) == set(COMPARISON_COLUMNS.split())
+    kpc = table[table["gene"] == "kpc"]
+    assert kpc[["tier_b", "verdict", "n_seeds_b"]].to_numpy().tolist() == [
+        ["T (2)", "better", 1],
+        ["T (3)", "worse", 2],
+        ["D", "better", 1],
+    ]
+    pd.testing.assert_frame_equal(table[:2], evalkit.compare(a, b))

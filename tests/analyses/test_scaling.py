@@ -1,5 +1,7 @@
 """Planted answers about training size, seeds and other callers."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,7 +55,7 @@ def test_the_plateau(tmp_path, errors, verdict, tier):
     last_step = row_of(study.comparisons, tier_a="B", tier_b="C")
     assert row["next_doubling_at_most"] == pytest.approx(min(last_step["mcc_diff_high"], 1 - last_step["mcc_b"]))
     assert ("less than 0.02" in study.sentence("plateau")) == (verdict == "plateau")
-    assert "one seed only" in study.sentence("plateau")
+    assert "one seed on each side" in study.sentence("plateau")
 
 
 def test_no_difference_found_is_not_a_plateau(tmp_path):
@@ -64,12 +66,57 @@ def test_no_difference_found_is_not_a_plateau(tmp_path):
     assert row_of(study_of(tmp_path / "b", tiers, plateau_margin=0.1).plateau)["verdict"] == "plateau"
 
 
+@pytest.mark.parametrize(("shares", "limit"), [((0.15, 0.15, 0.15), "isolates"), ((0.1, 0.15, 0.2), "seeds")])
+def test_an_unresolved_plateau_says_what_would_resolve_it(tmp_path, shares, limit):
+    study = study_of(tmp_path, {name: [wrong(share, seed) for share in shares] for seed, name in enumerate("AB")})
+    row, step = row_of(study.plateau), row_of(study.comparisons)
+    gain, half = step["mcc_diff"], step["mcc_diff"] - step["mcc_diff_low"]
+    assert row[["verdict", "limited_by"]].tolist() == ["unresolved", limit]
+    assert row["times_more"] == pytest.approx((half / max(0.02 - gain, gain)) ** 2)
+    said = re.search(rf"needs more {limit} above all: about ([\d.]+) times as many for kpc", study.sentence("plateau"))
+    assert float(said[1]) == pytest.approx(row["times_more"], rel=0.05)
+
+
+def test_a_small_holdout_without_an_error_is_no_plateau(tmp_path):
+    study = study_of(tmp_path, {"A": ROWS[:30], "B": ROWS[:30]}, rows=ROWS[:30])
+    assert row_of(study.plateau)[["verdict", "limited_by"]].tolist() == ["unresolved", "isolates"]
+
+
+@pytest.mark.parametrize("n_seeds", [1, 3])
+def test_training_size_gets_the_credit_only_with_seeds(tmp_path, n_seeds):
+    shares = {"A": 0.2, "B": 0.02}
+    study = study_of(tmp_path, {name: [wrong(shares[name], seed) for seed in range(n_seeds)] for name in shares})
+    assert row_of(study.plateau)["verdict"] == "still improving" and pd.isna(row_of(study.plateau)["times_more"])
+    gains, plateau = (study.sentences(name)["h"] for name in ("comparisons", "plateau"))
+    about_two_models = [
+        *("about these two models" in row_of(table)["note"] for table in (study.plateau, study.comparisons)),
+        "For kpc, the B model is better." in gains,
+        "The B model has a higher MCC than the A model for kpc." in plateau,
+        "The last step in size still improves the MCC of kpc." not in plateau,
+        "second seed" in findings_of(study).get("one_seed", ""),
+    ]
+    assert about_two_models == [n_seeds == 1] * 6
+    assert f"gain in MCC is {row_of(study.comparisons)['mcc_diff']:.3f} (" in gains[-1]
+
+
+def test_the_sentences_name_each_gene_under_its_verdict():
+    study = evalkit.load_study()
+    sentences = study.sentences("comparisons")["phase1"]
+    assert study.sentence("comparisons") == " ".join(sentences)
+    words = {"better": "is better", "worse": "is worse", "no difference found": "No difference was found"}
+    words |= {"identical": "are identical", "trade-off": "a trade-off", "undefined": "can be estimated"}
+    rows = study.comparisons.query("kind == 'tier'")
+    for verdict, phrase in words.items():
+        named = {gene for gene in rows["gene"] for text in sentences if phrase in text and gene in text}
+        assert named == set(rows.loc[rows["verdict"] == verdict, "gene"])
+
+
 def test_a_gain_in_call_rate_is_a_gain(tmp_path):
     study = study_of(tmp_path, {"A": ROWS.assign(kpc=ROWS["kpc"].where(ROWS.index < 0.43 * N, -1)), "B": ROWS})
     assert row_of(study.plateau)["verdict"] == "still improving"
     assert "call rate rises from 0.430 to 1.000 for kpc" in study.sentence("plateau")
-    assert "still improves the call rate of kpc" in study.sentence("plateau")
-    assert "identical on the samples that both call" in study.sentence("comparisons")
+    assert "The B model has a higher call rate than the A model for kpc" in study.sentence("plateau")
+    assert "identical" not in study.sentence("comparisons") and "call rate rises" in study.sentence("comparisons")
 
 
 def test_a_gain_in_call_rate_shows_even_where_the_truth_gives_no_mcc(tmp_path):
@@ -106,7 +153,7 @@ def test_a_tier_without_calls_on_the_holdout_is_not_spoken_for(tmp_path):
     del file["holdouts"]["h"]["calls"]["C"]
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(file))
     study = evalkit.load_study(tmp_path / "study.yaml")
-    assert "going on to B adds" in study.sentence("plateau")
+    assert "the B model adds" in study.sentence("plateau")
     assert "h has no calls from C" in findings_of(study)["not_on_holdout"]
 
 
@@ -153,7 +200,7 @@ def test_a_caller_meets_the_largest_tier_and_changes_no_other_pair(tmp_path):
     ]
     assert (three.lead.about.tier, three.lead.about.standing) == ("B", "held out")
     assert three.tiers["tier"].tolist() == three.scaling["tier"].unique().tolist() == ["A", "B"]
-    assert three.findings.empty
+    assert list(findings_of(three)) == ["one_seed"]
 
 
 def test_agreement(tmp_path):
