@@ -30,6 +30,25 @@ names_option = click.option(
     type=click.Choice(["loose", "exact"]),
     help="Join sample names that only look alike, or keep them apart.  [default: stop]",
 )
+
+
+def _roles(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]] | None:
+    roles: dict[str, list[str]] = {}
+    for role, _, heading in (text.partition("=") for text in given):
+        if role.lower() not in ("sample", "biosample", "species", "st", "ignore") or not heading:
+            raise click.BadParameter("write sample, biosample, species, st or ignore, then = and a heading: st=MLST")
+        roles.setdefault(role.lower(), []).append(heading)
+    return roles or None
+
+
+column_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="ROLE=HEADING",
+    callback=_roles,
+    help="Take this column as the sample, biosample, species or st, or ignore it, in every file that has it.",
+)
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 jobs_option = click.option("--jobs", type=click.IntRange(1), help="Notebooks at once.  [default: the usable CPUs]")
 
@@ -45,6 +64,7 @@ def experiment_options(command: Callable) -> Callable:
         click.option("--copy-number", type=PATH, help="Copies measured by long reads or qPCR."),
         click.option("--by", multiple=True, metavar="COLUMN", help="Also score by this column of the metadata."),
         names_option,
+        column_option,
         panel_option,
         fragments_option,
         click.option("--min-group-n", type=click.IntRange(1), help="The smallest ST to list.  [default: 10]"),
@@ -92,6 +112,7 @@ def main() -> None:
 @jobs_option
 @panel_option
 @names_option
+@column_option
 @click.option("--tier", "tiers", multiple=True, help="Do only this tier's runs, and nothing study-wide.")
 @click.option("--force", is_flag=True, help="Redo what is up to date too.")
 @click.option("--dry-run", is_flag=True, help="Check every input, and list what would run.")
@@ -157,6 +178,7 @@ def compare(a: Path, later: tuple[Path, ...], fail_on: tuple[str, ...], out: Pat
 @panel_option
 @fragments_option
 @names_option
+@column_option
 def convert(paths: tuple[Path, ...], **options: Any) -> None:
     """Print AMRFinderPlus, Kleborate or hAMRonization output as a table of counts, unknown being empty."""
     from evalkit.inputs import genotypes

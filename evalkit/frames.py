@@ -60,6 +60,7 @@ class About:
     gene_names: tuple[str, ...]
     # How the files were read, and what a reader should know about them.
     sources: pd.DataFrame
+    files: pd.DataFrame
     columns: pd.DataFrame
     findings: tuple[Finding, ...]
     # For a holdout: the models whose training it is checked against, and why that failed for some of them.

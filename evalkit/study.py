@@ -17,7 +17,7 @@ from evalkit.bundled import EXAMPLE_STUDY
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.frames import ALLELE_COLUMNS, GENE_COLUMNS, RECORD_COLUMNS, SAMPLE_COLUMNS, TRAILING_COLUMNS, compact
 from evalkit.inputs import tiers
-from evalkit.inputs.frames import read_frames, read_later_seeds
+from evalkit.inputs.frames import read_frames
 from evalkit.inputs.freshness import Inputs
 from evalkit.inputs.study_file import ALL, RunSpec, StudySpec, read_study
 from evalkit.report import display
@@ -89,7 +89,7 @@ class _Reading:
         return lineups
 
     def _model(self, name: str, cohort: str) -> Model:
-        run, later = self.run(name, cohort), read_later_seeds(self.spec.seeds(name, cohort))
+        run, later = self.run(name, cohort), tiers.read_later_seeds(self.spec.seeds(name, cohort))
         headlines = (run._cache["metrics"], *(headline(seed.records) for seed in later))
         return Model(name, self.sizes.get(name), (run.frames, *later), headlines)
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from evalkit.events import joined_names
+
 # The column by which a sample's row finds its alleles, however the sample is renamed or the row moved.
 ENTRY = "entry in the file"
 
@@ -18,14 +20,12 @@ class Alleles(NamedTuple):
     # The genes that take each kind.
     genes: Sequence[Sequence[str]]
 
-    def of(
-        self, entries: pd.Series, scored: Collection[str], panel: Collection[str], skipped: Collection[str] = ()
-    ) -> pd.DataFrame:
-        """`row gene allele copies` for some entries: of the `scored` genes, and of those outside the `panel`."""
+    def of(self, entries: pd.Series, scored: Collection[str], skipped: Collection[str]) -> pd.DataFrame:
+        """`row gene allele copies` for some entries: of the `scored` genes, and of no gene unless `skipped`."""
         kinds: list[tuple[int, str | None, str]] = []
         for kind, (name, genes) in enumerate(zip(self.names, self.genes, strict=True)):
             kinds += [(kind, gene, name) for gene in genes if gene in scored]
-            if name not in skipped and not any(gene in panel for gene in genes):
+            if not genes and name not in skipped:
                 kinds.append((kind, None, name))
         named = pd.DataFrame(kinds, columns=["kind", "gene", "allele"])
         named = named.astype({"kind": int, "gene": "str", "allele": "str"})
@@ -50,3 +50,15 @@ def stacked(parts: Sequence[tuple[str, pd.DataFrame]], genes: Sequence[str]) -> 
         tables.append(part.assign(source=source, **coded).astype(types)[list(types)])
     table = pd.concat(tables, ignore_index=True)
     return table.assign(fragment=table["copies"] == 0)
+
+
+def names_by_sample(alleles: pd.DataFrame, n: int) -> pd.Categorical:
+    """The alleles of each of `n` samples, with commas between, from one gene's rows of one source."""
+    rows = alleles["row"].to_numpy()
+    codes, kinds = pd.factorize(2 * alleles["allele"].cat.codes.to_numpy(int) + alleles["fragment"].to_numpy())
+    names = [alleles["allele"].cat.categories[kind // 2] + " (fragment)" * (kind % 2) for kind in kinds.tolist()]
+    # A sample's rows lie together. Its first allele goes into the first part, its second into the next, and so on.
+    nth = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    parts = np.zeros((nth.max(initial=-1) + 1, n), dtype=np.int64)
+    parts[nth, rows] = codes + 1
+    return joined_names(n, ((part, ["", *names]) for part in parts))

@@ -12,16 +12,21 @@ import pyarrow.compute as pc
 
 from evalkit.errors import InputError, quoted
 from evalkit.inputs.alleles import ENTRY
-from evalkit.inputs.table import Table
+from evalkit.inputs.table import Table, naming
 
 MISSING = ["", "na", "n/a", "nan", "<na>", "#n/a", "null", "none", "not tested"]
 NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
-# What a laboratory or a public archive writes for a value that it does not have.
-PLACEHOLDER = r"[-.?]|unknown|missing.*|not[ _].*"
+# What a laboratory, a public archive or a spreadsheet writes for a value that it does not have.
+NOT = "applicable available collected determined done given known provided recorded reported specified tested"
+PLACEHOLDERS = [
+    *("-", ".", "?", "unknown", "missing", "missing data", "missing value", "restricted access"),
+    *(f"not {word}" for word in NOT.split()),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
+]
 PRESENCE_WORDS = {"true": "1", "false": "0", "positive": "1", "negative": "0", "present": "1", "absent": "0"}
 GROUPED_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 TYPING = ("species", "st", "lineage")
-UNTYPED = r"|-1|n[./]?[adft]\.?|untyped|novel|new|failed|unassigned|undetermined"
+UNTYPED = r"[-.?]?|unknown|not[ _].*|-1|n[./]?[adft]\.?|untyped|novel|new|failed|unassigned|undetermined"
 
 
 def refuse(table: Table, cells: pd.Series, wrong: pd.Series | np.ndarray, cause: str) -> None:
@@ -63,12 +68,21 @@ def numbers(table: Table, cells: pd.Series) -> pd.Series:
 
 def _with_points(table: Table, text: pd.Series) -> pd.Series:
     text = text.str.replace("\u2212", "-")
-    refuse(table, text, text.notna() & ~text.str.fullmatch(NUMBER), "is not a number")
+    cause = f"is not a number; correct it, or leave the column out with {naming('ignore', str(text.name))}"
+    refuse(table, text, text.notna() & ~text.str.fullmatch(NUMBER), cause)
     commas = text.str.contains(",", regex=False)
     grouped = text.str.fullmatch(GROUPED_THOUSANDS)
     if not (commas & ~grouped).any() or text.str.contains(".", regex=False).any():
         refuse(table, text, grouped, "could be a decimal or thousands; write it with a point, or without a comma")
     return text.str.replace(",", ".").str.removeprefix("+")
+
+
+def not_copies(column: str) -> str:
+    """What to do with a gene's column that holds something else."""
+    return (
+        f"If the column holds a caller's relative depths, call it pcn_{column} or crr_{column} and give the gene a "
+        f"`call_threshold` in a panel. To leave it out, set {naming('ignore', column)}"
+    )
 
 
 def counts(table: Table, cells: pd.Series, *, presence: bool = False) -> pd.Series:
@@ -83,8 +97,8 @@ def counts(table: Table, cells: pd.Series, *, presence: bool = False) -> pd.Seri
             refuse(table, distinct, digits.notna(), cause)
         distinct = digits.fillna(distinct)
     values = numbers(table, distinct)
-    wrong = (values < 0) | (values % 1 > 0)
-    refuse(table, distinct, wrong, "is not a whole number of copies (0 and up, or -1 for none made)")
+    cause = f"is not a whole number of copies (0 and up, or -1 for none made). {not_copies(str(cells.name))}"
+    refuse(table, distinct, (values < 0) | (values % 1 > 0), cause)
     return pd.Series(values.to_numpy()[codes], index=cells.index, name=cells.name)
 
 
@@ -137,7 +151,9 @@ def _as_written(value: Any) -> str:
 
 
 def without_placeholders(text: pd.Series) -> pd.Series:
-    return known(text).mask(text.str.fullmatch(PLACEHOLDER, case=False))
+    plain = text.str.lower().str.replace("_", " ")
+    # An archive may add its reason, as in `missing: control sample`.
+    return text.mask(plain.isin(MISSING + PLACEHOLDERS) | plain.str.startswith("missing:"))
 
 
 def sequence_type(text: str) -> str | None:
@@ -151,13 +167,11 @@ def sequence_type(text: str) -> str | None:
     if numbered:
         return None if numbered[1] == "0" else f"ST{numbered[1]}{(numbered[2] or '').upper()}"
     word = re.sub(r"^st[ _-]?|[ _-]st$", "", text.lower().rstrip("*?"))
-    return None if re.fullmatch(f"{UNTYPED}|{PLACEHOLDER}", word) else text
+    return None if re.fullmatch(UNTYPED, word) else text
 
 
-def binomial(text: str) -> str | None:
-    """A species without its subspecies or strain, or None where unknown."""
-    if re.fullmatch(PLACEHOLDER, text.lower()):
-        return None
+def binomial(text: str) -> str:
+    """A species without its subspecies or strain."""
     words = text.split()
     if len(words) == 1:
         words = re.sub(r"^([A-Za-z]\.)", r"\1 ", text).replace("_", " ").split()
@@ -174,7 +188,7 @@ def typing(rows: pd.DataFrame) -> dict[str, pd.Series]:
     """`species` and `st` in their standard spelling, NaN where a row or the table has none."""
     nothing = pd.Series(index=rows.index, dtype="str")
     cleaners = {"species": binomial, "st": sequence_type}
-    typed = {name: per_distinct(known(rows[name]), f) if name in rows else nothing for name, f in cleaners.items()}
+    typed = {name: per_distinct(rows[name], f) if name in rows else nothing for name, f in cleaners.items()}
     if "st" in rows:
         # One number means another clone in each MLST scheme, so STs outside the commonest scheme bear theirs.
         schemes = per_distinct(rows["st"] + " (" + rows["scheme"] + ")" if "scheme" in rows else rows["st"], _scheme)
@@ -193,13 +207,13 @@ def _scheme(st: str) -> str | None:
 def as_numbers_if_numeric(text: pd.Series) -> pd.Series:
     """A column of metadata as numbers, if every value is one. `007` stays a code."""
     distinct = pd.Series(text.dropna().unique())
+    if distinct.empty or not re.fullmatch(NUMBER, distinct[0]):
+        return text
     numeric = distinct.str.fullmatch(r"[+-]?(0|[1-9]\d*)([.,]\d+)?([eE][+-]?\d+)?")
     # A comma may mark thousands if three digits always follow it, and one of the two does where there are points too.
     commas = distinct[distinct.str.contains(",")]
     is_ambiguous = len(commas) and (commas.str.fullmatch(r".*,\d{3}").all() or distinct.str.contains(r"\.").any())
-    if not len(distinct) or not numeric.all() or is_ambiguous:
-        return text
-    return pd.to_numeric(text.str.replace(",", "."))
+    return pd.to_numeric(text.str.replace(",", ".")) if numeric.all() and not is_ambiguous else text
 
 
 def find_column(name: object, columns: Iterable[object]) -> Any:
@@ -217,7 +231,7 @@ def has_value(column: pd.Series, value: object) -> np.ndarray:
     text = str(value).strip()
     wanted = [text]
     if column.name == "species":
-        wanted = [binomial(text) or ""]
+        wanted = [binomial(text)]
     elif column.name in TYPING:
         # `ST15 (Escherichia)` is a group of its own, where there is one, and must not select the other ST15.
         st = sequence_type(text) or ""

@@ -27,6 +27,13 @@ RESULTS_HEADING = re.compile(
 SIDE_FILE_WORD = r"(^|[._-])(all_?)?(mutations?|muts?|point)(_?all)?(?=[._-]|$)"
 # A file with one of these in its name is called after what it holds, and not after its sample.
 RESULTS_WORD = r"amr|result|out|report|hits|run|(^|[._-])v\d"
+# What assemblers, genotypers and file formats add to a sample's name.
+SUFFIXES = (
+    "contigs?|scaffolds?|assembly|genomic|genome|final|filtered|sorted|trimmed|spades|shovill|skesa|unicycler|"
+    "asm|ctg|velvet|flye|megahit|fasta|fas?|fna|fsa|faa|fastq|fq|bam|cram|gff3?|gbk|gbff|gz|"
+    "tsv|csv|txt|tab|out|output|results?|report|"
+    "amr|amrfinder|amrfinderplus|kleborate|abricate|ariba|rgi|resfinder"
+).upper()
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 
 
@@ -130,18 +137,23 @@ def samples_by_file(files: list[Path], paths: tuple[Path, ...]) -> dict[Path, st
     return owners
 
 
+def without_suffixes(owners: dict[Path, str]) -> dict[Path, str]:
+    """The names without what tools add to a file's, unless that is all that tells two of them apart."""
+    bare = {file: re.sub(rf"(?<=.)([._-]({SUFFIXES}))+$", "", name, flags=re.I) for file, name in owners.items()}
+    return bare if len(set(bare.values())) == len(set(owners.values())) else owners
+
+
 def refuse_shared_names(sole_samples: dict[Path, str]) -> None:
-    """Given the name in each file that has only one, refuse a name such as `contigs` that several samples bear."""
+    """Given the name in each file that has only one, refuse a name that may stand for one sample or for several."""
     first_files: dict[str, Path] = {}
     for file, name in sole_samples.items():
         first = first_files.setdefault(name, file)
-        if first == file or all(name in f"{each.parent.name}/{each.name}" for each in (first, file)):
-            continue
-        # Paths that differ by a number other than that of a rerun are those of two samples.
-        difference = re.sub(r"(run|rep|batch|v)[_-]?\d+", "", " ".join(set(first.parts) ^ set(file.parts)))
-        if re.search(r"\d", difference) or not re.search(r"\d", name):
-            cause = f"both this and {first} call their sample {quoted(name)}"
-            raise InputError(file, f"{cause}; give each sample a name of its own, or keep one of the files")
+        if first != file and not all(name in f"{each.parent.name}/{each.name}" for each in (first, file)):
+            raise InputError(
+                file,
+                f"both this and {first} call their sample {quoted(name)}. If they are one sample, keep one of the "
+                "files; if they are two, give each a name of its own",
+            )
 
 
 def call_files(path: Path) -> dict[str, Path]:

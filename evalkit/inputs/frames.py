@@ -1,6 +1,5 @@
-"""Where the readers end: one run's files as `Frames`."""
+"""Where the readers end: one run's files, joined by sample into `Frames`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,27 +7,42 @@ import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError, quoted, suggestion
+from evalkit.events import NO_TRUTH_COLUMN
+from evalkit.finding import about_genes
 from evalkit.frames import About, Frames, compact
+from evalkit.inputs import accounts, holdout, refusals
+from evalkit.inputs.alleles import ENTRY, names_by_sample, stacked
 from evalkit.inputs.cells import TYPING, find_column, has_value
-from evalkit.inputs.cohort import Cohort, load_cohort, load_seeds
-from evalkit.inputs.gene_data import GeneData
+from evalkit.inputs.counts import COUNTS, Genotypes
+from evalkit.inputs.experiment import Experiment, names_listed_in, read_experiment
+from evalkit.inputs.files import CALL_FILES, call_files
+from evalkit.inputs.freshness import cached_by_content
+from evalkit.inputs.kleborate import LEFT_OUT
+from evalkit.inputs.panel import Gene, plain_gene
+from evalkit.inputs.reference import Bridge, Reference, main_genus, with_lineages
+from evalkit.inputs.samples import is_among, rows_for
 from evalkit.inputs.study_file import RunSpec
+from evalkit.inputs.thresholds import with_callers_thresholds
 
 SETTINGS = {"seed", "min_group_n", "fnr_target", "cost_fp", "cost_fn", "conformal_level"}
+# The rows of each side's calls or of each source's truth, one for each sample of the cohort.
+Aligned = dict[str, pd.DataFrame]
 
 
 def read_frames(spec: RunSpec) -> Frames:
-    return _frames(load_cohort(spec))
-
-
-def read_later_seeds(specs: Sequence[RunSpec]) -> list[Frames]:
-    """The frames of every seed but the first, with which they must agree in their genes and samples."""
-    return [_frames(cohort) for cohort in load_seeds(specs)[1:]] if len(specs) > 1 else []
+    kleborate = spec.sources.truth.kleborate
+    if kleborate and not kleborate.exists():
+        raise InputError(
+            kleborate,
+            "no such file or folder. Give Kleborate's output with --kleborate or `truth.kleborate`; or score against "
+            "the other truth alone (--truth), by removing that key or the config's kpsc_kleborate_gt_path",
+        )
+    return _read_frames(spec)
 
 
 def read_with_genes_of(first: RunSpec, spec: RunSpec) -> Frames:
     """An experiment read for the genes of the `first`, which may give them as alleles or as families."""
-    wanted, own = load_cohort(first).panel, {gene.name: gene for gene in load_cohort(spec).panel}
+    wanted, own = read_experiment(first).panel, {gene.name: gene for gene in read_experiment(spec).panel}
     if all(gene.name in own for gene in wanted):
         return read_frames(spec)
     panel = tuple(own.get(gene.name, gene) for gene in wanted)
@@ -44,107 +58,229 @@ def sample_column(samples: pd.DataFrame, metadata: pd.DataFrame, name: str) -> p
     raise InputError("the metadata", f"no column {quoted(name)}; {suggestion(name, [*TYPING, *metadata.columns])}")
 
 
-def _frames(cohort: Cohort) -> Frames:
-    samples, metadata = _samples(cohort), compact(cohort.metadata)
-    genes = pd.DataFrame([_gene(cohort, data) for data in cohort.genes])
-    raw = {}
-    for data, rules in zip(cohort.genes, genes["exclusions"], strict=True):
-        excluded = np.zeros(len(samples), dtype=bool)
-        for column, values in rules:
-            for value in values:
-                excluded |= has_value(sample_column(samples, metadata, column), value)
-        raw[data.name] = _raw(data, excluded)
+def training_isolates(experiment: Experiment) -> pd.Series:
+    """A name for each isolate on the model's own training list: its BioSample, or else its run."""
+    listed, bridge = experiment.own_training, experiment.reference.bridge
+    if listed is None:
+        return pd.Series([], dtype="str")
+    runs = bridge.as_runs(listed["first_listed"].fillna(listed["sample_id"]))
+    return bridge.isolate_of(runs).fillna(runs).drop_duplicates()
+
+
+@cached_by_content
+def _read_frames(spec: RunSpec) -> Frames:
+    experiment = read_experiment(spec)
+    reference, bridge, listed = experiment.reference, experiment.reference.bridge, experiment.listed
+    refusals.require_columns(spec, experiment)
+    if spec.has_sole_sources:
+        refusals.require_excluded_values(spec, [reference])
+
+    # A holdout with its own truth or metadata is also checked through the study's.
+    references = [reference]
+    if spec.in_sample and spec.in_sample.sources != spec.sources and any(path for _, path in spec.training):
+        references.append(read_experiment(spec.in_sample).reference)
+    bridges = [each.bridge for each in references]
+    runs = bridge.as_runs(listed["sample_id"] if spec.samples else listed["first_listed"].fillna(listed["sample_id"]))
+    dropped = runs[holdout.leaked(spec, listed, experiment.training, bridges)].drop_duplicates()
+    # Everything below is aligned by this index, which pandas 3.0's `ignore_index` leaves alone if nothing moves.
+    runs = runs[~is_among(runs, dropped)].drop_duplicates().sort_values().reset_index(drop=True)
+
+    calls = {side: rows_for(runs, bridge.keyed_by_run(file.rows, file.path)) for side, file in experiment.calls.items()}
+    truth = {source: rows_for(runs, rows) for source, rows in reference.counts.items()}
+    is_called = np.any([rows["sample_id"].notna() for rows in calls.values()], axis=0)
+    refusals.require_common_samples(spec, experiment, runs, is_called, truth, dropped)
+    refusals.require_lists_of_samples(spec, experiment, runs, is_called, truth)
+    refusals.require_common_gene(spec, experiment)
+
+    samples, training_typed = _samples(spec, experiment, runs, calls, truth)
+    metadata, alleles = compact(reference.metadata_of(runs)), _alleles(experiment, calls, truth)
+    measured = pd.DataFrame() if reference.measured is None else rows_for(runs, reference.measured)
+    by_gene, gene_rows, raw, cutoffs = alleles.groupby("gene").indices, [], {}, {}
+    for gene in experiment.panel:
+        gene, cutoffs[gene.name] = with_callers_thresholds(gene, experiment.calls.get(gene.side), spec.facts)
+        row, columns = _gene(gene, experiment, calls, truth, alleles.iloc[by_gene.get(gene.name, [])])
+        rules = tuple(rule for name, own in spec.settings.exclude if find_column(name, [gene.name]) for rule in own)
+        columns |= {
+            "measured": measured.get(gene.name, np.nan),
+            "excluded": _excluded(rules, samples, metadata, bridge),
+        }
+        gene_rows.append(row | {"exclusions": rules})
+        raw[gene.name] = pd.DataFrame(columns, index=runs.index, copy=False)
+    genes = pd.DataFrame(gene_rows)
     genes["gene"] = pd.Categorical(genes["gene"], genes["gene"])
-    by = dict.fromkeys(sample_column(samples, metadata, name).name for name in cohort.spec.settings.by)
-    return Frames(_about(cohort, tuple(by)), samples, metadata, genes, raw, _hits(cohort))
 
-
-def _samples(cohort: Cohort) -> pd.DataFrame:
-    samples, bridge = cohort.samples, cohort.reference.bridge
-    isolates = bridge.isolate_of(samples["sample_id"])
-    first = {"sample_id": samples["sample_id"], "biosample": isolates.where(bridge.is_biosample(isolates))}
-    flags = dict.fromkeys(samples.filter(regex="^(later_run|has_truth|in_)"), bool)
-    return pd.concat([pd.DataFrame(first), compact(samples.drop(columns="sample_id").astype(flags))], axis=1)
-
-
-def _gene(cohort: Cohort, data: GeneData) -> dict[str, Any]:
-    gene = data.gene
-    measured = (gene.measured_threshold, gene.threshold, 1.5 if gene.mode == "amp" else 0.5)
-    first_reached = max if gene.mode == "del" else min
-    stated = cohort.spec.settings.exclude
-    return {
-        "gene": gene.name,
-        "side": gene.side,
-        "mode": gene.mode,
-        "source": cohort.reference.tool_of(data.source),
-        "presence_only": data.presence_only,
-        "signal": gene.signal_name,
-        "threshold": first_reached(data.thresholds.values(), default=np.nan),
-        "call_threshold": np.nan if gene.call_threshold is None else gene.call_threshold,
-        "measured_threshold": next(value for value in measured if value is not None),
-        "has_truth": data.has_truth_column,
-        "has_signal": bool(data.member_signals),
-        "members": tuple(data.members),
-        "ignored_members": data.ignored_members,
-        "member_thresholds": tuple(data.thresholds.items()),
-        "exclusions": tuple(rule for name, rules in stated if find_column(name, [gene.name]) for rule in rules),
-        "not_scored": data.unavailable,
+    unverified, leaked = holdout.unverified_tiers(spec, listed, experiment.training, references), tuple(sorted(dropped))
+    overlaps = {
+        name: int(holdout.shared_with(samples[["sample_id"]], names_listed_in(path, spec), bridges, alike=False).sum())
+        for name, path in spec.other_holdouts
     }
-
-
-def _raw(data: GeneData, excluded: np.ndarray) -> pd.DataFrame:
-    columns: dict[str, Any] = {"truth": data.true_copies, "measured": data.measured_copies, "excluded": excluded}
-    columns["truth_alleles"] = _named(data.truth_names, len(excluded))
-    if data.called_names is not None:
-        columns["called_alleles"] = _named(data.called_names, len(excluded))
-    columns |= data.source_copies
-    columns |= {f"call {member}": calls for member, calls in data.member_calls.items()}
-    columns |= {f"signal {member}": signal for member, signal in data.member_signals.items()}
-    return pd.DataFrame(columns, copy=False)
-
-
-def _named(alleles: pd.Categorical | None, n: int) -> pd.Categorical:
-    """Each sample's alleles, with "" where the files name none."""
-    if alleles is None:
-        return pd.Categorical.from_codes(np.zeros(n, dtype=np.int8), [""])
-    alleles = pd.Categorical(alleles)
-    return (alleles if "" in alleles.categories else alleles.add_categories("")).fillna("")
-
-
-def _hits(cohort: Cohort) -> pd.DataFrame:
-    return cohort.alleles.set_index("row").rename_axis(None)
-
-
-def _about(cohort: Cohort, by: tuple[str, ...]) -> About:
-    spec = cohort.spec
-    names = [name for gene in cohort.panel for name in (gene.name, *gene.call_columns)]
-    names += [name for data in cohort.genes for name in (*data.member_calls, *data.ignored_members)]
-    return About(
+    findings = (
+        *holdout.holdout_findings(unverified, leaked, overlaps),
+        *accounts.input_findings(experiment, runs),
+        *(() if spec.sources.panel_is_named else accounts.unmatched_genes(experiment, alleles)),
+        *about_genes(
+            "note",
+            "cutoff_inferred",
+            {gene: phrase for gene, phrase in cutoffs.items() if phrase},
+            "The calls of {genes} were not made at the stated cut-off, so the one that they show is drawn and tested.",
+            "State the caller's threshold in the panel or the config.",
+        ),
+    )
+    files, fates = accounts.files_and_columns(experiment, genes)
+    names = [name for gene in experiment.panel for name in (gene.name, *gene.call_columns)]
+    about = About(
         title=spec.title,
         tier=spec.tier,
         cohort=spec.cohort,
         role=spec.role,
         held_out=spec.held_out,
-        standing=cohort.standing,
-        simulated=cohort.simulated,
+        standing=holdout.standing(spec, runs, experiment.own_training, bridge, unverified),
+        simulated="simulated" in call_files(spec.calls if spec.calls.is_dir() else spec.calls.parent),
         **spec.settings.model_dump(include=SETTINGS),
-        by=by,
+        by=tuple(dict.fromkeys(sample_column(samples, metadata, name).name for name in spec.settings.by)),
         fragments=spec.sources.truth.fragments,
-        has_measurements=cohort.reference.measured is not None,
+        has_measurements=reference.measured is not None,
         truth_id=spec.sources.truth.model_dump_json(),
-        gene_names=tuple(names),
-        sources=_sources(cohort),
-        columns=cohort.columns,
-        findings=cohort.findings,
+        gene_names=(
+            *names,
+            *(name for file in experiment.calls.values() for own in file.members.values() for name in own),
+        ),
+        sources=_sources(reference, experiment.panel),
+        files=files,
+        columns=fates,
+        findings=findings,
         checked_against=tuple(dict(spec.training)),
-        unverified_tiers=cohort.unverified_tiers,
-        dropped_as_leaked=cohort.dropped_as_leaked,
-        training_typed=cohort.training_typed,
+        unverified_tiers=unverified,
+        dropped_as_leaked=leaked,
+        training_typed=training_typed,
     )
+    return Frames(about, samples, metadata, genes, raw, alleles.set_index("row").rename_axis(None))
 
 
-def _sources(cohort: Cohort) -> pd.DataFrame:
-    reference, genes = cohort.reference, [data for data in cohort.genes if data.has_truth_column]
+def _samples(
+    spec: RunSpec, experiment: Experiment, runs: pd.Series, calls: Aligned, truth: Aligned
+) -> tuple[pd.DataFrame, float]:
+    """The samples, and for a holdout the share of its model's training isolates that have an ST."""
+    reference, bridge = experiment.reference, experiment.reference.bridge
+    typed, isolates = reference.typing_of(runs), bridge.isolate_of(runs)
+    genus = main_genus(typed["species"])
+    scored = [truth[reference.source_of(gene)].get(gene.name) for gene in experiment.panel]
+    samples = with_lineages(typed, genus).assign(
+        later_run=(bridge.counted_run(runs) != runs).to_numpy(),
+        has_truth=np.any([copies.notna() for copies in scored if copies is not None], axis=0),
+        **{f"in_{side}": rows["sample_id"].notna().to_numpy() for side, rows in calls.items()},
+    )
+    if experiment.segments is not None:
+        # As numbers, a flag survives the gaps that the join leaves.
+        segments = bridge.keyed_by_run(experiment.segments, spec.calls).astype({"callable": float})
+        samples[["transitions", "callable"]] = rows_for(runs, segments)[["transitions", "callable"]].astype(float)
+    training_typed = 0.0
+    if spec.in_sample and spec.own_training:
+        tier = read_experiment(spec.in_sample)
+        trained = tier.reference.typing_of(tier.reference.bridge.as_runs(training_isolates(tier)))
+        lineages = with_lineages(trained, genus)["lineage"]
+        sharing = samples["lineage"].map(lineages.value_counts()).astype(float).fillna(0)
+        samples["n_in_training"] = sharing.where(samples["lineage"].notna())
+        training_typed = float(lineages.notna().mean())
+    names = pd.DataFrame({"sample_id": runs, "biosample": isolates.where(bridge.is_biosample(isolates))})
+    return pd.concat([names, compact(samples)], axis=1), training_typed
+
+
+def _alleles(experiment: Experiment, calls: Aligned, truth: Aligned) -> pd.DataFrame:
+    """The alleles that the files name. Those of a scored column of calls follow its threshold, so are not here."""
+    reference, panel = experiment.reference, [gene.name for gene in experiment.panel]
+    parts = []
+    # A gene outside the panel that two files of one side name is taken from the first.
+    seen: dict[str, set[str]] = {"truth": set(), "calls": set()}
+
+    def add(source: str, file: Genotypes, rows: pd.DataFrame, scored: list[str]) -> None:
+        skipped = {name for name in file.alleles.names if plain_gene(name) in seen[source]}
+        # One table of calls may have a column of a gene that is scored from the other.
+        loose = (name for name, genes in zip(*file.alleles[1:], strict=True) if file.kind == COUNTS and not genes)
+        skipped |= {name for name in loose if any(gene.takes(name) for gene in experiment.panel)}
+        parts.append((source, file.alleles.of(rows[ENTRY], scored, skipped)))
+        seen[source].update(map(plain_gene, file.alleles.names))
+
+    for source, file in reference.files.items():
+        add("truth", file, truth[source], [g.name for g in experiment.panel if reference.source_of(g) == source])
+    for side in {file.path: side for side, file in experiment.calls.items()}.values():
+        add("calls", experiment.calls[side], calls[side], panel if experiment.native_calls else [])
+    return stacked(parts, panel)
+
+
+def _gene(
+    gene: Gene, experiment: Experiment, calls: Aligned, truth: Aligned, alleles: pd.DataFrame
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A gene's row of `genes`, and its columns of `raw`."""
+    reference, file = experiment.reference, experiment.calls.get(gene.side)
+    source = reference.source_of(gene)
+    true_file, n = reference.files[source], len(truth[source])
+    columns: dict[str, Any] = {"truth": truth[source].get(gene.name, pd.Series(np.nan, range(n)))}
+    columns["truth_alleles"] = names_by_sample(alleles[alleles["source"] == "truth"], n)
+    columns |= {name: rows[gene.name] for name, rows in truth.items() if gene.name in rows}
+    members: list[str] = []
+    signals: dict[str, str] = {}
+    ignored, not_scored = [], f"the calls have no {CALL_FILES[gene.side]}"
+    if file:
+        rows, called, signals = calls[gene.side], file.members.get(gene.name, []), file.signals.get(gene.name, {})
+        kind, deciding = ("call", {m: m for m in called}) if gene.call_threshold is None else ("signal", signals)
+        # Judged over the whole table, so that a holdout is scored by the same members as the tier.
+        filled = [column for column in (*called, *signals.values()) if file.rows[column].notna().any()]
+        members = [member for member, column in deciding.items() if column in filled]
+        ignored = [member for member in deciding if member not in members]
+        # A signal without any call can still be given a threshold.
+        signals = {m: column for m, column in signals.items() if column in filled and (m in members or not members)}
+        columns |= {f"call {member}": rows[member] for member in called if member in filled and member not in ignored}
+        columns |= {f"signal {member}": rows[column] for member, column in signals.items()}
+        missing = f"every {kind} is missing" if deciding else f"the calls have no {kind} column for it"
+        not_scored = "" if members else missing
+        carried = alleles[(alleles["source"] == "calls") & ~alleles["fragment"]]
+        if file.kind != COUNTS:
+            columns["called_alleles"] = names_by_sample(carried, n)
+        if gene.assumed and members and gene.name in true_file.members:
+            by_column = [pd.DataFrame({"row": np.flatnonzero(rows[m] > 0), "allele": m}) for m in called]
+            carried = pd.concat(by_column) if file.kind == COUNTS else carried
+            refusals.require_allele_or_family(
+                gene, true_file, file, carried[columns["truth"].notna().array[carried["row"]]]
+            )
+    if LEFT_OUT in (each.uncounted.get(gene.name) for each in (true_file, file) if each):
+        not_scored = LEFT_OUT
+    thresholds = {member: cut for member in signals if (cut := gene.threshold_of(member)) is not None}
+    measured = (gene.measured_threshold, gene.threshold, 1.5 if gene.mode == "amp" else 0.5)
+    row = {
+        "gene": gene.name,
+        "side": gene.side,
+        "mode": gene.mode,
+        "source": reference.tool_of(source),
+        "presence_only": reference.presence_only(gene),
+        "signal": gene.signal_name,
+        "threshold": (max if gene.mode == "del" else min)(thresholds.values(), default=np.nan),
+        "call_threshold": np.nan if gene.call_threshold is None else gene.call_threshold,
+        "measured_threshold": next(value for value in measured if value is not None),
+        "has_truth": gene.name in true_file.members,
+        "has_signal": bool(signals),
+        "members": tuple(members),
+        "ignored_members": tuple(ignored),
+        "member_thresholds": tuple(thresholds.items()),
+        "not_scored": not_scored or ("" if gene.name in true_file.members else NO_TRUTH_COLUMN),
+    }
+    return row, columns
+
+
+def _excluded(rules: tuple, samples: pd.DataFrame, metadata: pd.DataFrame, bridge: Bridge) -> np.ndarray:
+    excluded = np.zeros(len(samples), dtype=bool)
+    for name, values in rules:
+        column = sample_column(samples, metadata, name)
+        if column.name == "sample_id":
+            # A BioSample means the run by which it counts.
+            named = pd.Series(values, dtype="str")
+            excluded |= is_among(column, pd.concat([named, bridge.as_runs(named)]))
+        else:
+            excluded |= np.any([has_value(column, value) for value in values], axis=0)
+    return excluded
+
+
+def _sources(reference: Reference, panel: tuple[Gene, ...]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "source": reference.tool_of(source),
@@ -153,7 +289,8 @@ def _sources(cohort: Cohort) -> pd.DataFrame:
             "n_keys": len(file.rows),
             "n_bridged_from_biosample": int(reference.bridge.is_biosample(file.rows["sample_id"]).sum()),
             "n_isolates": len(reference.counts[source]),
-            "truth_for": ", ".join(data.name for data in genes if data.source == source) or "no gene",
+            "truth_for": ", ".join(g.name for g in panel if reference.source_of(g) == source and g.name in file.members)
+            or "no gene",
         }
         for source, file in reference.files.items()
     )

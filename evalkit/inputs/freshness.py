@@ -120,36 +120,11 @@ def detached(value: Any) -> Any:
         return {key: detached(item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map(detached, value))
-    # One that is compared by identity must stay itself, and guards its own fields.
-    if dataclasses.is_dataclass(value) and not isinstance(value, type) and type(value).__eq__ is not object.__eq__:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {field.name: detached(getattr(value, field.name)) for field in dataclasses.fields(value)}
         return dataclasses.replace(value, **fields)
-    # Arrays and frames are known by their methods, so that planning a study need not import pandas.
-    if hasattr(value, "setflags"):
-        value.setflags(write=False)
-        return value.view()
-    if hasattr(value, "iloc"):
-        return value.copy(deep=False)
-    return value.copy() if hasattr(value, "categories") else value
-
-
-def guarding(*names: str) -> Callable[[type[T]], type[T]]:
-    """Make a shared dataclass hand out these fields `detached`."""
-
-    def field(name: str) -> property:
-        return property(lambda self: detached(vars(self)[name]), lambda self, value: vars(self).update({name: value}))
-
-    def guard(cls: type[T]) -> type[T]:
-        for name in names:
-            setattr(cls, name, field(name))
-        return cls
-
-    return guard
-
-
-def cached_array(compute: Callable[[Any], T]) -> functools.cached_property[T]:
-    """A cached property whose array is read-only."""
-    return functools.cached_property(functools.wraps(compute)(lambda self: detached(compute(self))))
+    # A frame is known by its methods, so that planning a study need not import pandas.
+    return value.copy(deep=False) if hasattr(value, "iloc") else value
 
 
 # The digests of each path's files, for as long as the outermost cached reader runs.

@@ -1,7 +1,7 @@
-"""Tables with a row for each hit, streamed into counts per sample: AMRFinderPlus, its exports, and hAMRonization."""
+"""Tables with a row for each hit, streamed: AMRFinderPlus, its exports, and hAMRonization."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalkit.errors import InputError, examples, quoted
+from evalkit.finding import Finding
 from evalkit.inputs import cells
-from evalkit.inputs.alleles import ENTRY, Alleles
-from evalkit.inputs.files import first_bytes
-from evalkit.inputs.gene_data import alleles_column, copies_from_hits, joined_names
-from evalkit.inputs.panel import Fragments, Gene, Panel, is_variant
-from evalkit.inputs.samples import BIOSAMPLE_COLUMNS, key_of
-from evalkit.inputs.table import LINE, MAX_SAMPLES, Table
+from evalkit.inputs.alleles import ENTRY
+from evalkit.inputs.files import named_as_side_files, refuse_shared_names, samples_by_file, without_suffixes
+from evalkit.inputs.native import HAMRONIZED, NEGATIVE, NO_HITS, Hit, Native
+from evalkit.inputs.panel import Panel, usual_name
+from evalkit.inputs.samples import BIOSAMPLE_COLUMNS, is_among, key_of, keyed_rows
+from evalkit.inputs.table import LINE, MAX_SAMPLES, Table, naming
 
 # In EBI's export, `gene_symbol` is the annotation's own label, so AMRFinderPlus's symbol must go first.
 SYMBOL_COLUMNS = ("amr_element_symbol", "Element symbol", "Gene symbol")
@@ -34,7 +35,7 @@ COLUMNS = {
     "start": ("Start", "region_start", "input_gene_start"),
     "stop": ("Stop", "region_end", "input_gene_stop"),
 }
-HAMRONIZED = {
+HAMRONIZED_COLUMNS = {
     "tool": ("analysis_software_name",),
     "coverage": ("coverage_percentage",),
     "identity": ("sequence_identity",),
@@ -50,59 +51,60 @@ HEADING_WORDS = (
 MIN_COVERAGE, MIN_IDENTITY = 90, 80
 MAX_HIT_ROWS = 300_000_000
 BATCH_ROWS = 100_000
-OTHER, WHOLE, FRAGMENT, DOUBTFUL = range(4)
-NO_HITS = pd.DataFrame(
-    np.empty(0, [("entry", "i4"), ("kind", "i4"), ("sequence", "u8"), ("start", "f8"), ("stop", "f8")])
+NO_SAMPLE_LIST = Finding(
+    "serious",
+    "no_sample_list",
+    "",
+    "A concatenation of hits has no row for a sample without hits, so such samples count as missing, not negative.",
+    "List the samples that were run, with --samples or the key `samples`.",
 )
-
-
-# A heading that gives away each tool that hAMRonization reads, and the options that `hamronize` needs for it.
-OTHER_TOOLS = {
-    "abricate": (rb"%COVERAGE", ""),
-    "rgi": (rb"Best_Hit_ARO|ARO Term", " --input_file_name SAMPLE"),
-    "ariba": (rb"ariba_ref_name", " --input_file_name SAMPLE --reference_database_name NAME"),
-    "srst2": (rb"\WDB\Wgene\Wallele\W", " --input_file_name SAMPLE"),
-    "staramr": (rb"Isolate ID\WGene\W", ""),
-    "kmerresistance": (rb"#Template\WScore", " --input_file_name SAMPLE"),
-    "deeparg": (rb"#ARG\Wquery-start", " --input_file_name SAMPLE"),
-    "resfinder": (rb'Resistance gene\WIdentity|"type": *"software_result"', ""),
-}
-
-
-def refuse_other_tools(path: Path) -> None:
-    start = first_bytes(path) or b""
-    for tool, (heading, options) in OTHER_TOOLS.items():
-        if re.search(heading, start):
-            versions = " --analysis_software_version VERSION --reference_database_version VERSION"
-            arguments = "RESULTS.json" if tool == "resfinder" else f"{path.name}{options}{versions}"
-            command = f"hamronize {tool} {arguments} --output hits.tsv"
-            raise InputError(path, f"this is {tool}'s own output; give it in hAMRonization's format: `{command}`")
 
 
 def is_hamronized(table: Table) -> bool:
     return table.has("analysis_software_name")
 
 
-def _is_fragment(method: str) -> bool:
-    return method.upper().startswith(("PARTIAL", "INTERNAL_STOP"))
+def read_hits(
+    tables: Iterable[Table],
+    kind: str,
+    paths: tuple[Path, ...],
+    files: list[Path],
+    failed: set[Path],
+    only: Panel | None,
+) -> Native:
+    """The hits of the `files` for which `paths` stand. Those that `failed` are empty, and are not among `tables`."""
+    reader, source, side_files = HitReader(only), paths[0], named_as_side_files(files)
+    for table in tables:
+        reader.read(table)
+    # The report of `--mutation_all` lists every position that was looked at, and no gene.
+    read = [file for file in reader.files if file.has_genes or not (file.has_wild_types or file.path in side_files)]
+    if not read:
+        raise InputError(source, "this is the report of `--mutation_all`; give AMRFinderPlus's main output")
+    refuse_shared_names({file.path: min(file.samples) for file in read if file.named and len(file.samples) == 1})
+    empty = sorted(failed - side_files)
+    owners = samples_by_file([file.path for file in read] + empty, paths)
+    findings = []
+    # `hamronize` leaves an empty file for a sample without hits too, so only a list can say what one means.
+    if _is_concatenation(read, owners) or (empty and kind == HAMRONIZED):
+        findings.append(NO_SAMPLE_LIST)
+    owners = _spelt_as_in_rows(read, owners) if any(file.named for file in read) else without_suffixes(owners)
 
-
-def judge_hit(gene: Gene, symbol: str, name: str, node: str, closest: str, subtype: str, method: str) -> int:
-    """What a hit is to one gene: a WHOLE copy, a FRAGMENT, DOUBTFUL for want of detail, or some OTHER gene."""
-    is_fragment = _is_fragment(method)
-    if gene.takes(symbol, name, node):
-        return FRAGMENT if is_fragment else WHOLE
-    # A fragment may bear the name of any wider group, as `aac(6')-Ib` or `bla`.
-    if is_fragment and closest.upper() not in ("", "NA"):
-        return FRAGMENT if gene.takes(closest.split()[-1], f"{name} {closest}", node) else OTHER
-    # An inexact hit bears only the name of its family, of which this gene may be one allele.
-    if not any(is_variant(own, (symbol,)) for own in gene.symbols) or gene.takes(symbol):
-        return OTHER
-    family = re.search(r"(\S+) family", name)
-    if family and not any(is_variant(own, (family[1],)) for own in gene.symbols):
-        return OTHER
-    # A whole hit that was described, and not as this gene, is a new allele.
-    return OTHER if name and method and not is_fragment else DOUBTFUL
+    entries: list[tuple[Path, str, float]] = []
+    for file in read:
+        own = file.samples.items() if file.named else [(owners[file.path], entry) for entry in file.samples.values()]
+        entries += [(file.path, *sample) for sample in own or [(owners[file.path], NEGATIVE)]]
+    entries += [(file, owners[file], np.nan) for file in empty if kind != HAMRONIZED]
+    rows = pd.DataFrame(entries, columns=["file", "sample_id", ENTRY]).astype({ENTRY: float}).set_index("file")
+    # A rerun that failed does not undo a result.
+    rows = rows[rows[ENTRY].notna() | ~is_among(rows["sample_id"], rows.dropna()["sample_id"])]
+    hits = reader.hits()
+    if not reader.has_fragments:
+        fact = "The hits do not say which of them are partial, so a fragment of a gene counts as the gene."
+        advice = f"Where that matters, replace {source.name} by output that gives each hit's method or coverage."
+        findings.append(Finding("warning", "no_fragments", "", fact, advice))
+    rows = keyed_rows(table, rows.assign(**cells.typing(rows)))
+    tool = ", ".join(reader.tools)
+    return Native(source, kind, rows, reader.fates, hits, tuple(reader.kinds), reader.n_samples, tuple(findings), tool)
 
 
 @dataclass
@@ -117,31 +119,55 @@ class HitFile:
     has_wild_types: bool = False
 
 
-class HitCounter:
-    """Keeps the samples seen, and a few numbers for each hit: with `panel_only`, for those to the panel's genes."""
+def _is_concatenation(files: list[HitFile], owners: dict[Path, str]) -> bool:
+    """Whether a sample without hits may have left no trace."""
+    first = files[0]
+    if len(files) == 1 and first.named and len(first.samples) == 1:
+        # A file of one sample is named after it.
+        return not all(map(owners[first.path].startswith, first.samples))
+    return any(len(file.samples) > 1 for file in files)
 
-    def __init__(self, panel: Panel, key: str | None, *, panel_only: bool) -> None:
-        self.panel, self.key, self.panel_only = panel, key, panel_only
+
+def _spelt_as_in_rows(files: list[HitFile], owners: dict[Path, str]) -> dict[Path, str]:
+    """Each file's sample, without what the files' names add to the names in their rows, such as `_amr`."""
+    parts = (owners[file.path].partition(name) for file in files if file.named for name in file.samples)
+    additions = {(before, after) for before, found, after in parts if found}
+
+    def shortest(owner: str) -> str:
+        fitting = (pair for pair in additions if owner.startswith(pair[0]) and owner.endswith(pair[1]))
+        names = (owner.removeprefix(before).removesuffix(after) for before, after in fitting)
+        return min(names, key=len, default=owner)
+
+    return {path: shortest(owner) for path, owner in owners.items()}
+
+
+class HitReader:
+    """Keeps the samples seen and a few numbers for each hit, or `only` for those to some genes."""
+
+    def __init__(self, only: Panel | None) -> None:
+        self.only = only
         self.files: list[HitFile] = []
+        self.fates: dict[str, str] = {}
         self.tools: set[str] = set()
-        self.symbols: set[str] = set()
+        self.kinds: list[Hit] = []
         self.has_fragments = True
         # A sample is counted apart in each file that has it, so that two assemblies never add up.
-        self._n_samples = 0
+        self.n_samples = 0
         self._waiting: list[pa.Table] = []
         self._rows_waiting = 0
-        self._hits: list[pd.DataFrame] = []
-        # Each description's number, or -1 where it is not kept; and for each number, its name and verdicts.
-        self._kinds: dict[str, int] = {}
-        self._names: list[str] = []
-        self._is_whole: list[bool] = []
-        self._verdicts: list[list[int]] = []
+        self._hits = [NO_HITS]
+        # Each description's position among the kinds, or -1 where it is not kept.
+        self._numbers: dict[str, int] = {}
 
     def read(self, table: Table) -> None:
-        key = key_of(table, self.key, FIRST_KEYS)
+        key = key_of(table, FIRST_KEYS)
         _require_columns(table, named=key is not None)
         file = HitFile(table.path, named=key is not None)
-        columns = COLUMNS | (HAMRONIZED if is_hamronized(table) else {}) | ({"sample": (key,)} if key else {})
+        columns = COLUMNS | (HAMRONIZED_COLUMNS if is_hamronized(table) else {})
+        for candidates in () if self.files else columns.values():
+            table.use(candidates, "read as native output")
+        self.fates = self.fates or table.fates
+        columns |= {"sample": (key,)} if key else {}
         # The part of a concatenation in which each sample began.
         parts: dict[str, int] = {}
         for batch in table.batches(columns):
@@ -164,36 +190,6 @@ class HitCounter:
             raise InputError(table.path, cause, table.place(table.repeated_headers[0]))
         self.files.append(file)
 
-    def drop_side_files(self, named_as_such: set[Path]) -> None:
-        """The report of `--mutation_all` lists every position that was looked at, and no gene."""
-        self.files = [
-            file for file in self.files if file.has_genes or not (file.has_wild_types or file.path in named_as_such)
-        ]
-
-    def is_concatenation(self, owners: dict[Path, str]) -> bool:
-        """Whether a sample without hits may have left no trace."""
-        first = self.files[0]
-        if len(self.files) == 1 and first.named and len(first.samples) == 1:
-            # A file of one sample is named after it.
-            return not all(map(owners[first.path].startswith, first.samples))
-        return any(len(file.samples) > 1 for file in self.files)
-
-    def spelt_as_in_rows(self, owners: dict[Path, str]) -> dict[Path, str]:
-        """Each file's sample, without what the files' names add to the names in their rows, such as `_amr`."""
-        additions = set()
-        for file in self.files:
-            for name in file.samples if file.named else ():
-                before, found, after = owners[file.path].partition(name)
-                if found:
-                    additions.add((before, after))
-
-        def shortest(owner: str) -> str:
-            fitting = (pair for pair in additions if owner.startswith(pair[0]) and owner.endswith(pair[1]))
-            names = (owner.removeprefix(before).removesuffix(after) for before, after in fitting)
-            return min(names, key=len, default=owner)
-
-        return {path: shortest(owner) for path, owner in owners.items()}
-
     def _sample_numbers(
         self, table: Table, file: HitFile, names: pa.ChunkedArray, lines: np.ndarray, parts: dict[str, int]
     ) -> pa.Array:
@@ -210,9 +206,9 @@ class HitCounter:
             raise InputError(table.path, cause, table.place(lines[again[0]]))
         for name in distinct:
             if name not in file.samples:
-                file.samples[name] = self._n_samples
-                self._n_samples += 1
-        if self._n_samples > MAX_SAMPLES:
+                file.samples[name] = self.n_samples
+                self.n_samples += 1
+        if self.n_samples > MAX_SAMPLES:
             raise InputError(table.path, f"the table is over the limit of {MAX_SAMPLES:,} samples")
         return pa.array([file.samples[name] for name in distinct], pa.int32()).take(encoded.indices)
 
@@ -233,21 +229,18 @@ class HitCounter:
         return changed | {"symbol": symbol, "subtype": pc.if_else(distant, "distant variant", text["subtype"])}
 
     def _kind_of(self, description: str) -> int:
-        """The number of a hit's description. A mutation is no gene, and nor is a row that only names its sample."""
-        if description not in self._kinds:
-            self._kinds[description] = -1
-            symbol, *_, subtype, method = fields = description.split(BETWEEN_FIELDS)[:6]
+        if description not in self._numbers:
+            self._numbers[description] = -1
+            symbol, name, node, closest, subtype, method = description.split(BETWEEN_FIELDS)[:6]
+            # A mutation is no gene, and nor is a row that only names its sample.
             if symbol in ("", "NA") or re.search("^point|variant", subtype, re.I) or method.upper().startswith("POINT"):
                 return -1
-            self.symbols.add(symbol)
+            hit = Hit(usual_name(symbol), name, node, closest, method)
             self.has_fragments &= bool(method)
-            verdicts = [judge_hit(gene, *fields) for gene in self.panel]
-            if any(verdicts) or not self.panel_only:
-                self._kinds[description] = len(self._names)
-                self._names.append(symbol)
-                self._is_whole.append(not _is_fragment(method))
-                self._verdicts.append(verdicts)
-        return self._kinds[description]
+            if self.only is None or any(map(hit.verdict, self.only)):
+                self._numbers[description] = len(self.kinds)
+                self.kinds.append(hit)
+        return self._numbers[description]
 
     def _keep_hits(self) -> None:
         batch = pa.concat_tables(self._waiting)
@@ -270,44 +263,10 @@ class HitCounter:
         }
         self._hits.append(pd.DataFrame(kept))
 
-    def counts(self, fragments: Fragments, owners: dict[Path, str]) -> tuple[pd.DataFrame, Alleles]:
-        """`sample_id` and each gene's copies, indexed by file, for the samples that have a row; and their alleles."""
+    def hits(self) -> pd.DataFrame:
         if self._waiting:
             self._keep_hits()
-        hits, n, columns = pd.concat([NO_HITS, *self._hits], ignore_index=True), self._n_samples, {}
-        verdicts = np.array(self._verdicts, np.int8).reshape(len(self._names), len(self.panel))
-        by_kind, symbols = hits.groupby("kind").indices, pd.Categorical(self._names)
-
-        def judged(gene: int, verdict: int) -> pd.DataFrame:
-            rows = [by_kind[kind] for kind in np.flatnonzero(verdicts[:, gene] == verdict)]
-            return hits.iloc[np.sort(np.concatenate(rows)) if rows else []]
-
-        for number, gene in enumerate(self.panel):
-            loci = _distinct_loci(judged(number, WHOLE))
-            whole, fragmented, doubtful = (
-                np.bincount(own["entry"], minlength=n)
-                for own in (loci, judged(number, FRAGMENT), judged(number, DOUBTFUL))
-            )
-            copies = copies_from_hits(gene, whole, fragmented > 0, fragments)
-            columns[gene.name] = np.where((doubtful > 0) & (copies == 0), np.nan, copies)
-            columns[alleles_column(gene)] = joined_names(n, _alleles(loci.assign(symbol=symbols[loci["kind"]]), n))
-        paths = [file.path for file in self.files for _ in file.samples]
-        names = [name if file.named else owners[file.path] for file in self.files for name in file.samples]
-        numbers = [number for file in self.files for number in file.samples.values()]
-        kept = {column: values[numbers] for column, values in columns.items()}
-        rows = pd.DataFrame({"sample_id": pd.array(names, dtype="str"), ENTRY: numbers} | kept, index=paths)
-
-        hits = NO_HITS if self.panel_only else hits
-        is_whole = np.array(self._is_whole, bool)[hits["kind"]]
-        # Loci are told apart within each allele.
-        loci = _distinct_loci(
-            hits.assign(sequence=hits["sequence"] + symbols.codes[hits["kind"]].astype("u8"))[is_whole]
-        )
-        carried = pd.concat([loci.assign(copies=1), hits[~is_whole].assign(copies=0)])[["entry", "kind", "copies"]]
-        genes = [
-            [self.panel[gene].name for gene in np.flatnonzero(own)] for own in np.isin(verdicts, (WHOLE, FRAGMENT))
-        ]
-        return rows, Alleles(carried, self._names, genes)
+        return pd.concat(self._hits, ignore_index=True)
 
 
 def _require_columns(table: Table, *, named: bool) -> None:
@@ -323,13 +282,14 @@ def _require_columns(table: Table, *, named: bool) -> None:
         return
     # A column of samples under an unknown heading must not leave them all counted as one.
     for column, name in zip(table.header, table.names, strict=True):
-        if not re.search(HEADING_WORDS, name):
+        if name and not re.search(HEADING_WORDS, name):
             values = {
                 value for batch in table.batches({"cell": [name]}) for value in batch["cell"].unique().to_pylist()
             }
             if len(values) > 1:
                 cause = f"the column {quoted(column)} may name several samples ({examples(sorted(values))})"
-                raise InputError(table.path, f"{cause}; call it Name if it does, and remove it if not", "header")
+                ways_on = f"set {naming('sample', column)} if it does, and {naming('ignore', column)} if not"
+                raise InputError(table.path, f"{cause}; {ways_on}", "header")
 
 
 def _numbers(table: Table, batch: pa.Table, label: str) -> pa.Array:
@@ -341,21 +301,3 @@ def _numbers(table: Table, batch: pa.Table, label: str) -> pa.Array:
     # R writes 100000 as 1e+05, and a spreadsheet may add separators.
     read = cells.positions if label in ("start", "stop") else cells.numbers
     return pa.array(read(table, batch.select([label, LINE]).to_pandas().set_index(LINE)[label]))
-
-
-def _distinct_loci(hits: pd.DataFrame) -> pd.DataFrame:
-    """Drop a hit that lies mostly within the one before it: equally good alleles are printed once each."""
-    place = ["entry", "sequence"]
-    hits = hits.sort_values([*place, "start", "stop"])
-    overlaps = (hits["start"] + hits["stop"]) / 2 < hits["stop"].shift()
-    return hits[~(hits.duplicated(place) & overlaps)]
-
-
-def _alleles(loci: pd.DataFrame, n: int) -> Iterator[tuple[np.ndarray, list[str]]]:
-    """Parts for `joined_names`: each sample's first allele, then each one's second, and so on."""
-    alleles = loci.drop_duplicates(["entry", "symbol"]).sort_values("symbol")
-    for _, nth in alleles.groupby(alleles.groupby("entry").cumcount()):
-        codes, symbols = pd.factorize(nth["symbol"])
-        part = np.zeros(n, dtype=np.int64)
-        part[nth["entry"]] = codes + 1
-        yield part, ["", *symbols]

@@ -1,5 +1,6 @@
 """The gene panel: what is scored, and the one rule that says which gene a name belongs to."""
 
+import csv
 import re
 from functools import cache, lru_cache
 from pathlib import Path
@@ -27,17 +28,36 @@ CATALOGUE_MARKS = (
     r"\.v\d+",
     r"\sbifunctional.*",
 )
+# ResFinder numbers its entries, as in sul1_2, tet(A)_6 and floR_2. In ARIBA's OXA_48, the number is the allele's.
+ENTRY_NUMBER = r"^([^_]*(?:\d[A-Za-z]?|\)|\)-[^_]+|[a-z]{3}[A-Z]))_\d+(_[A-Z]{1,4}_?\d{5,}.*)?$"
 # NCBI joins the halves of a fusion with a slash, and CARD with a dash before the second half's name.
 FUSION = r"/|(?<=[\w)])-(?=[A-Za-z]{3}\()"
 # A symbol is a few letters and then a capital, a number or a bracket, as in mecA, CMY-2 and tet(A).
 SYMBOL = r"(\(\w+\))?([A-Za-z]?[a-z]{2,3}[\W_]?[A-Z]{1,3}(?![a-z]{2,}$)|[A-Za-z]{2,4}[\W_]?[\d(])"
-# The common families are known in any case and without a number, as the words `batch` and `ICU` are not.
+# Three letters alone are one too, and the common families are known in any case.
 FAMILY = (
-    r"((aac|aad|ant|aph|arm|arr|ble|cat|cfr|cml|dfr|ere|erm|flo|fos|lnu|mcr|mec|mef|mph|msr|omp|oqx|qac|qep|qnr|rmt|"
-    r"sat|str|sul|tet|van)[a-z]{0,2}|acc|act|adc|ampc|blaz|carb|cmy|ctxm|dha|fox|ges|imi|imp|kpc|lap|len|mir|ndm|"
-    r"okp[ab]?|oxa|oxy|pdc|per|sco|shv|sme|spm|tem|veb|vim)(\d.*)?"
+    r"((?!age|sex|day|lab|run|icu|mdr|xdr|rep|set)[a-z]{3}|(aac|aad|ant|aph|arm|arr|ble|cat|cfr|cml|dfr|ere|erm|flo|fos|lnu|mcr|mec|mef|mph|msr|omp|oqx|qac|qep|qnr|rmt|"
+    r"sat|str|sul|tet|van)[a-z]{0,2}|ampc|blaz|carb|ctxm|okp[ab])(\d.*)?"
 )
 Fragments = Literal["unknown", "present", "absent"]
+
+
+@cache
+def _synonyms() -> dict[str, str]:
+    with (ASSETS / "synonyms.tsv").open(encoding="utf-8") as stream:
+        return {row["name"].casefold(): row["ncbi"] for row in csv.DictReader(stream, delimiter="\t")}
+
+
+@lru_cache(maxsize=1 << 16)
+def usual_name(name: str) -> str:
+    """A name without its catalogue's entry number, and NCBI's in place of a known synonym.
+
+    >>> [usual_name(name) for name in ("sul1_2", "strA.v1", "aac(3)-IIa.v1", "aac(3)-IIa.v2", "OXA_48")]
+    ['sul1', "aph(3'')-Ib", 'aac(3)-IIe', 'aac(3)-IIa', 'OXA_48']
+    """
+    name = re.sub(ENTRY_NUMBER, r"\1", name)
+    bare = re.sub(r"\.v\d+$", "", name)
+    return _synonyms().get(name.casefold()) or _synonyms().get(bare.casefold(), bare)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -47,7 +67,7 @@ def plain_gene(name: str) -> str:
     >>> plain_gene("blaCTX-M-15"), plain_gene("CTX_M_15"), plain_gene("mcr-1.1")
     ('ctxm15', 'ctxm15', 'mcr1-1')
     """
-    text = re.sub("|".join((*CATALOGUE_MARKS, FAMILY_ENDING)), "", name.casefold())
+    text = re.sub("|".join((*CATALOGUE_MARKS, FAMILY_ENDING)), "", usual_name(name).casefold())
     text = re.sub(r"^bla[\W_]?(?=[a-z]{2})", "", text)
     # Only between two numbers does punctuation mean anything.
     parts = re.split(r"(?<=\d)[\W_]+(?=\d)", text)
@@ -71,7 +91,7 @@ def _primes(name: str) -> int:
     [2, 2, 1, 0]
     """
     # R and ARIBA write a dot or an underscore for each prime, and two more for the bracket and the dash.
-    marks = re.search(r"\d(['′’\"″]+|[._]+(?=[._]{2}[A-Za-z]))", name)
+    marks = re.search(r"\d(['′’\"″]+|[._]+(?=[._]{2}[A-Za-z]))", usual_name(name))
     if not marks:
         return 0
     return sum(2 if mark in '"″' else 1 for mark in marks[1])
@@ -103,7 +123,7 @@ def _primes_agree(first: int, second: int) -> bool:
 def is_variant(name: str, symbols: tuple[str, ...]) -> bool:
     """Whether a name is one of the symbols, or a variant of one."""
     # A number in closing brackets names another gene, not an allele.
-    if name.endswith(")") and all(plain_gene(name) != plain_gene(symbol) for symbol in symbols):
+    if usual_name(name).endswith(")") and all(plain_gene(name) != plain_gene(symbol) for symbol in symbols):
         return False
     patterns = (pattern for primes, pattern in _patterns(symbols) if _primes_agree(primes, _primes(name)))
     return any(pattern.fullmatch(plain_gene(name)) for pattern in patterns)
@@ -113,6 +133,18 @@ def _is_column(name: str, column: str) -> bool:
     if "*" in column:
         return re.fullmatch(re.escape(column).replace(r"\*", ".*"), name, re.IGNORECASE) is not None
     return plain_gene(name) == plain_gene(column) and _primes_agree(_primes(name), _primes(column))
+
+
+@lru_cache(maxsize=1 << 16)
+def _parts(name: str) -> tuple[frozenset[str], frozenset[str]]:
+    """A name with the halves of a fusion, and their initials."""
+    parts = frozenset({name, *re.split(FUSION, name)})
+    return parts, frozenset(plain_gene(part)[:1] for part in parts)
+
+
+@lru_cache(maxsize=4096)
+def _initials(names: tuple[str, ...]) -> frozenset[str] | None:
+    return None if any("*" in name for name in names) else frozenset(plain_gene(name)[:1] for name in names)
 
 
 class GeneEntry(Model):
@@ -143,22 +175,12 @@ class Gene(GeneEntry):
     familiar: bool = False
     # Whether it was found among the columns of the calls, and stands in no panel file.
     discovered: bool = False
-    # Whether it is a built-in gene in a run that names no panel, so that nobody chose its mode.
+    # Whether the run names no panel, so that nobody chose its mode.
     assumed: bool = False
 
     @property
     def signal_name(self) -> str:
         return SIGNAL_NAMES[self.side]
-
-    @property
-    def direction(self) -> int:
-        """1 where more copies make an event, -1 where fewer do."""
-        return -1 if self.mode == "del" else 1
-
-    @property
-    def event_copies(self) -> int:
-        """The count at which an event begins."""
-        return {"amp": 2, "presence": 1, "del": 0}[self.mode]
 
     def threshold_of(self, member: str) -> float | None:
         """The signal at which the calls are made for one member, where the panel states it."""
@@ -172,15 +194,16 @@ class Gene(GeneEntry):
 
         A hit may also bring AMRFinderPlus's description of it, and its node in the hierarchy.
         """
-        if any(text.casefold() in f"{description} {node}".casefold() for text in self.except_hits):
+        if self.except_hits and any(text.casefold() in f"{description} {node}".casefold() for text in self.except_hits):
             return False
         if node in self.nodes or any(text.casefold() in description.casefold() for text in self.name_contains):
             return True
         columns = (self.name, *self.truth_columns, *self.call_columns)
-        return any(
-            is_variant(part, self.symbols) or any(_is_column(part, column) for column in columns)
-            for part in {name, *re.split(FUSION, name)}
-        )
+        (parts, initials), own = _parts(name), _initials(self.symbols + columns)
+        # Hundreds of genes meet hundreds of names, and nearly every pair differs in its first letter.
+        if own is not None and own.isdisjoint(initials):
+            return False
+        return any(is_variant(part, self.symbols) or any(_is_column(part, each) for each in columns) for part in parts)
 
 
 Panel = tuple[Gene, ...]

@@ -10,12 +10,9 @@ import pandas as pd
 from evalkit.errors import InputError, examples
 from evalkit.inputs.alleles import ENTRY
 from evalkit.inputs.cells import as_numbers_if_numeric, collapse, per_distinct, sequence_type
-from evalkit.inputs.freshness import sha256
-from evalkit.inputs.gene_data import alleles_column
-from evalkit.inputs.genotypes import AMRFINDER, KLEBORATE, Genotypes, read_genotypes
-from evalkit.inputs.kleborate import needed_columns
+from evalkit.inputs.counts import COUNTS, Genotypes
 from evalkit.inputs.panel import Gene, Panel
-from evalkit.inputs.samples import NAME_COLUMNS, Matching, is_among, lookup, positions, read_other_columns, rows_for
+from evalkit.inputs.samples import NAME_COLUMNS, Input, Metadata, is_among, lookup, positions, rows_for
 from evalkit.inputs.study_file import Truth
 
 SOURCE_NAMES = {"amrfinder": "AMRFinder+", "kleborate": "Kleborate"}
@@ -104,30 +101,13 @@ class Bridge:
 
 
 @dataclass(frozen=True)
-class MetadataFile:
-    """`rows` are `keyed_rows` with `species` and `st`, indexed by line."""
-
-    path: Path
-    key: str | None
-    rows: pd.DataFrame
-    digest: str
-
-    def other_columns(self) -> pd.DataFrame:
-        """`sample_id` and the columns that are read only when they are first needed."""
-        if sha256(self.path) != self.digest:
-            raise InputError(self.path, "the file has changed since the study was loaded; load it again")
-        others = read_other_columns(self.path, self.key).drop(columns="sample_id", errors="ignore")
-        return others.reindex(self.rows.index).assign(sample_id=self.rows["sample_id"].array)
-
-
-@dataclass(frozen=True)
 class Reference:
     bridge: Bridge
     # Both by "amrfinder" and "kleborate": the files as read, and their counts under the runs that count.
     files: dict[str, Genotypes]
     counts: dict[str, pd.DataFrame]
     measured: pd.DataFrame | None
-    metadata: list[MetadataFile]
+    metadata: list[Metadata]
     # The user's word that the truth counts copies.
     counts_copies: bool
 
@@ -143,7 +123,7 @@ class Reference:
     def presence_only(self, gene: Gene) -> bool:
         """Whether the truth of an amplified gene says no more than that the gene is there."""
         file = self.files[self.source_of(gene)]
-        if gene.mode != "amp" or self.counts_copies or gene.name not in file.genes:
+        if gene.mode != "amp" or self.counts_copies or gene.name not in file.members:
             return False
         copies = file.rows[gene.name].dropna()
         if copies.empty:
@@ -181,7 +161,7 @@ class Reference:
 
     def metadata_of(self, runs: pd.Series) -> pd.DataFrame:
         """Every other column of the metadata for each run."""
-        found = self._values_of(runs, [file.other_columns() for file in self.metadata])
+        found = self._values_of(runs, [f.others.assign(sample_id=f.rows["sample_id"].array) for f in self.metadata])
         return pd.DataFrame({column: as_numbers_if_numeric(found[column]) for column in found}, index=found.index)
 
 
@@ -218,25 +198,12 @@ def with_lineages(typed: pd.DataFrame, genus: str) -> pd.DataFrame:
     return typed.assign(st=st, lineage=lineage)
 
 
-def read_truth(truth: Truth, panel: Panel, names: Matching, keys: dict[Path, str | None]) -> dict[str, Genotypes]:
-    """The truth files by source. A tool's own output goes under that tool, whichever key it was given under."""
-    files: dict[str, Genotypes] = {}
-    for given, path in (("amrfinder", truth.amrfinder), ("kleborate", truth.kleborate)):
-        if path:
-            file = read_genotypes((path,), panel, truth.samples, truth.fragments, names, keys.get(path))
-            source = {AMRFINDER: "amrfinder", KLEBORATE: "kleborate"}.get(file.kind, given)
-            if files.setdefault(source, file).path != path:
-                cause = f"both this and {files[source].path} would be the {SOURCE_NAMES[source]} truth; keep one"
-                raise InputError(path, cause)
-    return dict(sorted(files.items()))
-
-
 def build_reference(
     truth: Truth,
     panel: Panel,
     files: dict[str, Genotypes],
-    metadata: list[MetadataFile],
-    measured: pd.DataFrame | None,
+    metadata: list[Metadata],
+    measured: Input | None,
     calls: list[pd.DataFrame],
     preferred: list[pd.Series],
 ) -> Reference:
@@ -245,30 +212,24 @@ def build_reference(
         if gene.truth_from == "kleborate" and truth.kleborate and "kleborate" in files:
             _require_counts(files["kleborate"], gene)
     bridge = Bridge([file.rows for file in metadata], [file.rows for file in files.values()] + calls, preferred)
-    wanted = [ENTRY, *(column for gene in panel for column in (gene.name, alleles_column(gene)))]
+    wanted = [ENTRY, *(gene.name for gene in panel)]
 
     def by_run(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
         return bridge.keyed_by_first_run(rows, [column for column in wanted if column in rows], path)
 
     counts = {source: by_run(file.rows, file.path) for source, file in files.items()}
-    if measured is not None and truth.copy_number:
-        measured = by_run(measured, truth.copy_number)
-        if not any(is_among(measured["sample_id"], table["sample_id"]).any() for table in counts.values()):
+    copies = None
+    if measured:
+        copies = by_run(measured.rows, measured.path)
+        if not any(is_among(copies["sample_id"], table["sample_id"]).any() for table in counts.values()):
             others = examples(next(iter(counts.values()))["sample_id"])
-            cause = f"no sample in common with the truth: it has {examples(measured['sample_id'])}, the truth {others}"
-            raise InputError(truth.copy_number, cause)
-    return Reference(bridge, files, counts, measured, metadata, truth.counts_copies)
+            cause = f"no sample in common with the truth: it has {examples(copies['sample_id'])}, the truth {others}"
+            raise InputError(measured.path, cause)
+    return Reference(bridge, files, counts, copies, metadata, truth.counts_copies)
 
 
 def _require_counts(file: Genotypes, gene: Gene) -> None:
-    if gene.name in file.genes and file.rows[gene.name].notna().any():
-        return
-    if gene.name in file.genes:
-        why = "it is unknown in every row"
-    elif any(gene.name in finding.genes.split(", ") for finding in file.findings):
-        why = "no hit matches it; check the panel's symbols"
-    elif file.kind == KLEBORATE:
-        why = f"Kleborate's output must keep all of the columns {', '.join(needed_columns(gene))}"
-    else:
-        why = f"no column {' or '.join(gene.truth_columns)} among {examples(file.header, 12)}"
-    raise InputError(file.path, f"the Kleborate file yields no {gene.name} count: {why}")
+    if gene.name in file.uncounted or file.rows[gene.name].isna().all():
+        why = file.uncounted.get(gene.name, "it is unknown in every row")
+        among = f" among {examples(file.fates, 12)}" if file.kind == COUNTS and gene.name in file.uncounted else ""
+        raise InputError(file.path, f"the Kleborate file yields no {gene.name} count: {why}{among}")

@@ -3,8 +3,12 @@
 Arrow looks names up several times faster than a pandas index of text does.
 """
 
+import re
 import string
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -15,21 +19,16 @@ import pyarrow.compute as pc
 
 from evalkit.errors import InputError, examples, quoted
 from evalkit.inputs.cells import collapse, identifiers, known, refuse, typing, without_placeholders
+from evalkit.inputs.files import SUFFIXES
 from evalkit.inputs.freshness import cached_by_content
-from evalkit.inputs.table import PHRASE, Table, plain_name
+from evalkit.inputs.study_file import USUAL, Headings
+from evalkit.inputs.table import PASSED_OVER, PHRASE, Table, naming, plain_name
 
 Keys: TypeAlias = pd.Series | pd.Index
 Matching: TypeAlias = Literal["loose", "exact"] | None
 NAME_COLUMNS = ("sample_id", "biosample", "first_listed")
 RUN_ACCESSION = "[SED]RR[0-9]+"
 BIOSAMPLE_ACCESSION = "SAM[NED][A-Z]?[0-9]+"
-# What assemblers, genotypers and file formats add to a sample's name.
-SUFFIXES = (
-    "contigs?|scaffolds?|assembly|genomic|genome|final|filtered|sorted|trimmed|spades|shovill|skesa|unicycler|"
-    "asm|ctg|velvet|flye|megahit|fasta|fas?|fna|fsa|faa|fastq|fq|bam|cram|gff3?|gbk|gbff|gz|"
-    "tsv|csv|txt|tab|out|output|results?|report|"
-    "amr|amrfinder|amrfinderplus|kleborate|abricate|ariba|rgi|resfinder"
-).upper()
 RUN_COLUMNS = ("sample_id", "accession", "run_accession")
 BIOSAMPLE_COLUMNS = ("biosample", "sample_accession", "biosample_id", "biosample_accession", "bio_sample")
 LABEL_COLUMNS = (
@@ -39,8 +38,37 @@ LABEL_COLUMNS = (
 )
 KEYS = (*RUN_COLUMNS, "run", "strain", "sample", *BIOSAMPLE_COLUMNS, *LABEL_COLUMNS)
 SPECIES_COLUMNS = ("species", "scientific_name", "scientificname", "organism", "organism_name")
-TYPING_COLUMNS = {"species": SPECIES_COLUMNS, "st": ("ST",), "scheme": ("scheme", "schema")}
+ST_COLUMNS = ("st", "mlst", "sequence_type", "mlst_st")
+TYPING_COLUMNS = {"species": SPECIES_COLUMNS, "st": ST_COLUMNS, "scheme": ("scheme", "schema")}
+# The fate of a column in each role.
+ROLES = {
+    "sample": "names the samples",
+    "biosample": "gives the BioSample",
+    "species": "gives the species",
+    "st": "gives the ST",
+    "scheme": "gives the MLST scheme",
+    "status": "gives the status",
+}
+KEPT = "kept as metadata"
+KLEBORATE_HEADING = r".*_(acquired|mutations)|bla_chr|yersiniabactin|aerobactin|virulence_score"
 SEVERAL_RUNS = "[,;]"
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file as it was read: its format, its `keyed_rows`, and what became of each of its columns."""
+
+    path: Path
+    kind: str
+    rows: pd.DataFrame
+    fates: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Metadata(Input):
+    """`rows` have `species` and `st`, and `others` has the remaining columns as text, in the same order."""
+
+    others: pd.DataFrame
 
 
 def _arrow(names: Keys) -> pa.Array:
@@ -178,109 +206,143 @@ def _respelt(rows: pd.DataFrame, old: pd.Series, new: pd.Series) -> pd.DataFrame
     return rows.assign(**{column: lookup(rows[column], old, new).fillna(rows[column]).array for column in columns})
 
 
-def key_of(table: Table, chosen: str | None = None, first: Sequence[str] = ()) -> str | None:
-    """The column that names the samples: the chosen one, or else the first of the keys that the table has."""
+def _stated(table: Table, role: str) -> list[str]:
+    return list(filter(table.has, getattr(table.headings, role, ())))
+
+
+def _keys_in(table: Table, first: Sequence[str] = ()) -> list[str]:
+    """The columns that may name the samples: the stated one, or else the usual ones that have no other role."""
     # In an SRA run table, `Run` is the accession and `strain` a label. In a laboratory's, `run` may be a batch.
     usual = KEYS if table.has(*BIOSAMPLE_COLUMNS) else (*RUN_COLUMNS, "strain", *KEYS)
-    return next((key for key in (chosen, *first, *usual) if key and table.has(key)), None)
+    taken = set(map(plain_name, table.headings.biosample + table.headings.species + table.headings.st))
+    keys = [key for key in dict.fromkeys((*first, *usual)) if table.has(key) and key not in taken]
+    return _stated(table, "sample")[:1] or keys or _stated(table, "biosample")
 
 
-def key_columns(table: Table, chosen: str | None = None, first: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
-    """What to ask a table for, so that `keyed_rows` can identify its samples."""
-    key = key_of(table, chosen, first) or KEYS[0]
-    return {"sample_id": (key,)} | ({"biosample": _biosample_columns(table, key)} if table.header else {})
+def key_of(table: Table, first: Sequence[str] = ()) -> str | None:
+    """The column that names the samples, which is noted as doing so."""
+    keys = _keys_in(table, first)
+    table.use(keys, ROLES["sample"])
+    return next(iter(keys), None)
+
+
+def data_columns(table: Table) -> list[str]:
+    """The columns that say something of the samples, and do not name or type them."""
+    stated = chain(*(headings for _, headings in table.headings))
+    roles = {*KEYS, *chain(*TYPING_COLUMNS.values()), *map(plain_name, stated), ""}
+    return [column for column in table.header if plain_name(column) not in roles]
+
+
+def read_samples(
+    table: Table, columns: Sequence[str] = (), *, first: Sequence[str] = (), typed: bool = False, numeric: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`sample_id` and `biosample`, with `species` and `st` if `typed`; and the other `columns`. Both are by line."""
+    key = key_of(table, first) or KEYS[0]
+    roles = {"biosample": _biosample_columns(table, key)} | (TYPING_COLUMNS if typed else {})
+    found = {role: _stated(table, role) or list(filter(table.has, usual)) for role, usual in roles.items()}
+    # A label with a space in front is no heading's.
+    wanted = {"sample_id": (key,)} | {f" {name}": (name,) for name in chain(*found.values())}
+    labels = {f"  {name}" if name == "sample_id" else name: name for name in columns}
+    text = table.read(wanted | {label: (name,) for label, name in labels.items()}, numeric=columns if numeric else ())
+    rows = text[["sample_id"]]
+    for role, names in ((role, names) for role, names in found.items() if names):
+        # An empty cell gives way to that of the next column with the same role.
+        rows[role] = reduce(pd.Series.fillna, (without_placeholders(text[f" {name}"]) for name in names))
+        for name in (name for name in names if name != key):
+            table.use([name], ROLES[role])
+    if typed:
+        rows = rows.assign(**typing(rows)).drop(columns="scheme", errors="ignore")
+    return rows, text[list(labels)].rename(columns=labels)
 
 
 def _biosample_columns(table: Table, key: str) -> tuple[str, ...]:
     """The usual names of the BioSample column; or another key, such as `sample`, that holds their accessions."""
-    others = [] if table.has(*BIOSAMPLE_COLUMNS) else [name for name in table.names if name in KEYS and name != key]
-    for name in filter(table.has_once, others):
-        batch = next(table.batches({name: (name,)}), None)
-        table.columns_read.discard(table.header[table.names.index(name)])
-        names = without_placeholders(batch[name].to_pandas()).dropna() if batch else pd.Series()
-        if len(names) and names.str.fullmatch(BIOSAMPLE_ACCESSION).all():
-            return (name,)
+    for column, name in zip(table.header, table.names, strict=True):
+        if name in KEYS and name != key and table.has_once(name) and not table.has(*BIOSAMPLE_COLUMNS):
+            names = without_placeholders(table.first_rows[column]).dropna()
+            if len(names) and names.str.fullmatch(BIOSAMPLE_ACCESSION).all():
+                return (name,)
     return BIOSAMPLE_COLUMNS
 
 
 @cached_by_content
-def header_of(path: Path, key: str | None = None) -> tuple[str, ...]:
-    """The header of a file that has a column of samples, and otherwise nothing."""
+def _key_columns(path: Path, headings: Headings) -> tuple[list[str], bool]:
+    """The columns that may name a file's samples, and whether it has a row for each hit."""
     try:
-        return tuple(Table(path, (*KEYS, key) if key else KEYS, header_optional=True).header)
+        table = Table(path, KEYS, headings, header_optional=True)
     except InputError:
         # The file's own reader says what is wrong with it.
-        return ()
-
-
-def _keys_in(path: Path) -> list[str]:
-    names = set(map(plain_name, header_of(path)))
-    return [key for key in KEYS if key in names]
+        return [], False
+    return _keys_in(table, KEYS), any(name.endswith("_symbol") for name in table.names)
 
 
 @cached_by_content
-def _key_values(path: Path) -> dict[str, pd.Series]:
-    """The distinct names in each key column of a file."""
-    table, keys = Table(path, KEYS, max_rows=2**62), _keys_in(path)
+def _key_values(path: Path, headings: Headings) -> dict[str, pd.Series]:
+    """The distinct names in each column that may name a file's samples."""
+    keys, _ = _key_columns(path, headings)
     parts: dict[str, list[pd.Series]] = {}
-    for batch in table.batches({key: [key] for key in keys}):
+    for batch in Table(path, KEYS, headings, max_rows=2**62).batches({key: [key] for key in keys}) if keys else ():
         for key in keys:
             parts.setdefault(key, []).append(batch[key].unique().to_pandas())
     return {key: known(pd.concat(own)).dropna().drop_duplicates() for key, own in parts.items()}
 
 
-def choose_key(path: Path, *others: Sequence[Path]) -> str | None:
-    """Of a file's several key columns, the one whose values match: those of the first group of files, if any do.
+def _names_in_files(paths: Sequence[Path], headings: Headings) -> pd.Series:
+    names = (column for path in paths if path.is_file() for column in _key_values(path, headings).values())
+    return pd.concat([pd.Series([], dtype="str"), *names])
 
-    None where there is no choice to make, or no evidence.
+
+def with_key(path: Path, headings: Headings, *others: Sequence[Path]) -> Headings:
+    """The headings for one file. Of several columns that may name its samples, the one whose values match is stated.
+
+    The `others` are groups of files, of which the first that gives any evidence decides.
     """
-    keys = _keys_in(path) if path.is_file() else []
-    is_hits = any(name.endswith("_symbol") for name in map(plain_name, header_of(path) if keys else ()))
+    keys, is_hits = _key_columns(path, headings) if path.is_file() else ([], False)
     # Beside a run, a BioSample column is not a rival key but the bridge to it. Hits have no use for a bridge.
     if not is_hits and set(keys) & set(RUN_COLUMNS):
         keys = [key for key in keys if key not in BIOSAMPLE_COLUMNS]
-    if len(keys) < 2:
-        return None
-    values = _key_values(path)
-    matches = pd.DataFrame(index=list(values)).reindex(keys)
-    for number, group in enumerate(others):
-        files = (file for file in group if file != path and file.is_file() and header_of(file))
-        names = [column for file in files for column in _key_values(file).values()]
-        if names and values:
-            matches[number] = [looks_like_any(values[key], pd.concat(names)).sum() for key in keys]
-            if matches[number].drop(list(BIOSAMPLE_COLUMNS), errors="ignore").any():
-                break
+    values = _key_values(path, headings) if len(keys) > 1 else {}
+    matches = pd.DataFrame(index=keys)
+    for number, group in enumerate(others if values else ()):
+        names = _names_in_files([file for file in group if file != path], headings)
+        matches[number] = [looks_like_any(values[key], names).sum() for key in keys]
+        if matches[number].drop(list(BIOSAMPLE_COLUMNS), errors="ignore").any():
+            break
     matches = matches[matches.sum(axis=1) > 0]
     # A label that matches keeps the bridge to its BioSample, which the BioSample as the key would lose.
     labels = matches.drop(index=list(BIOSAMPLE_COLUMNS), errors="ignore")
     if not is_hits and labels.sum(axis=1).max() >= matches.sum(axis=1).max() / 2:
         matches = labels
-    return matches.sort_values(list(matches), ascending=False, kind="stable").index[0] if len(matches) else None
+    if matches.empty:
+        return headings
+    return _keyed_by(headings, matches.sort_values(list(matches), ascending=False, kind="stable").index[0])
 
 
-def unusual_key(path: Path, others: Sequence[Path]) -> str | None:
-    """For a table of species or STs without any of `KEYS`, the column that holds most names of the other files."""
+def _keyed_by(headings: Headings, key: str) -> Headings:
+    return headings.model_copy(update={"sample": (key,)})
+
+
+def with_unusual_key(path: Path, headings: Headings, others: Sequence[Path]) -> Headings:
+    """For a table of species or STs without any of `KEYS`, state the column that holds most of the others' names."""
+    if not path.is_file() or _key_columns(path, headings)[0]:
+        return headings
     try:
-        table = Table(path, (*SPECIES_COLUMNS, "ST"))
+        text = Table(path, (*SPECIES_COLUMNS, *ST_COLUMNS, *headings.species, *headings.st), headings).first_rows
     except InputError:
-        return None
-    files = (file for file in others if file.is_file() and _keys_in(file))
-    names = [column for file in files for column in _key_values(file).values()]
-    if not names:
-        return None
+        return headings
     # A bare number could as well be an ST or a year.
-    wanted = pd.concat(names).loc[lambda name: name.str.contains("[^0-9]")]
-    text = table.read({column: (column,) for column in table.header if column and table.has_once(column)})
-    matches = text.apply(lambda column: looks_like_any(column.drop_duplicates(), wanted).sum())
-    return str(matches.idxmax()) if matches.max() > min(len(text), wanted.nunique()) / 2 else None
+    wanted = _names_in_files(others, headings).loc[lambda name: name.str.contains("[^0-9]")]
+    matches = pd.Series({column: looks_like_any(text[column].drop_duplicates(), wanted).sum() for column in text})
+    return _keyed_by(headings, matches.idxmax()) if matches.max() > min(len(text), wanted.nunique()) / 2 else headings
 
 
 def keyed_rows(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """Check `sample_id` and `biosample`, and give `one_run_a_row`."""
     keys, biosample = rows["sample_id"], pd.Series(index=rows.index, dtype="str")
     if "biosample" in rows:
-        # A placeholder would otherwise make one isolate of all the runs that have it.
-        biosample = without_placeholders(rows["biosample"]).mask(rows["biosample"] == "0")
+        # A placeholder such as `pending` or 0 would otherwise make one isolate of all the runs that have it.
+        is_name = rows["biosample"].str.contains(r"\d") & (rows["biosample"] != "0")
+        biosample = rows["biosample"].where(is_name)
         keys = keys.mask(known(keys).isna() & biosample.notna(), biosample)
     return one_run_a_row(rows.assign(sample_id=identifiers(table, keys), biosample=biosample))
 
@@ -305,37 +367,29 @@ def one_run_a_row(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 @cached_by_content
-def read_metadata(path: Path, key: str | None = None) -> pd.DataFrame:
-    """`keyed_rows` with `species` and `st`, indexed by line."""
-    table = Table(path, (*KEYS, key) if key else KEYS)
-    rows = table.read(key_columns(table, key) | TYPING_COLUMNS)
-    return collapse(keyed_rows(table, rows.assign(**typing(rows))), path)
-
-
-@cached_by_content
-def read_other_columns(path: Path, key: str | None = None) -> pd.DataFrame:
-    """The rest of a metadata file as text, indexed by line. Where a sample's rows disagree, the value is unknown."""
-    table = Table(path, (*KEYS, key) if key else KEYS)
-    keys = key_columns(table, key)
-    taken = {table.find(names) for names in (keys["sample_id"], ["species"], ["st"])}
-    others = [
-        column
-        for position, (column, name) in enumerate(zip(table.header, table.names, strict=True))
-        if position not in taken and name and table.has_once(name)
-    ]
-    labels = {f"column {number}": column for number, column in enumerate(others)}
-    rows = table.read(keys | {label: (column,) for label, column in labels.items()})
-    values = pd.DataFrame({column: without_placeholders(rows[label]) for label, column in labels.items()}, rows.index)
+def read_metadata(path: Path, headings: Headings = USUAL) -> Metadata:
+    """A value of another column than the species and the ST is unknown where a sample's rows disagree on it."""
+    table = Table(path, KEYS, headings)
+    taken = {plain_name(key_of(table) or ""), "species", "st", "sample_id", ""}
+    columns = [c for c, name in zip(table.header, table.names, strict=True) if name not in taken and table.has_once(c)]
+    rows, text = read_samples(table, columns, typed=True)
+    # Kleborate's dash means that it looked and found nothing.
+    is_kleborate = any(re.fullmatch(KLEBORATE_HEADING, name) for name in table.names)
+    values = text.apply(without_placeholders)
+    if is_kleborate:
+        values = values.mask(text == "-", "-")
     repeated = rows["sample_id"].duplicated(keep=False) & known(rows["sample_id"]).notna()
-    if repeated.any() and others:
+    if repeated.any() and columns:
         by_sample = values[repeated].groupby(rows.loc[repeated, "sample_id"])
         values.loc[repeated] = by_sample.transform("first").mask(by_sample.transform("nunique") > 1)
-    return values
+    rows = collapse(keyed_rows(table, rows), path)
+    fates = table.fates | {column: KEPT for column in columns if table.fates[column] == PASSED_OVER}
+    return Metadata(path, "Kleborate output" if is_kleborate else "table", rows, fates, values.reindex(rows.index))
 
 
 def _refuse_what_is_no_sample(table: Table, names: pd.Series) -> None:
     """In a list without a header, nothing but their look tells a title or a second column from the samples."""
-    advice = "add a header line `sample_id` above the samples"
+    advice = f"add a header line `sample_id` above the samples, or name their heading with {naming('sample')}"
     has_digit = names.str.contains(r"\d")
     title = names.str.contains(PHRASE) | (~has_digit & (has_digit.mean() >= 0.5))
     # R and pandas write a heading such as `V1` or `0`, which looks like no other line.
@@ -348,29 +402,30 @@ def _refuse_what_is_no_sample(table: Table, names: pd.Series) -> None:
 
 
 @cached_by_content
-def read_list(path: Path, key: str | None = None) -> pd.DataFrame:
-    """`keyed_rows` of a list, which has one accession a line or is a table; with its `status`, if it has one."""
-    table = Table(path, KEYS, header_optional=True)
-    columns = key_columns(table, key, first=(*RUN_COLUMNS, "run", "sample"))
-    rows = table.read(columns | ({"status": ("status",)} if table.header else {}))
+def read_list(path: Path, headings: Headings = USUAL, *, with_status: bool = False) -> Input:
+    """A list, which has one accession a line or is a table."""
+    table = Table(path, KEYS, headings, header_optional=True)
+    status = ["status"] if with_status and table.has("status") else []
+    table.use(status, ROLES["status"])
+    rows = pd.concat(read_samples(table, status, first=(*RUN_COLUMNS, "run", "sample")), axis=1)
     rows = rows[~rows["sample_id"].str.startswith("#")]
     if not table.header:
         rows = rows.assign(sample_id=rows["sample_id"].str.strip(",; "))
         rows = rows[rows["sample_id"] != ""]
         _refuse_what_is_no_sample(table, rows["sample_id"])
-    return keyed_rows(table, rows)
+    return Input(path, "table" if table.header else "list", keyed_rows(table, rows), table.fates)
 
 
-def read_genotyped(path: Path, with_hits: pd.Series) -> pd.DataFrame:
+def read_genotyped(path: Path, with_hits: pd.Series, headings: Headings = USUAL) -> Input:
     """`sample_id`, and whether its genotyping `passed`. Where there is a `status`, only `PASS` counts.
 
     Of several key columns, the one that names most of the samples `with_hits` is read.
     """
-    values = _key_values(path) if len(_keys_in(path)) > 1 else {}
-    matches = {key: looks_like_any(names, with_hits).sum() for key, names in values.items()}
-    rows = read_list(path, max(matches, key=matches.__getitem__, default=None))
-    rows = rows.assign(status=rows["status"].str.upper() if "status" in rows else "PASS")
+    if len(_key_columns(path, headings)[0]) > 1 and (values := _key_values(path, headings)):
+        headings = _keyed_by(headings, max(values, key=lambda key: looks_like_any(values[key], with_hits).sum()))
+    file = read_list(path, headings, with_status=True)
+    rows = file.rows.assign(status=file.rows["status"].str.upper() if "status" in file.rows else "PASS")
     if not (rows["status"] == "PASS").any():
         raise InputError(path, f"no sample has the status PASS; found {examples(rows['status'].unique())}")
     rows = collapse(rows[["sample_id", "status"]], path)
-    return rows[["sample_id"]].assign(passed=rows["status"] == "PASS")
+    return replace(file, rows=rows[["sample_id"]].assign(passed=rows["status"] == "PASS"))

@@ -69,6 +69,19 @@ class Holdout(Model):
         return self
 
 
+class Headings(Model):
+    """The key `columns`: the headings that have each role, in every file that has one of them."""
+
+    sample: Names = ()
+    biosample: Names = ()
+    species: Names = ()
+    st: Names = ()
+    ignore: Names = ()
+
+
+USUAL = Headings()
+
+
 class Settings(Model):
     min_group_n: int = Field(10, ge=1)
     seed: int = Field(0, ge=0)
@@ -79,6 +92,7 @@ class Settings(Model):
     by: Names = ()
     exclude: Annotated[tuple[tuple[str, Exclusions], ...], BeforeValidator(as_pairs)] = ()
     names: Literal["loose", "exact"] | None = None
+    columns: Headings = USUAL
 
 
 class StudyFile(Settings):
@@ -134,6 +148,8 @@ class CallerFacts:
     trains_on_calls: bool = False
     pcn_threshold: float | None = None
     crr_threshold: float | None = None
+    # The table of plasmid genes, which may give each a threshold of its own.
+    gene_coords: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -156,6 +172,7 @@ class RunSpec:
     has_sole_sources: bool = True
     role: Literal["tier", "caller"] = "tier"
     trained: bool = True
+    reads_segments: bool = True
     # With `names: loose`, the calls whose spelling of the samples this run takes, so that the two can be paired.
     spelt_as: Path | None = None
     # The rest concerns holdouts only.
@@ -280,6 +297,7 @@ class Config(BaseModel):
     kpsc_kleborate_gt_path: FilePath | None = None
     kpsc_meta_path: FilePath | None = None
     plasmid_family_map_path: FilePath | None = None
+    plasmid_gene_coords_path: FilePath | None = None
     eval_min_group_n: int | None = Field(default=None, ge=1)
     cnv_eval_holdout_tsv: FilePath | None = None
     eval_holdout_ids_path: FilePath | None = None
@@ -289,8 +307,11 @@ class Config(BaseModel):
 
     @property
     def facts(self) -> CallerFacts:
+        # No score needs the table of genes, which is often left behind when results are copied.
+        coords = self.plasmid_gene_coords_path
+        coords = coords if coords and coords.is_file() else None
         # An experiment trains on the samples that it calls, unless it runs a pretrained model for no epochs.
-        return CallerFacts(self.epochs != 0, self.pcn_absent_threshold, self.cnv_crr_amp_threshold)
+        return CallerFacts(self.epochs != 0, self.pcn_absent_threshold, self.cnv_crr_amp_threshold, coords)
 
 
 def one_tier_study(path: Path | None, **options: Any) -> StudySpec:
@@ -336,14 +357,26 @@ def _printable(name: str) -> str:
     return "".join(filter(str.isprintable, name)).strip()[:60] or "calls"
 
 
-def read_study(path: Path, *, panel: str | None = None, names: str | None = None) -> StudySpec:
-    """Read a study file, or a CNVRock config in its place. `panel` and `names` replace its keys."""
+def read_study(
+    path: Path, *, panel: str | None = None, names: str | None = None, columns: dict | None = None
+) -> StudySpec:
+    """Read a study file, or a CNVRock config in its place. The options replace its keys, and `columns` its roles."""
+    if not path.is_file():
+        raise InputError(
+            path,
+            f"no such file as {path.absolute()}. Give the path of a study file or a CNVRock config, in full or from "
+            f"{Path.cwd()}. In a notebook, set `study` in the first cell",
+        )
     file = YamlFile(path)
     # `evalkit run` hands its options to the notebooks in such a file.
-    if "based_on" in file.data and file.data.keys() <= {"based_on", "panel", "names"}:
-        return read_study(Path(file.data["based_on"]), panel=file.data.get("panel"), names=file.data.get("names"))
+    if "based_on" in file.data and file.data.keys() <= {"based_on", "panel", "names", "columns"}:
+        return read_study(Path(file.data.pop("based_on")), **file.data)
     if "out_dir" in file.data and "tiers" not in file.data:
-        return one_tier_study(path, panel=panel, names=names)
-    options = {"panel": panel and str(panel_path(panel, Path.cwd())), "names": names}
-    given = {key: value for key, value in options.items() if value}
-    return StudySpec(file.parse(StudyFile).model_copy(update=given), path)
+        return one_tier_study(path, panel=panel, names=names, columns=columns)
+    study = file.parse(StudyFile)
+    options = {
+        "panel": panel and str(panel_path(panel, Path.cwd())),
+        "names": names,
+        "columns": columns and Headings(**study.columns.model_dump() | columns),
+    }
+    return StudySpec(study.model_copy(update={key: value for key, value in options.items() if value}), path)

@@ -8,7 +8,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,6 +20,7 @@ import pyarrow.csv
 
 from evalkit.errors import InputError, examples, quoted
 from evalkit.inputs.files import encoding_of, open_bytes
+from evalkit.inputs.study_file import USUAL, Headings
 
 MAX_WORKBOOK_BYTES = 500 * 10**6
 MAX_LINE_CHARACTERS = 1_000_000
@@ -45,6 +46,12 @@ DAMAGE = (
     pa.ArrowException,
 )
 Columns = Mapping[str, Sequence[str]]
+PASSED_OVER, IGNORED = "passed over", "ignored"
+
+
+def naming(role: str, heading: str = "HEADING") -> str:
+    """How to give a column a role, for the end of a message."""
+    return f"`columns: {{{role}: {heading}}}` (option --column {role}={heading})"
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -234,13 +241,18 @@ class Table:
     """A table whose header has one of `keys`. Columns are asked for by a label and their possible names."""
 
     def __init__(
-        self, path: Path, keys: Sequence[str], *, header_optional: bool = False, max_rows: int = MAX_SAMPLES
+        self,
+        path: Path,
+        keys: Sequence[str],
+        headings: Headings = USUAL,
+        *,
+        header_optional: bool = False,
+        max_rows: int = MAX_SAMPLES,
     ) -> None:
-        self.path, self.max_rows = path, max_rows
-        # Filled in as the table is read: the columns asked for, and the lines on which the header recurs.
-        self.columns_read: set[str] = set()
+        self.path, self.headings, self.max_rows = path, headings, max_rows
+        # The lines on which the header recurs, filled in as the table is read.
         self.repeated_headers: list[int] = []
-        plain_keys = set(map(plain_name, keys))
+        plain_keys = set(map(plain_name, (*keys, *headings.sample, *headings.biosample)))
 
         def is_key(cell: str) -> bool:
             return plain_name(cell) in plain_keys
@@ -259,14 +271,18 @@ class Table:
             else:
                 self._source = TextSource(path, is_key)
         self.header = [column.strip(PADDING) for column in self._source.header]
-        self.names = [plain_name(column) for column in self.header]
+        ignored = set(map(plain_name, headings.ignore))
+        # An ignored column has no name by which to find it.
+        self.names = ["" if name in ignored else name for name in map(plain_name, self.header)]
+        self.fates = {column: IGNORED if plain_name(column) in ignored else PASSED_OVER for column in self.header}
         if not self._source.first_line:
             raise InputError(path, "the file is empty")
         if not plain_keys.intersection(self.names) and (self.header or not header_optional):
             raise InputError(
                 path,
                 f"no header with a column {keys[0]}, separated from the others by tabs, commas or semicolons; "
-                f"the file begins {quoted(self._source.first_line)}. Put this name above that column",
+                f"the file begins {quoted(self._source.first_line)}. Put this name above that column"
+                + (f", or name its heading with {naming('sample')}" if keys[0] == "sample_id" else ""),
             )
 
     @contextlib.contextmanager
@@ -287,7 +303,8 @@ class Table:
             if len(positions) > 1:
                 positions = self._filled(positions) or positions[:1]
             if len(positions) > 1:
-                raise InputError(self.path, f"the column {quoted(name)} occurs more than once", "header")
+                cause = f"the column {quoted(name)} occurs more than once; keep one, or leave both out with"
+                raise InputError(self.path, f"{cause} {naming('ignore', name)}", "header")
             if positions:
                 return positions[0]
         return None
@@ -301,6 +318,19 @@ class Table:
                     if pc.any(pc.not_equal(_trimmed(array, keep_numbers=False), "")).as_py():
                         filled.add(position)
         return sorted(filled)
+
+    def use(self, candidates: Sequence[str], fate: str) -> None:
+        """Note what became of the first of these columns that the table has."""
+        if (position := self.find(candidates)) is not None:
+            self.fates[self.header[position]] = fate
+
+    @cached_property
+    def first_rows(self) -> pd.DataFrame:
+        """The first megabytes as text, by which to judge what a column holds."""
+        with self._damage_as_input_error():
+            _, arrays = next(self._source.batches(list(range(len(self.header)))), (None, []))
+        cells = (_trimmed(array, keep_numbers=False).to_pandas() for array in arrays)
+        return pd.DataFrame(dict(zip(self.header, cells, strict=False)), columns=list(self.fates), dtype="str")
 
     def has(self, *candidates: str) -> bool:
         return any(plain_name(name) in self.names for name in candidates)
@@ -325,7 +355,6 @@ class Table:
         """
         found = {label: self.find(names) if self.header else 0 for label, names in columns.items()}
         positions = {label: position for label, position in found.items() if position is not None}
-        self.columns_read.update(self.header[position] for position in positions.values() if self.header)
         with self._damage_as_input_error():
             for lines, arrays in self._source.batches(list(positions.values())):
                 self._check_size(lines.max(initial=1) - 1)

@@ -8,7 +8,7 @@ from evalkit import __version__
 from evalkit.analyses.labels import exclusions
 from evalkit.events import EVENT_WORDS
 from evalkit.frames import Frames
-from evalkit.inputs.genotypes import COUNTS
+from evalkit.inputs.counts import COUNTS
 from evalkit.inputs.study_file import ALL
 from evalkit.metrics import DRAWS, FALSE_DISCOVERY, MIN_ODDS_RATIO, MIN_TESTED, N_FOLDS
 from evalkit.wording import counted, listing

@@ -11,6 +11,7 @@ from evalkit.analyses.scores import SCORES, scores_of
 from evalkit.analyses.signal import PERCENTILE_COLUMNS
 from evalkit.analyses.tables import Cache
 from evalkit.frames import Frames
+from evalkit.report.reading import reading
 
 RULE = "-" * 64
 GUIDE = """\
@@ -35,6 +36,7 @@ def evaluation_text(frames: Frames, tables: Cache) -> str:
         *_groups("BY SEQUENCE TYPE", "ST", tables["counts_by_st"], frames.about.min_group_n),
         _segments(tables["segments"].iloc[0]),
         ["SAMPLE FLOW", RULE, *(f"{row.step:<44} {row.n:>9}" for row in tables["flow"].itertuples())],
+        ["INPUTS", RULE, *reading(frames.about.files, frames.about.columns)],
         _intervals(headline),
         _no_calls(headline),
         _flagged(tables["flagged"]),

@@ -12,13 +12,9 @@ from evalkit.runner.plan import Job, Plan
 
 def check_inputs(plan: Plan, jobs: list[Job], *, warm_up: bool) -> None:
     """Read all that the jobs will read. With `warm_up`, load the notebooks' libraries meanwhile."""
-    from evalkit.inputs.cohort import check_runs
-    from evalkit.inputs.samples import read_list
+    from evalkit.inputs.tiers import check_runs
 
     def read() -> None:
-        for model in plan.study.file.models.values():
-            if model.training:
-                read_list(model.training)
         needed = [job.run for job in jobs]
         check_runs(plan.study, [run for run in plan.runs if run in needed or None in needed])
 

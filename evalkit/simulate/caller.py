@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evalkit.events import EVENT_COPIES
 from evalkit.inputs.panel import SIDES, Gene
 from evalkit.simulate.population import RECIPE, Carriage, Population, chances
 
@@ -65,7 +66,7 @@ def rival_calls(population: Population, runs: pd.Series, rng: np.random.Generato
     for gene, carriage in population.genes.items():
         risk = _risk(carriage, rows, RECIPE["rival"]["fnr"], RECIPE["rival"]["fpr"])
         called = carriage.event[rows] ^ (rng.random(len(rows)) < risk)
-        tables[gene.side][gene.name] = np.where(called, gene.event_copies, gene.event_copies - 1)
+        tables[gene.side][gene.name] = np.where(called, EVENT_COPIES[gene.mode], EVENT_COPIES[gene.mode] - 1)
     return tables
 
 

@@ -1,15 +1,14 @@
 """The alleles that a cohort's samples carry, in the panel or not."""
 
-from evalkit.inputs.cohort import load_cohort
+from evalkit.inputs.frames import read_frames
 from evalkit.inputs.study_file import one_tier_study
 from tests.inputs.builders import assembly, hit, write
 
 
 def carried(**options):
-    cohort = load_cohort(one_tier_study(None, **options).runs()[-1])
-    table = cohort.alleles.assign(row=cohort.samples["sample_id"].to_numpy()[cohort.alleles["row"]])
+    table = read_frames(one_tier_study(None, **options).runs()[-1]).alleles
     assert table["fragment"].equals(table["copies"] == 0)
-    return sorted(map(tuple, table.drop(columns="fragment").astype(object).fillna("").to_numpy()))
+    return sorted(map(tuple, table.drop(columns=["fragment", "signal"]).astype(object).fillna("").to_numpy()))
 
 
 def test_a_table_of_counts_gives_its_gene_columns_under_the_run_that_counts(tmp_path):
@@ -20,6 +19,7 @@ def test_a_table_of_counts_gives_its_gene_columns_under_the_run_that_counts(tmp_
         metadata=[write(tmp_path / "meta.tsv", "sample_id\tbiosample\nR1,R3\tB1\nR2\tB2\n")],
     )
     assert found == [
+        ("R1", "calls", "blaKPC", "blaKPC", 1),
         ("R1", "truth", "", "sul1", 1),
         ("R1", "truth", "blaKPC", "blaKPC-2", 1),
         ("R2", "truth", "blaKPC", "blaKPC-3", 2),

@@ -85,7 +85,7 @@ def test_yaml_limits(tmp_path, monkeypatch, limit):
 def test_panel_defaults(tmp_path):
     content = "genes:\n  qnrB1: {side: plasmid, mode: presence}\n  mgrB: {side: chromosomal, mode: del}\n"
     mgrb, qnrb = read_panel(write(tmp_path / "panel.yaml", content))
-    assert (mgrb.truth_columns, mgrb.call_columns, mgrb.event_copies) == (("mgrB",), ("mgrB",), 0)
+    assert (mgrb.truth_columns, mgrb.call_columns, mgrb.mode) == (("mgrB",), ("mgrB",), "del")
     assert qnrb.call_columns == ("qnrB1",)
     assert qnrb.takes("qnrB19")
 

@@ -13,11 +13,11 @@ import pandas as pd
 import pytest
 
 from evalkit import InputError
-from evalkit.inputs.calls import read_call_table, read_segments
-from evalkit.inputs.columns import read_family_map
+from evalkit.inputs.counts import read_counts, read_measured
 from evalkit.inputs.files import encoding_of
-from evalkit.inputs.genotypes import read_measured
+from evalkit.inputs.genes import read_family_map
 from evalkit.inputs.samples import read_genotyped, read_list, read_metadata
+from evalkit.inputs.segments import read_segments
 from tests.inputs.builders import PANEL, assembly, by_sample, copies_of, grid, hit, write
 
 
@@ -26,11 +26,11 @@ def table(text):
 
 
 def calls(path):
-    return by_sample(read_call_table(path, PANEL).rows, ["blaKPC-2", "pcn_blaKPC-2"])
+    return by_sample(read_counts(path, PANEL, is_truth=False).rows, ["blaKPC-2", "pcn_blaKPC-2"])
 
 
 def listed(path):
-    return read_list(path)["sample_id"].tolist()
+    return read_list(path).rows["sample_id"].tolist()
 
 
 # The cells, the reader, and what it must give. The accent shows a wrong encoding.
@@ -57,7 +57,7 @@ KINDS = {
     ),
     "metadata": (
         table("accession|Species|ST\nSé1|Klebsiella variicola subsp. tropica|258\nS2||0"),
-        lambda path: by_sample(read_metadata(path), ["species", "st"]),
+        lambda path: by_sample(read_metadata(path).rows, ["species", "st"]),
         {"Sé1": ["Klebsiella variicola", "ST258"], "S2": [None, None]},
     ),
     "list": (table("sample_id\nSé1\nS2"), listed, ["Sé1", "S2"]),
@@ -65,17 +65,17 @@ KINDS = {
     "bare list": (table("Sé1\nS2\nS3"), listed, ["Sé1", "S2", "S3"]),
     "sample list": (
         table("sample|status\nSé1|PASS\nS2|FAIL"),
-        lambda path: read_genotyped(path, pd.Series([], dtype="str")).set_index("sample_id")["passed"].to_dict(),
+        lambda path: read_genotyped(path, pd.Series([], dtype="str")).rows.set_index("sample_id")["passed"].to_dict(),
         {"Sé1": True, "S2": False},
     ),
     "measured": (
         table("sample_id|blaSHV\nSé1|2.125\nS2|\nS3|0.9"),
-        lambda path: by_sample(read_measured(path, PANEL), ["blaSHV"]),
+        lambda path: by_sample(read_measured(path, PANEL).rows, ["blaSHV"]),
         {"Sé1": [2.125], "S2": [None], "S3": [0.9]},
     ),
     "segments": (
         table("sample_id|chrom|x0|cn\nSé1|a|1000|1\nSé1|a|0|1\nS2|a|0|1\nSé1|a|200|3\nSé1|b|0|2"),
-        lambda path: by_sample(read_segments(path), ["transitions", "callable"]),
+        lambda path: by_sample(read_segments(path).rows, ["transitions", "callable"]),
         {"Sé1": [2, True], "S2": [0, False]},
     ),
     "family map": (
@@ -241,4 +241,4 @@ def test_identifiers_stay_text_and_a_missing_run_gives_way_to_its_biosample(tmp_
 def test_species_spellings_agree(tmp_path):
     spellings = ["Klebsiella\u00a0pneumoniae", "klebsiella_pneumoniae", "KLEBSIELLA  PNEUMONIAE subsp. ozaenae"]
     path = write(tmp_path / "meta.tsv", [{"sample_id": n, "species": name} for n, name in enumerate(spellings)])
-    assert read_metadata(path)["species"].tolist() == ["Klebsiella pneumoniae"] * 3
+    assert read_metadata(path).rows["species"].tolist() == ["Klebsiella pneumoniae"] * 3

@@ -143,7 +143,7 @@ def test_native_output_names_its_alleles(tmp_path):
     write(tmp_path / "hits/S2.tsv", [hit("blaKPC-3"), hit("blaKPC-2", contig_id="other")])
     study = load_study(write(tmp_path / "study.yaml", "truth: {kleborate: k.tsv}\ntiers: {T: {calls: hits}}"))
     assert study.run().discordant[["truth_alleles", "called_alleles"]].to_numpy().tolist() == [
-        ["KPC-31, KPC-2", ""],
+        ["KPC-2, KPC-31", ""],
         ["", "blaKPC-2, blaKPC-3"],
     ]
 
@@ -169,7 +169,7 @@ def called_at(folder, cutoff, config="", column="blaKPC-2"):
 )
 def test_a_caller_is_judged_by_the_cutoff_that_it_used(tmp_path, cutoff, config, column, inferred):
     run = called_at(tmp_path, cutoff, config, column)
-    assert run.cohort.genes[0].thresholds == {column: cutoff}
+    assert dict(run.genes["member_thresholds"][0]) == {column: cutoff}
     assert ("cutoff_inferred" in findings_of(run), "strong_misses" in findings_of(run)) == (inferred, False)
 
 
@@ -178,7 +178,7 @@ def test_misses_among_strong_signals_are_not_explained_away_as_a_cutoff(tmp_path
     rows["kpc"] = 1 * (rows["pcn_kpc"] >= 0.2)
     files = {"truth.tsv": rows[["sample_id", "kpc"]], PLASMID: rows.assign(kpc=rows["kpc"] * (rows.index % 10 > 0))}
     run = build(tmp_path, files, {"kpc": KPC}).run("T")
-    assert run.cohort.genes[0].thresholds == {"kpc": 0.2}
+    assert dict(run.genes["member_thresholds"][0]) == {"kpc": 0.2}
     assert "strong_misses" in findings_of(run)
 
 

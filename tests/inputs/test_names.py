@@ -5,6 +5,8 @@ import pytest
 
 from evalkit import InputError, load_study
 from evalkit.inputs.cells import sequence_type
+from evalkit.inputs.experiment import read_experiment
+from evalkit.inputs.frames import read_frames
 from evalkit.inputs.samples import looks_like_any
 from tests.inputs.builders import NO_HITS, assembly, command, copies_of, hit, tsv, write
 from tests.studies import CHROMOSOMAL, KPC, PLASMID, build, by_sample, cells, findings_of, row_of
@@ -43,7 +45,7 @@ def test_a_look_alike_in_any_file_stops_the_run_until_the_user_decides(tmp_path,
 
     def last_record(run):
         record = run.records.query("gene == 'kpc'").iloc[-1]
-        return [*record[["outcome", "st", "country"]], run.cohort.gene("kpc").measured_copies[-1]]
+        return record[["outcome", "st", "country", "measured"]].tolist()
 
     with pytest.raises(InputError, match=r"1 of its names are not in .*'r03\.fasta'.*names: loose"):
         run()
@@ -74,7 +76,7 @@ def test_exact_names_clear_a_holdout_that_only_looks_leaked(tmp_path):
     with pytest.raises(InputError, match=r"not held out.*'R3'.*names: exact"):
         build(tmp_path, files, tiers=TRAINED, holdouts=HOLDOUT).run("T", "h")
     assert (
-        build(tmp_path, files, tiers=TRAINED, holdouts=HOLDOUT, names="exact").run("T", "h").cohort.standing
+        build(tmp_path, files, tiers=TRAINED, holdouts=HOLDOUT, names="exact").run("T", "h").about.standing
         == "held out"
     )
 
@@ -97,7 +99,7 @@ def test_a_holdout_is_verified_only_where_a_leak_could_be_seen(tmp_path, tie, ve
 )
 def test_in_sample_needs_a_list_that_holds_most_of_the_cohort(tmp_path, training, standing):
     run = build(tmp_path, BASE | {"train.txt": training or "R1"}, **({"tiers": TRAINED} if training else {})).run("T")
-    assert run.cohort.standing == standing
+    assert run.about.standing == standing
     assert ("in-sample" in run.summary()) == (standing == "in-sample")
 
 
@@ -113,7 +115,7 @@ def test_a_config_is_evidence_only_if_it_trains_on_these_calls(tmp_path):
 def test_an_untrained_caller_is_neither_in_sample_nor_unverified(tmp_path):
     callers = {"plain": {"calls": "calls", "trained": False}, "learnt": {"calls": "calls"}}
     study = build(tmp_path, BASE, callers=callers, holdouts=HOLDOUT)
-    assert [study.run(name, cohort).cohort.standing for name in callers for cohort in ("all", "h")] == [
+    assert [study.run(name, cohort).about.standing for name in callers for cohort in ("all", "h")] == [
         "not trained",
         "held out",
         "training not known",
@@ -211,9 +213,9 @@ def test_an_st_belongs_to_its_genus(tmp_path):
     species = ["Klebsiella pneumoniae", "K. pneumoniae", "Escherichia coli", "", "Escherichia coli"]
     metadata = pd.DataFrame({"Run": ["R1", "R2", "R3", "R4", "T1"], "Organism": species, "ST": "15"})
     files = BASE | {"meta.tsv": metadata, "train.txt": "T1", "held.txt": "R1 | R2 | R3 | R4"}
-    cohort = build(tmp_path, files, tiers=TRAINED, holdouts=HOLDOUT).run("T", "h").cohort
-    assert cohort.samples["st"].tolist() == ["ST15", "ST15", "ST15 (Escherichia)", "ST15"]
-    assert cohort.lineage_in_training.tolist() == [0, 0, 1, 0]
+    samples = build(tmp_path, files, tiers=TRAINED, holdouts=HOLDOUT).run("T", "h").samples
+    assert samples["st"].tolist() == ["ST15", "ST15", "ST15 (Escherichia)", "ST15"]
+    assert samples["n_in_training"].tolist() == [0, 0, 1, 0]
 
 
 def test_other_columns_of_the_metadata(tmp_path):
@@ -221,7 +223,7 @@ def test_other_columns_of_the_metadata(tmp_path):
         "meta1.tsv": "sample_id biosample Year ward | R1,R9 B1 2019 007 | R2 B2 missing 012 | R2 B2 missing 013",
         "meta2.tsv": "biosample year depth | B1 1999 30,5 | B2 2020 8",
     }
-    metadata = build(tmp_path, BASE | files).run("T").cohort.metadata.iloc[:3].astype(object)
+    metadata = build(tmp_path, BASE | files).run("T").frames.metadata.iloc[:3].astype(object)
     assert metadata.where(metadata.notna(), None).to_dict("list") == {
         "biosample": ["B1", "B2", None],
         "Year": [2019, 2020, None],
@@ -233,7 +235,7 @@ def test_other_columns_of_the_metadata(tmp_path):
 @pytest.mark.parametrize("depths", [("30,5", "1.200"), ("30.5", "1,200"), ("30", "1,200")])
 def test_numbers_that_could_be_read_in_two_ways_stay_text(tmp_path, depths):
     files = {"meta.tsv": "sample_id depth | R1 {} | R2 {}".format(*depths)}
-    assert tuple(build(tmp_path, BASE | files).run("T").cohort.metadata["depth"][:2]) == depths
+    assert tuple(build(tmp_path, BASE | files).run("T").frames.metadata["depth"][:2]) == depths
 
 
 @pytest.mark.parametrize(
@@ -251,23 +253,29 @@ def test_what_by_and_exclude_name_must_exist(tmp_path, keys, message):
 
 
 def test_no_edit_reaches_what_was_read(tmp_path):
-    cohort = build(tmp_path, FILES, {"kpc": KPC}).run("T").cohort
-    for frame in (cohort.samples, cohort.metadata, cohort.reference.counts["amrfinder"]):
-        frame.loc[:, frame.columns.intersection(["st", "country", "kpc"])] = float("nan")
-    data = cohort.genes[0]
-    for array in (data.truth, data.true_copies, data.member_calls["kpc"], cohort.clusters):
-        with pytest.raises(ValueError, match="read-only"):
-            array[0] = 9
-    again = load_study(tmp_path / "study.yaml").run("T").cohort
+    spec = build(tmp_path, FILES, {"kpc": KPC}).spec.run("T")
+    frames = read_frames(spec)
+    for frame in (
+        frames.samples,
+        frames.metadata,
+        frames.raw["kpc"],
+        read_experiment(spec).reference.counts["amrfinder"],
+    ):
+        frame.loc[:, frame.columns.intersection(["st", "country", "truth", "kpc"])] = float("nan")
+    again = read_frames(spec)
     assert (again.samples["st"][0], again.metadata["country"][0]) == ("ST7", "Peru")
-    assert again.reference.counts["amrfinder"]["kpc"].tolist() == [1, 0, 0]
+    assert (
+        again.records["truth"].tolist()
+        == read_experiment(spec).reference.counts["amrfinder"]["kpc"].tolist()
+        == [1, 0, 0]
+    )
 
 
 def test_a_path_may_start_at_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     write(tmp_path / "counts.tsv", "sample_id\tblaKPC\nS1\t1\nS2\t0\n")
     write(tmp_path / "apart/study.yaml", "truth: {amrfinder: ~/counts.tsv}\ntiers: {T: {calls: ~/counts.tsv}}")
-    assert len(load_study("~/apart/study.yaml").run().cohort) == 2
+    assert len(load_study("~/apart/study.yaml").run().samples) == 2
     assert "2 samples" in command("summary", "--calls=~/counts.tsv", "--truth=~/counts.tsv").stdout
     assert command("convert", "~/counts.tsv").exit_code == 0
 
@@ -281,7 +289,7 @@ def test_other_words_for_untyped(text):
 def test_an_st_belongs_to_its_genus_however_that_is_written(tmp_path, first, second):
     metadata = f"sample_id ScientificName ST | R1 {first} 15 | R2 {first} 15 | R3 {second} 15"
     files = {PLASMID: FILES[PLASMID], "truth.tsv": FILES[PLASMID], "meta.tsv": metadata}
-    one, two, three = build(tmp_path, files).run("T").cohort.samples["lineage"]
+    one, two, three = build(tmp_path, files).run("T").samples["lineage"]
     assert "ST15" == one == two != three
 
 

@@ -133,11 +133,11 @@ def test_the_name_column_goes_before_the_files_name(tmp_path):
 
 
 def test_two_files_for_one_sample_never_add_up(tmp_path):
-    first = write(tmp_path / "one/result.tsv", [hit("blaSHV", "S1", contig_id="a")])
-    second = write(tmp_path / "two/result.tsv", [hit("blaSHV", "S1", contig_id="b")])
+    first = write(tmp_path / "one/S1.tsv", [hit("blaSHV", "S1", contig_id="a")])
+    second = write(tmp_path / "two/S1.tsv", [hit("blaSHV", "S1", contig_id="b")])
     assert read_genotypes((first, second), PANEL).rows["blaSHV"].tolist() == [1]
     write(second, [hit("fosA", "S1")])
-    with pytest.raises(InputError, match=r"one.result.tsv and .*two.result.tsv: the rows for sample 'S1' disagree"):
+    with pytest.raises(InputError, match=r"one.S1.tsv and .*two.S1.tsv: the rows for sample 'S1' disagree"):
         read_genotypes((first, second), PANEL)
 
 
@@ -315,7 +315,7 @@ def test_one_list_gives_no_negatives_to_several_files_of_calls(tmp_path):
     for name in ("S1", "S2"):
         write(tmp_path / f"{name}.tsv", [hit("blaKPC", name)])
     text = "truth: {kleborate: k.tsv, samples: run.txt}\ntiers: {A: {calls: S1.tsv}, B: {calls: S2.tsv}}"
-    assert load_study(write(tmp_path / "study.yaml", text)).run("A").cohort.samples["sample_id"].tolist() == ["S1"]
+    assert load_study(write(tmp_path / "study.yaml", text)).run("A").samples["sample_id"].tolist() == ["S1"]
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def test_names_with_spaces_are_no_footnote(tmp_path):
 
 @pytest.mark.parametrize("heading", ["V1", "0", "Holdout_2024"])
 def test_a_heading_on_a_bare_list_is_refused(tmp_path, heading):
-    assert len(read_list(write(tmp_path / "plain.txt", RUNS))) == 4
+    assert len(read_list(write(tmp_path / "plain.txt", RUNS)).rows) == 4
     with pytest.raises(InputError, match=f"line 1.*'{heading}' looks like a title or a heading"):
         read_list(write(tmp_path / "headed.txt", f"{heading}\n{RUNS}"))
 
@@ -35,11 +35,11 @@ def test_a_heading_on_a_bare_list_is_refused(tmp_path, heading):
     "text", [f"sample_id\n{RUNS}ATCC 13883\n", f"NCTC9633\n{RUNS}", "SAMD1\nSAMEA2\nSAMEA3\nSAMN4\nSAMN5"]
 )
 def test_an_odd_sample_is_no_heading_or_footnote(tmp_path, text):
-    assert len(read_list(write(tmp_path / "list.txt", text))) == 5
+    assert len(read_list(write(tmp_path / "list.txt", text)).rows) == 5
 
 
 @pytest.mark.parametrize(
     ("text", "key"), [("strain,ST,run\nKp1,7,MiSeq3\n", "Kp1"), ("Run,BioSample,strain\nERR1,SAMN1,Kp1\n", "ERR1")]
 )
 def test_a_column_run_is_a_batch_or_an_accession(tmp_path, text, key):
-    assert read_metadata(write(tmp_path / "meta.csv", text))["sample_id"].tolist() == [key]
+    assert read_metadata(write(tmp_path / "meta.csv", text)).rows["sample_id"].tolist() == [key]

@@ -112,9 +112,18 @@ def test_renaming_reordering_and_dropping_leave_the_counts_right_or_stop(tmp_pat
         metrics = scored(tmp_path, "calls.tsv", "truth.tsv", keys).query("n_eval > 0").rename(str.lower)
         return metrics[["tp", "fp", "fn", "tn"]].T.to_dict("list")
 
-    assert counts("names: loose") == expected
+    panel, refusal = "", None
     try:
-        by_default = counts("")
+        counts("names: loose")
+    except InputError as error:
+        # The truth lacks an allele that is called, and only a panel can say that it speaks for the family.
+        panel, refusal = "panel: panel.yaml\n", str(error)
+        entries = (f"  {gene}: {{side: plasmid, mode: presence}}\n" for gene in FAMILIES)
+        write(tmp_path / "panel.yaml", "genes:\n" + "".join(entries))
+    assert refusal is None or "called with other alleles alone" in refusal
+    assert counts(panel + "names: loose") == expected
+    try:
+        by_default = counts(panel)
     except InputError as error:
         by_default = expected if "look like names there" in str(error) else str(error)
     assert by_default == expected

@@ -6,10 +6,12 @@ import os
 import pytest
 
 from evalkit import InputError
-from evalkit.inputs.calls import call_tables_in, read_segments
+from evalkit.inputs.experiment import call_tables_in
 from evalkit.inputs.samples import read_list
+from evalkit.inputs.segments import read_segments
+from evalkit.inputs.study_file import one_tier_study
 from evalkit.inputs.table import Table
-from tests.inputs.builders import PANEL, command, copies_of, hit, write
+from tests.inputs.builders import command, copies_of, hit, write
 from tests.inputs.test_forms import parquet, table, workbook
 
 CALLS, TRUTH, SEGMENTS = "calls/gene_calls.tsv", "truth.tsv", "calls/segments.tsv"
@@ -83,13 +85,14 @@ def test_bad_input_is_named_and_nothing_is_written(tmp_path, name, content, mess
 
 def test_a_calls_folder_must_hold_one_of_each_table(tmp_path):
     write(tmp_path / "notes.txt", "Nothing yet")
+    (spec,) = one_tier_study(None, calls=tmp_path, amrfinder=tmp_path / "truth.tsv").runs()
     with pytest.raises(InputError, match=r"holds neither gene_calls\.tsv"):
-        call_tables_in(tmp_path, PANEL)
+        call_tables_in(spec)
     write(tmp_path / "gene_calls.csv", GOOD[CALLS])
-    assert list(call_tables_in(tmp_path, PANEL)) == ["chromosomal"]
+    assert list(call_tables_in(spec)) == ["chromosomal"]
     write(tmp_path / "gene_calls.txt", GOOD[CALLS])
     with pytest.raises(InputError, match=r"could each be gene_calls\.tsv"):
-        call_tables_in(tmp_path, PANEL)
+        call_tables_in(spec)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes here")
@@ -128,18 +131,18 @@ def test_row_limits_are_exact_and_parquet_is_refused_on_opening(tmp_path, monkey
     assert len(Table(path, ["sample_id"], max_rows=2).read({"id": ["sample_id"]})) == 2
     with pytest.raises(InputError, match="limit of 1 rows"):
         Table(path, ["sample_id"], max_rows=1).read({"id": ["sample_id"]})
-    monkeypatch.setattr("evalkit.inputs.calls.MAX_SEGMENT_ROWS", 1)
+    monkeypatch.setattr("evalkit.inputs.segments.MAX_SEGMENT_ROWS", 1)
     with pytest.raises(InputError, match="limit of 1 rows"):
         read_segments(write(tmp_path / "segments.parquet", parquet(table("sample_id\nS1\nS2"))))
 
 
 def test_the_cache_goes_by_content_and_not_by_size_or_time(tmp_path):
     path = write(tmp_path / "list.txt", "S1\n")
-    before, first = path.stat(), read_list(path)
+    before, first = path.stat(), read_list(path).rows
     first.loc[:, "sample_id"] = "edited"
-    assert read_list(path)["sample_id"].tolist() == ["S1"]
+    assert read_list(path).rows["sample_id"].tolist() == ["S1"]
     os.utime(write(path, "S2\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert read_list(path)["sample_id"].tolist() == ["S2"]
+    assert read_list(path).rows["sample_id"].tolist() == ["S2"]
 
 
 def test_the_cache_notices_a_file_added_to_a_folder(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from evalkit import InputError
+from evalkit.metrics.arrays import cluster_codes
 from tests.studies import CHROMOSOMAL, KPC, PLASMID, SHV, build, by_sample, cells, findings_of, flow_of, row_of
 
 THREE_RUNS = {PLASMID: "sample_id kpc | R1 1 | R2 1 | R3 0"}
@@ -69,7 +70,7 @@ def test_kleborate_overrides_wholly(tmp_path):
     assert by_sample(run, "truth", "shv") == {"R1": 1, "R2": None, "R3": 0, "R4": None}
     agreement = row_of(run.source_agreement, "shv")
     assert agreement["n_both":"kleborate_only"].tolist() == [2, 0, 0, 1, 1, 2, 0]
-    assert run.source_disagreements[["amrfinder", "kleborate"]].to_numpy().tolist() == [[1, 3], [2, 1]]
+    assert run.frames.raw["shv"][["amrfinder", "kleborate"]].dropna().to_numpy().tolist() == [[1, 3], [2, 1]]
     assert run.sources["truth_for"].tolist() == ["no gene", "shv"]
 
 
@@ -189,7 +190,7 @@ def test_groups(tmp_path):
     ]
     assert run.by_species["species"].tolist() == ["Klebsiella variicola"]
     # The variant joins its parent, and each untyped sample stands alone.
-    assert sorted(np.bincount(run.cohort.clusters)) == [1, 1, 1, 1, 1, 1, 3]
+    assert sorted(np.bincount(cluster_codes(run.samples["lineage"], len(run.samples)))) == [1, 1, 1, 1, 1, 1, 3]
 
 
 @pytest.mark.parametrize(

@@ -45,9 +45,9 @@ def test_concatenated_calls_need_a_list_too(tmp_path):
 @pytest.mark.parametrize("name", ["truth.tsv", PLASMID])
 def test_a_pivot_table_stops_the_run(tmp_path, name):
     files = {PLASMID: THREE, "truth.tsv": THREE}
-    with pytest.raises(InputError, match=rf"{name}: no count is 0 and 50% of the cells are blank"):
+    with pytest.raises(InputError, match=rf"{name}, line 3, column kpc: .* blanks in a column without any 0"):
         build(tmp_path, files | {name: "sample_id kpc sul1 year | R1 1 . 2019 | R2 . 2 2019"}).run("T")
-    for table in ("sample_id kpc sul1 | R1 1 0 | R2 . .", "sample_id kpc | R1 1 | R2 -1"):
+    for table in ("sample_id kpc kpc-2 | R1 1 0 | R2 . .", "sample_id kpc | R1 1 | R2 -1"):
         assert row_of(build(tmp_path, files | {name: table}).run("T").metrics)["n_eval"] == 1
 
 

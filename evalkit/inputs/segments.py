@@ -1,9 +1,7 @@
-"""The caller's output: a call, and often a signal, for each member of each gene family; and its segments."""
+"""The caller's segments, as each sample's transitions."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,103 +10,23 @@ import pyarrow as pa
 
 from evalkit.errors import InputError, quoted
 from evalkit.inputs import cells
-from evalkit.inputs.files import CALL_FILES, call_files, files_in, result_files
 from evalkit.inputs.freshness import cached_by_content
-from evalkit.inputs.genotypes import (
-    COUNTS,
-    Genotypes,
-    data_columns,
-    kind_of,
-    members_in,
-    open_genotypes,
-    whole_copies,
-)
-from evalkit.inputs.hits import refuse_other_tools
-from evalkit.inputs.kleborate import FIRST_KEYS
-from evalkit.inputs.panel import SIDES, Gene, Panel, plain_gene
-from evalkit.inputs.samples import KEYS, key_columns, keyed_rows
+from evalkit.inputs.samples import ROLES, Input, first_runs
+from evalkit.inputs.study_file import USUAL, Headings
 from evalkit.inputs.table import LINE, Table
 
-SIGNAL_SIDES = {"crr": "chromosomal", "pcn": "plasmid"}
 MAX_SEGMENT_ROWS = 500_000_000
-SEGMENT_COLUMNS = {name: [name] for name in ("sample_id", "chrom", "x0", "cn")}
 # The sample's code, the chromosome's code, x0 and cn.
 Arrays = list[np.ndarray]
 # Tens of millions of rows are held as compact arrays, and only these many samples' rows are sorted at once.
 SAMPLES_AT_ONCE = 4000
 
 
-@dataclass(frozen=True)
-class CallTable:
-    """`rows` are `keyed_rows`, with each gene's member columns (`calls`) and their signals' columns."""
-
-    path: Path
-    header: tuple[str, ...]
-    columns_read: frozenset[str]
-    rows: pd.DataFrame
-    calls: dict[str, list[str]]
-    signals: dict[str, dict[str, str]]
-    # The genotyper's output, where that is what the calls are.
-    native: Genotypes | None = None
-
-
-def signal_side(column: str) -> str | None:
-    """The side whose signal a column holds, or None for any other column."""
-    return SIGNAL_SIDES.get(column[:3].lower()) if column[3:4] in ("_", ".", " ", "-") else None
-
-
-def call_tables_in(path: Path, panel: Panel) -> dict[str, Path]:
-    """The table of calls for each side: those of a CNVRock folder, or one for both. Nothing for native output."""
-    if not path.is_dir():
-        return dict.fromkeys(SIDES, path) if kind_of(open_genotypes(path), panel) == COUNTS else {}
-    tables = {side: file for side, file in call_files(path).items() if side in SIDES}
-    if not tables and not result_files(path):
-        for file in files_in(path)[:20]:
-            refuse_other_tools(file)
-        expected = f"{CALL_FILES['chromosomal']} nor {CALL_FILES['plasmid']}"
-        raise InputError(path, f"the folder holds neither {expected}, nor a genotyper's output")
-    return tables
-
-
-def as_call_table(native: Genotypes) -> CallTable:
-    members = {gene: [gene] for gene in native.genes}
-    rows = native.rows.drop(columns=["species", "st"])
-    return CallTable(native.path, native.header, native.columns_read, rows, members, {}, native)
-
-
 @cached_by_content
-def read_call_table(path: Path, genes: Panel, key: str | None = None) -> CallTable:
-    table = Table(path, KEYS)
-    signal_columns = [column for column in data_columns(table) if signal_side(column)]
-    calls = members_in(table, [column for column in data_columns(table) if not signal_side(column)], genes)
-    signals = {gene.name: _signals_of(gene, calls.get(gene.name, []), signal_columns) for gene in genes}
-    wanted_signals = dict.fromkeys(column for members in signals.values() for column in members.values())
-    columns = {column: [column] for column in chain(*calls.values(), wanted_signals)}
-    text = table.read(key_columns(table, key, FIRST_KEYS) | columns, numeric=columns)
-    rows = pd.DataFrame(
-        dict(text.drop(columns=list(columns)))
-        | whole_copies(table, text, genes, calls, is_truth=False)
-        | {column: cells.numbers(table, text[column]) for column in wanted_signals}
-    )
-    rows = cells.collapse(keyed_rows(table, rows), path)
-    return CallTable(path, tuple(table.header), frozenset(table.columns_read), rows, calls, signals)
-
-
-def _signals_of(gene: Gene, members: list[str], signal_columns: list[str]) -> dict[str, str]:
-    """Each member's signal column. Where both kinds are there, the side's own kind wins."""
-    spelt = {plain_gene(member): member for member in members} | {member: member for member in members}
-    signals = {}
-    for column in sorted(signal_columns, key=lambda column: signal_side(column) == gene.side):
-        name = column[4:]
-        if gene.takes(name):
-            signals[spelt.get(name) or spelt.get(plain_gene(name), name)] = column
-    return signals
-
-
-@cached_by_content
-def read_segments(path: Path) -> pd.DataFrame:
+def read_segments(path: Path, headings: Headings = USUAL) -> Input:
     """`sample_id`, its `transitions`, and whether it is `callable`: has a segment whose cn is not 1."""
-    samples, batches = _read_batches(path)
+    table = Table(path, ["sample_id"], headings, max_rows=MAX_SEGMENT_ROWS)
+    samples, batches = _read_batches(table)
     transitions, has_change = np.zeros(len(samples), np.int64), np.zeros(len(samples), bool)
     has_rows = np.zeros(len(samples), bool)
     for sample, chrom, x0, cn in _in_order(batches, len(samples)):
@@ -121,7 +39,10 @@ def read_segments(path: Path) -> pd.DataFrame:
         np.add.at(transitions, sample[changes], 1)
         has_change[sample[cn != 1]] = True
         has_rows[sample] = True
-    return pd.DataFrame({"sample_id": samples, "transitions": transitions, "callable": has_change})[has_rows]
+    rows = pd.DataFrame(
+        {"sample_id": first_runs(pd.Series(samples)), "transitions": transitions, "callable": has_change}
+    )
+    return Input(path, "table", rows[has_rows], table.fates)
 
 
 def _in_order(batches: list[Arrays], n_samples: int) -> Iterator[Arrays]:
@@ -147,12 +68,13 @@ def _order(sample: np.ndarray, chrom: np.ndarray, x0: np.ndarray) -> np.ndarray:
     return np.argsort(np.ravel_multi_index((sample, chrom, x0), spans), kind="stable")
 
 
-def _read_batches(path: Path) -> tuple[pd.Index, list[Arrays]]:
+def _read_batches(table: Table) -> tuple[pd.Index, list[Arrays]]:
     """The samples, and the rows with codes in place of text."""
-    table = Table(path, ["sample_id"], max_rows=MAX_SEGMENT_ROWS)
-    for name in SEGMENT_COLUMNS:
-        table.require(name)
-    read = table.batches(SEGMENT_COLUMNS, numeric=("x0", "cn"), coded=("sample_id", "chrom"))
+    columns = {"sample_id": (*table.headings.sample, "sample_id")} | {name: (name,) for name in ("chrom", "x0", "cn")}
+    for label, names in columns.items():
+        table.require(*names)
+        table.use(names, ROLES["sample"] if label == "sample_id" else "read as segments")
+    read = table.batches(columns, numeric=("x0", "cn"), coded=("sample_id", "chrom"))
     coded = [_coded(table, batch) for batch in read if len(batch)]
     coded = [batch for batch in coded if len(batch[0])]
     if not coded:
