@@ -7,13 +7,14 @@ from evalkit.errors import InputError
 
 if TYPE_CHECKING:
     from evalkit import metrics, plots
+    from evalkit.analyses.explanations import explain
     from evalkit.analyses.scores import score
     from evalkit.run import Run, compare
     from evalkit.study import Study, describe, load_study
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "Run", "Study", "compare", "describe", "load_study", "metrics", "plots", "score"]
-_MODULE_OF = {"Run": "run", "compare": "run", "score": "analyses.scores"}
+__all__ = ["InputError", "Run", "Study", "compare", "describe", "explain", "load_study", "metrics", "plots", "score"]
+_MODULE_OF = {"Run": "run", "compare": "run", "score": "analyses.scores", "explain": "analyses.explanations"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalkit import events
 from evalkit.errors import InputError, quoted, suggestion
@@ -14,7 +16,9 @@ from evalkit.finding import Finding
 
 RECORD_COLUMNS = "sample_id gene side truth call signal true_event called_event outcome species st lineage"
 # These follow the metadata. Most of them let a table that was edited, or saved and read back, be scored rightly.
-TRAILING_COLUMNS = "truth_alleles called_alleles not_scored seed_as_run measured mode presence_only labels_as_run"
+TRAILING_COLUMNS = (
+    "truth_alleles called_alleles carries not_scored seed_as_run measured mode presence_only labels_as_run"
+)
 RUN_COLUMNS = ("cohort", "tier")
 SAMPLE_COLUMNS = "sample_id biosample species st lineage later_run has_truth step"
 GENE_COLUMNS = (
@@ -28,6 +32,8 @@ LABELS_OF_STATE = ("0/0", "0/1", "0/.", "1/0", "1/1", "1/.", "./0", "./1", "./."
 OUTCOMES = ("TP", "FP", "FN", "TN", "no_call", "no_truth", "excluded")
 # The steps at which a sample can end in the flow.
 LATER_RUN, NO_TRUTH, NO_CALL, EVALUATED = "later run of a BioSample", "no truth", "no call", "evaluated"
+# In `carries`, this tells a gene from an allele of the same name.
+ANY_ALLELE = " (any allele)"
 # A row of `genes`, as `itertuples` gives it.
 GeneRow = Any
 
@@ -109,6 +115,7 @@ class Frames:
             columns[name] = stacked(name)
         for name in ("truth_alleles", "called_alleles"):
             columns[name] = _concatenated([part[name] for part in parts])
+        columns["carries"] = _carries(self.hits[self.hits["source"] == "truth"], n).take(rows)
         state = states(columns["true_event"], columns["called_event"])
         columns["outcome"] = outcomes(np.where(stacked("excluded"), OUTCOME_OF_STATE.index("excluded"), state))
         columns["labels_as_run"] = pd.Categorical.from_codes(state, LABELS_OF_STATE)
@@ -120,7 +127,7 @@ class Frames:
     @cached_property
     def alleles(self) -> pd.DataFrame:
         """A row for each allele that a sample carries, by the truth or by the calls."""
-        parts = [self.hits]
+        parts = [self.hits[self.hits["gene"].isna() | self.hits["gene"].isin(self.genes["gene"].tolist())]]
         for gene in self.genes.itertuples():
             raw = self.raw[gene.gene]
             for member, copies in {} if "called_alleles" in raw else member_copies(gene, raw).items():
@@ -139,9 +146,7 @@ class Frames:
         return by_name[name]
 
     def of_side(self, side: str) -> "Frames":
-        genes = self.genes[self.genes["side"] == side].reset_index(drop=True)
-        hits = self.hits[self.hits["gene"].isna() | self.hits["gene"].isin(genes["gene"].tolist())]
-        return replace(self, genes=genes, hits=hits)
+        return replace(self, genes=self.genes[self.genes["side"] == side].reset_index(drop=True))
 
     def keeping(self, keep: np.ndarray, variation: str) -> "Frames":
         """The frames of some of the samples."""
@@ -210,6 +215,23 @@ def _gene_records(gene: GeneRow, raw: pd.DataFrame) -> dict[str, Any]:
         "truth_alleles": raw["truth_alleles"].array,
         "called_alleles": named,
     }
+
+
+def _carries(hits: pd.DataFrame, n: int) -> pd.Categorical:
+    """Each sample's alleles and fragments, with commas between, and then those of its genes that have several."""
+    alleles, genes = (hits[name].cat.categories.tolist() for name in ("allele", "gene"))
+    names = [*alleles, *(f"{name} (fragment)" for name in alleles)]
+    names += [gene + ANY_ALLELE * (gene in alleles) for gene in genes]
+    whole = hits[~hits["fragment"] & hits["gene"].notna()]
+    families = whole[whole.groupby("gene")["allele"].transform("nunique") > 1]
+    codes = np.r_[
+        hits["allele"].cat.codes.to_numpy(int) + len(alleles) * hits["fragment"].to_numpy(),
+        families["gene"].cat.codes.to_numpy(int) + 2 * len(alleles),
+    ]
+    pairs = np.sort(np.r_[hits.index, families.index].astype(int) * len(names) + codes)
+    rows, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(names))
+    lists = pa.ListArray.from_arrays(np.searchsorted(rows, np.arange(n + 1)), pa.array(names, pa.string()).take(codes))
+    return pd.Categorical(pd.array(pc.binary_join(lists, ", "), dtype="str"))
 
 
 def _concatenated(parts: list[pd.Categorical]) -> pd.Categorical:

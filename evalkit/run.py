@@ -13,6 +13,7 @@ import pandas as pd
 
 from evalkit.analyses import calibration as calibrating
 from evalkit.analyses import classes, copy_number, groups, scores, signal, thresholds, truth
+from evalkit.analyses import explanations as explaining
 from evalkit.analyses import verification as measured
 from evalkit.analyses.comparisons import comparison, distinct
 from evalkit.analyses.findings import run_findings
@@ -33,7 +34,7 @@ from evalkit.report.display import to_tsv
 from evalkit.report.summary import evaluation_text
 from evalkit.wording import listing
 
-CORE_TABLES = ("metrics", "by_st", "by_species", "discordant", "unconfirmed", "flow", "findings")
+CORE_TABLES = ("metrics", "by_st", "by_species", "discordant", "unconfirmed", "flow", "findings", "explanations")
 # One side's other tables are the whole run's rows for its genes.
 OWN_TO_A_SIDE = ("findings", "flow", "panel_averages", "largest_sts", "segments", "composition", "columns", "sources")
 SENTENCES = {"metrics": scores.headline_sentence, "corrected": measured.corrected_sentence}
@@ -65,6 +66,8 @@ class Run:
     metrics = Table(scores.headline)
     missingness = Table(scores.missingness)
     findings = Table(run_findings)
+    _searched = Table(explaining.searched)
+    explanations = Table(explaining.explanations)
 
     flow = Table(truth.flow)
     columns = Table(truth.columns)
@@ -100,6 +103,7 @@ class Run:
     bands = Table(thresholds.bands)
     ranking = Table(thresholds.ranking)
     sweep = Table(thresholds.sweep)
+    cutoffs = Table(thresholds.cutoffs)
     proposals = Table(thresholds.proposals)
     against_cutoff = Table(thresholds.against_cutoff)
 
@@ -168,6 +172,8 @@ class Run:
             Every other column of the metadata follows. One whose name is taken gains `_metadata`.
         truth_alleles, called_alleles, measured
             The alleles by the truth and by the calls, and the measured copies.
+        carries
+            Every gene and allele that the sample's truth shows, in the panel or not, for `evalkit.explain`.
         not_scored, seed_as_run, mode, presence_only, labels_as_run
             What `score` needs to give the run's own answer, and to see which column you have edited.
 
@@ -401,6 +407,7 @@ class Run:
         if notice := self.inputs.notice():
             raise InputError(folder, f"nothing was saved: {notice}")
         names = [*CORE_TABLES, *(("verification", "corrected") if self.about.has_measurements else ())]
+        names += ["cutoffs"] if self.frames.genes["has_signal"].any() else []
         tables = {safe_name(f"by_{column.lower()}"): table for column, table in self._by_tables().items()}
         # The core tables by ST and by species keep their own columns.
         tables |= {name: self._cache[name] for name in names}

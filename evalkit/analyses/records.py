@@ -61,8 +61,7 @@ def checked_records(table: pd.DataFrame, name: str = "the records") -> pd.DataFr
     table = table.reset_index(drop=True)
     if "gene" not in table or table["gene"].isna().any():
         raise InputError(name, "every row needs a `gene`, as in run.records")
-    if lacking := [f"`{column}` ({says})" for column, says in NEEDED.items() if column not in table]:
-        raise InputError(name, f"no column {listing(lacking, last='or')}; keep each from run.records")
+    require_columns(table, NEEDED, name)
     if unknown := set(table["outcome"].dropna().unique()) - set(OUTCOMES):
         raise InputError(name, f"the outcome {examples(sorted(map(str, unknown)))} is none of {', '.join(OUTCOMES)}")
 
@@ -77,6 +76,11 @@ def checked_records(table: pd.DataFrame, name: str = "the records") -> pd.DataFr
         presence_only=_mapped(table["presence_only"], {True: 1, "True": 1, "true": 1, "TRUE": 1, "1": 1}) == 1,
         **{column: "" for column in ("side", "mode", "not_scored") if column not in table},
     )
+
+
+def require_columns(records: pd.DataFrame, needed: dict[str, str], name: str = "the records") -> None:
+    if lacking := [f"`{column}` ({says})" for column, says in needed.items() if column not in records]:
+        raise InputError(name, f"no column {listing(lacking, last='or')}; keep each from run.records")
 
 
 def seed_of(records: pd.DataFrame) -> int:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses import comparisons
+from evalkit.analyses.fixes import SPENDS_HOLDOUT
 from evalkit.analyses.pairs import Pair
 from evalkit.analyses.scores import COUNT_COLUMNS, count_columns
 from evalkit.analyses.signal import Raw, callers_own_events, events_at_thresholds
@@ -16,6 +17,7 @@ from evalkit.analyses.tables import (
     Rows,
     fold_note,
     folds_of,
+    has_columns,
     included,
     per_gene,
     require,
@@ -25,7 +27,11 @@ from evalkit.analyses.tables import (
 from evalkit.events import direction
 from evalkit.frames import About, GeneRow
 from evalkit.metrics import Counts
+from evalkit.metrics.errors import CUTOFF_FOLDS, cross_fitted_cutoff
 
+CUTOFF_COLUMNS = (
+    "signal cutoff advised n mcc mcc_at_cutoff mcc_diff mcc_diff_low mcc_diff_high fp fp_at_cutoff fn fn_at_cutoff"
+)
 CURVE_POINTS = 300
 # Cut-offs are spaced linearly below about this signal and logarithmically above, since many signals are exactly 0.
 LINEAR_BELOW = 0.05
@@ -120,6 +126,33 @@ def sweep(records: pd.DataFrame, gene: GeneRow) -> Rows:
     counts = metrics.threshold_sweep(rows["true_event"], rows["score"], direction(gene) * cuts)
     table = pd.DataFrame({"signal": gene.signal, "threshold": cuts, **count_columns(counts)})
     return table.assign(operating=pd.array(np.isin(cuts, stated), dtype="boolean"))
+
+
+@has_columns("gene", CUTOFF_COLUMNS, "note")
+def cutoffs(records: pd.DataFrame, genes: pd.DataFrame, samples: pd.DataFrame, about: About) -> pd.DataFrame:
+    """The cut-off with the best MCC, against the calls as made: `cutoffs.tsv`. It is exploratory.
+
+    It is judged on the samples with truth, a call and a signal, each fold of whole lineages being called at the
+    cut-off that the other folds give.
+    """
+    table = _cutoffs(records, genes, samples, about)
+    counts = dict.fromkeys(("n", "fp", "fp_at_cutoff", "fn", "fn_at_cutoff"), "Int64")
+    return table.assign(advised=table["mcc_diff_low"] > 0).astype(counts)
+
+
+@per_gene(CUTOFF_COLUMNS)
+def _cutoffs(records: pd.DataFrame, gene: GeneRow, samples: pd.DataFrame, about: About) -> Rows:
+    rows = ranked(records[records["called_event"].notna()], gene)
+    truth, call, score = (rows[name].to_numpy() for name in ("true_event", "called_event", "score"))
+    cutoff, refitted = cross_fitted_cutoff(truth, call, score, folds_of(rows, about, CUTOFF_FOLDS))
+    require(not np.isnan(cutoff), "no cut-off on the signal does better than chance")
+    gain = metrics.paired_difference(truth, call, refitted, rows["lineage"])
+    row = {"signal": gene.signal, "cutoff": direction(gene) * cutoff, "n": len(rows)}
+    row |= {"mcc_diff": gain.estimate, "mcc_diff_low": gain.low, "mcc_diff_high": gain.high}
+    for ending, counts in (("", metrics.count(truth, call)), ("_at_cutoff", metrics.count(truth, refitted))):
+        row |= {name + ending: getattr(counts, name) for name in ("mcc", "fp", "fn")}
+    notes = [fold_note(samples)["note"], SPENDS_HOLDOUT if about.held_out and gain.low > 0 else ""]
+    return [row | {"note": "; ".join(filter(None, notes))}]
 
 
 @per_gene(f"tuned_on n_carriers fnr_target proposed {COUNT_COLUMNS} caller_fnr caller_fpr")

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
-from evalkit.analyses.signal import Raw
-from evalkit.analyses.tables import Rows, has_columns, per_gene, require
-from evalkit.events import PRESENCE_ONLY, is_event
-from evalkit.frames import EVALUATED, LATER_RUN, NO_CALL, NO_TRUTH, About, GeneRow
+from evalkit.analyses.explanations import explained_by
+from evalkit.analyses.signal import Raw, events_at_thresholds
+from evalkit.analyses.tables import Rows, has_columns, included, per_gene, require
+from evalkit.events import PRESENCE_ONLY, direction, is_event
+from evalkit.frames import EVALUATED, LATER_RUN, NO_CALL, NO_TRUTH, About, GeneRow, by_gene
+from evalkit.metrics.errors import signal_says
 
 SAMPLE_COLUMNS = "sample_id gene outcome truth call signal st species measured truth_alleles called_alleles"
 SCORED = ["TP", "FP", "FN", "TN"]
@@ -48,10 +50,17 @@ def listed(records: pd.DataFrame) -> pd.DataFrame:
     return records.assign(outcome=outcome.mask((outcome == "FP") & records["presence_only"], "unconfirmed"))
 
 
-@has_columns(SAMPLE_COLUMNS)
-def discordant(records: pd.DataFrame) -> pd.DataFrame:
+@has_columns(SAMPLE_COLUMNS, "explained_by signal_says")
+def discordant(records: pd.DataFrame, genes: pd.DataFrame, searched: pd.DataFrame, raw: Raw) -> pd.DataFrame:
     """Every false positive and false negative, with `truth` and `call` in copies: `discordant.tsv`."""
-    return listed(records[records["outcome"].isin(["FP", "FN"]) & ~records["presence_only"]])
+    wrong = (records["outcome"].isin(["FP", "FN"]) & ~records["presence_only"]).to_numpy()
+    says: list[str] = []
+    for gene, rows in zip(genes.itertuples(), map(included, by_gene(records).values()), strict=True):
+        truth, call, signal = (rows[name].to_numpy() for name in ("true_event", "called_event", "signal"))
+        words = signal_says(truth, call, direction(gene) * signal, events_at_thresholds(rows, gene, raw))
+        says += [] if gene.presence_only else words[truth + call == 1].tolist()
+    table = listed(records[wrong])
+    return table.assign(explained_by=explained_by(records, searched)[wrong], signal_says=pd.array(says, dtype="str"))
 
 
 @has_columns(SAMPLE_COLUMNS)

@@ -139,10 +139,11 @@ def lineage_tests(has: np.ndarray, wrong: np.ndarray, lineages: np.ndarray) -> t
     return within, across
 
 
-def signal_says(truth: Floats, call: Floats, score: Floats, threshold: float) -> np.ndarray:
+def signal_says(truth: Floats, call: Floats, score: Floats, at_threshold: Floats) -> np.ndarray:
     """For each error, whether a score that is higher for events sides with the "truth" or the "call", or "borderline".
 
-    It is "" for any other sample, without a score, and with too few samples to compare with.
+    `at_threshold` is what the caller's threshold alone would call. The word is "" for any other sample, without a
+    score, and with too few samples to compare with.
     """
     words = np.full(len(truth), "", dtype=object)
     known = ~np.isnan(score)
@@ -151,11 +152,11 @@ def signal_says(truth: Floats, call: Floats, score: Floats, threshold: float) ->
     if hits.sum() >= MIN_COMPARED:
         words[false_calls] = "borderline"
         words[false_calls & (score >= np.percentile(score[hits], 25))] = "call"
-        words[false_calls & (score < threshold)] = "truth"
+        words[false_calls & (at_threshold == 0)] = "truth"
     if normals.sum() >= MIN_COMPARED:
         words[misses] = "borderline"
         words[misses & (score <= np.percentile(score[normals], 75))] = "call"
-        words[misses & (score >= threshold)] = "truth"
+        words[misses & (at_threshold == 1)] = "truth"
     return words
 
 

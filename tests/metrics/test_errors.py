@@ -119,10 +119,10 @@ def test_what_the_signal_says():
     sizes = [5, 15, 4, 3]
     truth, call = np.repeat([1.0, 0, 0, 1], sizes), np.repeat([1.0, 0, 1, 0], sizes)
     score = np.r_[hits, normals, false_calls, misses]
-    words = errors.signal_says(truth, call, score, 0.5).tolist()
+    words = errors.signal_says(truth, call, score, score >= 0.5).tolist()
     assert words == [""] * 20 + ["truth", "borderline", "call", ""] + ["truth", "borderline", "call"]
-    assert "truth" not in errors.signal_says(truth, call, score, np.nan)
-    assert errors.signal_says(truth[1:], call[1:], score[1:], 0.5).tolist()[-7:-3] == [""] * 4
+    assert "truth" not in errors.signal_says(truth, call, score, score * np.nan)
+    assert errors.signal_says(truth[1:], call[1:], score[1:], score[1:] >= 0.5).tolist()[-7:-3] == [""] * 4
 
 
 @pytest.mark.parametrize("seed", range(6))
