@@ -5,26 +5,43 @@ import copy
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import display as show
 
 from evalkit.analyses.labels import SIMULATED, describe, describe_tiers
-from evalkit.errors import InputError
+from evalkit.analyses.tables import tables_of
+from evalkit.errors import InputError, quoted
 from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
+from evalkit.paper import manuscript
+from evalkit.paper.methods import methods
 from evalkit.parameters import check_parameters
 from evalkit.plots import style
-from evalkit.report import display, manuscript, markup
-from evalkit.report.methods import methods
+from evalkit.report import display, markup
 from evalkit.run import Run
 from evalkit.study import Study
+from evalkit.wording import joined
 
 __all__ = ["Report", "StudyReport", "check_parameters"]
 
 PIXELS_PER_INCH = 115
 SIDES = ("chromosomal", "plasmid")
+# The manual names the files of these tables, so they are written even without a result.
+ALWAYS_SAVED = {*tables_of(Run), *tables_of(Study)}
+
+
+class _Drawn(NamedTuple):
+    """A figure's caption, its cell, and the number in brackets beside that cell."""
+
+    caption: str
+    cell: object
+    execution: int
+
+
+# The figures that this kernel's reports have saved, by folder and by file.
+_SAVED_FIGURES: dict[Path, dict[str, _Drawn]] = {}
 
 
 class Report:
@@ -61,6 +78,7 @@ class Report:
             self._paragraph(saved_nothing(out_dir), "context")
             out_dir = None
         self._folder = None if out_dir is None else OutputFolder(out_dir)
+        self._figures = _SAVED_FIGURES.setdefault(self._folder.path, {}) if self._folder and get_ipython() else {}
 
     def say(self, text: str) -> None:
         """Show `text`, unless it is empty. A blank line starts a new paragraph."""
@@ -70,11 +88,7 @@ class Report:
 
     def not_shown(self, reason: str) -> None:
         """Say that something is left out, and give the `reason`."""
-        # Once in a cell is enough.
-        key = (_cell_number(), reason)
-        if key not in self._said:
-            self._said.add(key)
-            self._paragraph(f"Not shown: {reason}.", "absent")
+        self._once_in_a_cell(f"Not shown: {reason}.", "absent")
 
     def findings(self, findings: pd.DataFrame, *, otherwise: str = "") -> None:
         """Show a table of `findings` with their advice, or say `otherwise` where it has none."""
@@ -84,16 +98,24 @@ class Report:
             self._html(display.paragraph(otherwise), otherwise, kind="findings")
 
     def save(self, name: str | None, table: pd.DataFrame) -> None:
-        """Save a `table` under this `name`, without showing it."""
+        """Save a `table` under this `name`, without showing it, and even if it has no row."""
+        self._save(name, table, even_empty=True)
+
+    def _save(self, name: str | None, table: pd.DataFrame, *, even_empty: bool = False) -> None:
         if not self._folder or name is None:
             return
-        if not (self._by_side and "gene" in table):
-            self._write({self._file("tables", name, "tsv"): display.to_tsv(table)})
-            return
-        for side in SIDES:
-            genes = self._run.frames.of_side(side).genes["gene"].tolist()
-            rows = table[table["gene"].isin(genes)]
-            self._write({self._file("tables", f"{side}_{name}", "tsv"): display.to_tsv(rows)})
+        parts = {name: table}
+        if self._by_side and "gene" in table:
+            genes = self._run.frames.genes
+            sides = {side: genes["gene"][genes["side"] == side].tolist() for side in SIDES}
+            parts = {f"{side}_{name}": table[table["gene"].isin(named)] for side, named in sides.items()}
+        for stem, rows in parts.items():
+            file = self._file("tables", stem, "tsv")
+            if even_empty or name in ALWAYS_SAVED or _has_result(rows):
+                self._write({file: display.to_tsv(rows)})
+            else:
+                # An earlier result would pass for this one.
+                self._folder.remove([file])
 
     def save_summary(self) -> None:
         """Save `evaluation.txt` and the core tables, as `evalkit summary --out` does."""
@@ -112,6 +134,7 @@ class Report:
         most: int | None = 40,
         otherwise: str = "",
         for_manuscript: bool = False,
+        tsv: bool = True,
     ) -> None:
         """Show a table with a caption, and save all of it as `tables/<name>.tsv`.
 
@@ -128,12 +151,14 @@ class Report:
         most
             How many rows to show. None shows all.
         otherwise
-            Why the table may be empty. It is shown in the place of an empty table.
+            Why the table may be empty. It is shown in the place of an empty table, which is not saved.
         for_manuscript
             Also save what is shown as Markdown and LaTeX.
+        tsv
+            False saves no TSV, as for rows that another file holds.
         """
         labelled = display.with_row_labels(table)
-        self.save(name, labelled)
+        self._save(name if tsv else None, labelled)
         if not _has_result(labelled):
             self._explain_absence(labelled, otherwise)
             return
@@ -144,15 +169,16 @@ class Report:
             if len(shown) < len(table):
                 caption += f" The first {len(shown):,} of {len(table):,} rows."
         notes = "" if display.heading("note") in display.flat_headings(shown) else display.gene_notes(labelled)
-        caption = " ".join(filter(None, [caption, display.explain_uninformative(shown)]))
+        caption = joined(caption, display.explain_uninformative(shown))
 
-        scoped = self._whole_caption(caption, notes)
-        self._paragraph(scoped, "caption")
+        scope = self._scope_of(table, columns)
+        whole_caption = joined(caption, notes, scope)
+        self._paragraph(whole_caption, "caption")
         text = "\n".join("\t".join(row) for row in display.text_rows(shown))
-        self._html(display.to_html(shown, self._italic), text, **self._about("table", caption, notes))
+        self._html(display.to_html(shown, self._italic), text, **self._about("table", name, caption, notes, scope))
         if for_manuscript and name:
-            self._write({self._file("tables", name, "md"): markup.to_markdown(shown, scoped, self._italic)})
-            self._write({self._file("tables", name, "tex"): markup.to_latex(shown, scoped, self._italic)})
+            self._write({self._file("tables", name, "md"): markup.to_markdown(shown, whole_caption, self._italic)})
+            self._write({self._file("tables", name, "tex"): markup.to_latex(shown, whole_caption, self._italic)})
 
     def headline(self, name: str, *, for_manuscript: bool = False) -> None:
         """Show the run's main table, and save `run.metrics` under this `name`. `for_manuscript` is as for `table`."""
@@ -170,13 +196,14 @@ class Report:
         otherwise: str = "",
         for_manuscript: bool = False,
         page_only: bool = False,
+        tsv: bool = True,
     ) -> None:
         """Show a figure with a caption, and save it as `figures/<name>.png` with the table behind it.
 
         Parameters
         ----------
         name
-            The name of both files.
+            The name of both files. Two figures cannot have one name.
         figure
             A matplotlib Figure or Axes, a seaborn grid or plot, or None where there is nothing to draw.
         table
@@ -189,52 +216,62 @@ class Report:
             Save a PDF too, as is always done for the figures of the supplement.
         page_only
             Keep the figure out of the supplement, and save the time of drawing it for print.
+        tsv
+            As for `table`.
         """
-        if table is None:
-            table = pd.DataFrame()
-        else:
-            table = display.with_row_labels(table)
-            self.save(name, table)
-        if figure is None:
-            self._explain_absence(table, otherwise)
-            return
+        scope = self._scope_of(table)
+        labelled = pd.DataFrame() if table is None else display.with_row_labels(table)
+        if figure is not None:
+            self._claim(name, caption)
+        self._save(name if tsv and table is not None else None, labelled)
         for_print = self._folder is not None and os.environ.get("EVALKIT_SUPPLEMENT") == "1" and not page_only
-        pictures = style.render(
-            figure,
-            stamp=SIMULATED if self._run.about.simulated else "",
-            pdf=for_print or (for_manuscript and self._folder is not None),
-            print_png=for_print,
-        )
+        pdf = for_print or (for_manuscript and self._folder is not None)
+        stamp = SIMULATED if self._run.about.simulated else ""
+        pictures = None if figure is None else style.render(figure, stamp=stamp, pdf=pdf, print_png=for_print)
+        if pictures is None:
+            self._explain_absence(labelled, otherwise)
+            return
         files = {self._file("figures", name, "png"): pictures.print_png or pictures.png}
         if pictures.pdf:
             files[self._file("figures", name, "pdf")] = pictures.pdf
         self._write(files)
 
-        notes = f"{display.gene_notes(table)} {pictures.note}".strip()
-        about = self._about("figure", caption, notes) | {"page_only": page_only}
+        notes = joined(display.gene_notes(labelled), pictures.note)
+        about = self._about("figure", name, caption, notes, scope) | {"page_only": page_only}
         if for_print:
             # The supplement copies these files, unless the figure's words name a private sample.
             about |= {"files": list(files), "words": pictures.words}
         image = {"width": round(PIXELS_PER_INCH * pictures.width), "alt": caption}
         data = {"image/png": base64.b64encode(pictures.png).decode(), "text/plain": caption}
         show(data, metadata={"image/png": image, "evalkit": about}, raw=True)
-        self._paragraph(self._whole_caption(caption, notes), "caption")
+        self._paragraph(joined(caption, notes, scope), "caption")
 
-    def _whole_caption(self, caption: str, notes: str) -> str:
-        notice = self._inputs.notice()
-        return " ".join(filter(None, [caption, notes, self._scope, notice and f"Warning: {notice}."]))
+    def _claim(self, name: str, caption: str) -> None:
+        """Refuse a name that another figure has, since one's files would stand for both."""
+        file, this = self._file("figures", name, "png").casefold(), _Drawn(caption, _cell(), _execution())
+        earlier = self._figures.get(file)
+        if earlier and (earlier.cell != this.cell or earlier.execution == this.execution):
+            both = " and ".join(f"“{drawn.caption}” in cell [{drawn.execution}]" for drawn in (earlier, this))
+            remedy = "Rename one of them, or restart the kernel if the first is gone"
+            raise InputError("report.figure", f"two figures are named {quoted(name)}: {both}. {remedy}")
+        self._figures[file] = this
 
-    def _about(self, kind: str, caption: str, notes: str) -> dict[str, Any]:
+    def _scope_of(self, *tables: object) -> str:
+        """Which samples a caption is about. A table from `where` or `with_threshold` says so itself."""
+        scopes = (table.attrs.get("scope") for table in tables if isinstance(table, pd.DataFrame | pd.Series))
+        return next(filter(None, scopes), self._scope)
+
+    def _about(self, kind: str, name: str | None, caption: str, notes: str, scope: str) -> dict[str, Any]:
         """The caption in its parts, since the supplement leaves out those that it has said before."""
         caption, notes = display.marked_up(caption, self._italic), display.marked_up(notes, self._italic)
-        return {"kind": kind, "caption": caption, "notes": notes, "scope": self._scope}
+        return {"kind": kind, "anchor": name or "", "caption": caption, "notes": notes, "scope": scope}
 
     def _explain_absence(self, table: pd.DataFrame, otherwise: str) -> None:
         reason = display.notes(table) or otherwise
         if self._run.frames.genes.empty:
             reason = "the panel has no gene on this side"
         # A reason that the cell has given already says more than this.
-        if reason or not any(cell == _cell_number() for cell, _ in self._said):
+        if reason or not any(execution == _execution() for execution, _ in self._said):
             self.not_shown(reason or "there is nothing to show")
 
     def _file(self, folder: str, name: str, extension: str) -> str:
@@ -247,10 +284,17 @@ class Report:
                 raise InputError(self._folder.path, f"nothing was saved: {notice}")
             self._folder.write(files)
 
+    def _once_in_a_cell(self, text: str, kind: str) -> None:
+        if (_execution(), text) not in self._said:
+            self._said.add((_execution(), text))
+            self._paragraph(text, kind)
+
     def _paragraph(self, text: str, kind: str) -> None:
         self._html(display.paragraph(text, self._italic, kind), text, kind=kind)
 
     def _html(self, html: str, text: str, **about: Any) -> None:
+        if notice := self._inputs.notice():
+            self._once_in_a_cell(f"Warning: {notice}.", "context")
         # The pages and the supplement are assembled by what this metadata says each output is.
         show({"text/html": html, "text/plain": text}, metadata={"evalkit": about}, raw=True)
 
@@ -300,11 +344,19 @@ class StudyReport(Report):
             self._write({"supplementary_tables.xlsx": manuscript.to_workbook(manuscript.workbook_sheets(self._study))})
 
 
-def _cell_number() -> int:
+def _execution() -> int:
     return getattr(get_ipython(), "execution_count", 0)
+
+
+def _cell() -> object:
+    """What tells the running cell from the others, and stays the same when it is run again."""
+    request = getattr(get_ipython(), "parent_header", {})
+    # JupyterLab names the cell. Papermill does not, but runs each cell once, and with nobody at the keyboard.
+    is_unattended = request.get("content", {}).get("allow_stdin") is False
+    return request.get("metadata", {}).get("cellId", _execution() if is_unattended else None)
 
 
 def _has_result(table: pd.DataFrame) -> bool:
     """A table that only names the genes, and perhaps says why it has no values, has no result."""
-    values = table.loc[:, [name not in ("gene", "note") for name in table.columns]]
-    return bool(values.notna().any(axis=None)) if len(values.columns) else not table.empty
+    values = [place for place, name in enumerate(table.columns) if name not in ("gene", "note")]
+    return any(table.iloc[:, place].count() for place in values) if values else not table.empty

@@ -1,6 +1,8 @@
 """What `Report` shows and saves."""
 
+import contextlib
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -159,3 +161,98 @@ def test_another_font_draws_what_ours_lacks_or_else_the_caption_gives_the_name(r
     assert [len(label.get_fontfamily()) for label in ax.get_xticklabels()] == [2, 1]
     assert unassigned in shown[-2]["notes"]
     assert borrowed not in shown[-2]["notes"]
+
+
+def bars():
+    return sns.barplot(x=["a", "b"], y=[1, 2])
+
+
+def test_two_figures_with_one_name_are_an_error_that_names_both(run, shown, tmp_path):
+    report = Report(run, tmp_path)
+    report.figure("mine", bars(), MINE, "The first.")
+    saved = (tmp_path / "tables/mine.tsv").read_text()
+    with pytest.raises(evalkit.InputError, match=r"named 'Mine'.*The first.*The second"):
+        report.figure("Mine", bars(), MINE[:1], "The second.")
+    pyplot.close("all")
+    assert (tmp_path / "tables/mine.tsv").read_text() == saved
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "clash"),
+    [
+        ({"metadata": {"cellId": "a"}}, {"metadata": {"cellId": "a"}}, False),
+        ({"metadata": {"cellId": "a"}}, {"metadata": {"cellId": "b"}}, True),
+        ({"content": {"allow_stdin": False}}, {"content": {"allow_stdin": False}}, True),
+        ({}, {}, False),
+    ],
+    ids=["a cell run again", "another cell", "papermill", "a terminal"],
+)
+def test_only_another_cell_clashes_with_a_figure(run, shown, tmp_path, monkeypatch, first, second, clash):
+    def execute(count, request):
+        monkeypatch.setattr(
+            notebook, "get_ipython", lambda: SimpleNamespace(execution_count=count, parent_header=request)
+        )
+        Report(run, tmp_path).figure("mine", bars(), None, "Mine.")
+
+    execute(1, first)
+    with pytest.raises(evalkit.InputError, match=r"\[1\].*\[2\]") if clash else contextlib.nullcontext():
+        execute(2, second)
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    "table_of",
+    [
+        lambda run: run.metrics,
+        lambda run: run.discordant.query("outcome == 'FP'")[["gene", "signal"]],
+        lambda run: run.by("country").sort_values("mcc"),
+        lambda run: run.plasmid.ranking,
+        lambda run: evalkit.score(run.records, by="species"),
+        lambda run: evalkit.compare(evalkit.load_study().run("0.6K", "phase1"), run),
+        lambda run: run.records.groupby("gene")["signal"].median(),
+    ],
+)
+def test_an_exploratory_table_has_its_own_n_and_says_so(run, shown, table_of):
+    species = run.samples["species"].mode()[0]
+    n = (run.samples["species"] == species).sum()
+    report = Report(run, None)
+    report.table(None, table_of(run.where(species=species)), "Mine.")
+    assert f"n = {n}. Exploratory: {species} only." in shown[-1]["scope"]
+    assert shown[-2]["text/plain"].endswith(shown[-1]["scope"])
+    report.table(None, table_of(run), "Mine.")
+    assert "Exploratory" not in shown[-1]["scope"]
+
+
+def test_a_figure_of_another_threshold_is_labelled_exploratory(run, shown):
+    Report(run, None).figure("mine", bars(), run.with_threshold("blaKPC", 0.9).metrics, "Mine.")
+    assert "Exploratory: blaKPC called from PCN at 0.9" in shown[-2]["scope"]
+
+
+def test_a_table_without_a_result_leaves_a_reason_and_no_file(run, shown, tmp_path):
+    report, only_notes = (
+        Report(run, tmp_path),
+        pd.DataFrame({"gene": ["a"], "mcc": np.nan, "note": "it needs a signal"}),
+    )
+    report.table("mine", MINE, "Mine.")
+    report.table("mine", MINE[:0], "Mine.", otherwise="nobody was measured")
+    report.table("noted", only_notes, "Mine.")
+    assert [output["text/plain"] for output in shown[-2:]] == [
+        "Not shown: nobody was measured.",
+        "Not shown: it needs a signal.",
+    ]
+    report.table("ranking", only_notes, "The manual names this file.")
+    report.table("elsewhere", MINE, "Mine.", tsv=False)
+    report.save("wanted", MINE[:0])
+    assert sorted(path.name for path in (tmp_path / "tables").iterdir()) == ["ranking.tsv", "wanted.tsv"]
+
+
+def test_a_stale_report_says_so_and_saves_nothing(example, shown, tmp_path):
+    run = evalkit.load_study(example).run()
+    showing, saving = Report(run, None), Report(run, tmp_path / "out")
+    example.write_text(example.read_text() + "seed: 7\n")
+    showing.say("A sentence.")
+    assert "study.yaml changed" in shown[-2]["text/plain"]
+    for save in (lambda: saving.table("mine", MINE, "Mine."), lambda: saving.figure("mine", bars(), None, "Mine.")):
+        with pytest.raises(evalkit.InputError, match="nothing was saved"):
+            save()
+    assert not (tmp_path / "out").exists()

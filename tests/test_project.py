@@ -13,7 +13,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 SOURCES = sorted((ROOT / "evalkit").rglob("*.py"))
 LAYERS = (
-    "errors bundled wording finding inputs output parameters metrics analyses report run study experiments plots "
+    "errors bundled wording finding inputs output parameters metrics analyses report run study experiments paper plots "
     "notebook simulate runner starter cli"
 )
 

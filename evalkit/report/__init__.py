@@ -1,1 +1,1 @@
-"""Finished tables as readers get them: text, HTML pages and files for a manuscript."""
+"""Finished tables and notebooks as readers get them: as text, HTML, Markdown and LaTeX."""

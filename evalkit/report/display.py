@@ -204,8 +204,8 @@ def notes(table: pd.DataFrame) -> str:
     genes, tiers = (table[name].tolist() if name in table else [""] * len(table) for name in ("gene", "tier"))
     tiers_of: dict[tuple[str, str], list[str]] = {}
     for gene, tier, text in zip(genes, tiers, texts, strict=True):
-        if text:
-            tiers_of.setdefault((gene, text), []).append(tier)
+        for remark in filter(None, text.split("; ")):
+            tiers_of.setdefault((gene, remark), []).append(tier)
 
     n_rows, n_tiers = Counter(genes), len(set(tiers))
     genes_of: dict[str, list[str]] = {}

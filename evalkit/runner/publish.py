@@ -127,9 +127,23 @@ def publish_study(plan: Plan) -> None:
     """The index, the supplement and the manifest, once every notebook is current."""
     receipt = _study_receipt(plan)
     if not study_is_current(plan):
-        from evalkit.report.supplement import study_pages
+        from evalkit.paper.index import Page
+        from evalkit.paper.supplement import study_pages
 
-        files = study_pages(plan.results, plan)
+        pages = [
+            Page(
+                job.notebook.name,
+                job.run,
+                job.folder,
+                job.place,
+                job.files(),
+                job.notebook.is_unedited,
+                plan.in_supplement(job),
+                job.executed,
+            )
+            for job in plan.jobs
+        ]
+        files = study_pages(plan.results, pages)
         plan.require_unchanged()
         receipt.publish({**files, MANIFEST: _json(manifest(plan))}, fingerprint=_study_fingerprint(plan))
     receipt.folder.remove([OUT_OF_DATE])

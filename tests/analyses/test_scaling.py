@@ -9,7 +9,7 @@ import yaml
 from sklearn import metrics as sk
 
 import evalkit
-from evalkit.report.methods import methods
+from evalkit.paper.methods import methods
 from tests.studies import KPC, build, call_files, files_of, findings_of, isolates, row_of
 
 N = 3000

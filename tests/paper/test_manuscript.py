@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import evalkit
-from evalkit.report import display, manuscript, markup
+from evalkit.paper import manuscript
+from evalkit.report import display, markup
 from tests.studies import build, files_of, noisy
 
 

@@ -1,7 +1,5 @@
 """The manuscript's methods, stating what really ran."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from evalkit import __version__
@@ -11,19 +9,17 @@ from evalkit.frames import Frames
 from evalkit.inputs.counts import COUNTS
 from evalkit.inputs.study_file import ALL
 from evalkit.metrics import DRAWS, FALSE_DISCOVERY, MIN_ODDS_RATIO, MIN_TESTED, N_FOLDS
+from evalkit.study import Study
 from evalkit.wording import counted, listing
 
-if TYPE_CHECKING:
-    from evalkit.study import Study
 
-
-def methods(study: "Study") -> str:
+def methods(study: Study) -> str:
     """The methods of a study, in a few paragraphs. They name only what was done."""
     topics = [_data(study), _scores(study), _comparisons(study), _beyond_the_calls(study.lead.frames)]
     return "\n\n".join(" ".join(filter(None, sentences)) for sentences in topics if sentences)
 
 
-def _data(study: "Study") -> list[str]:
+def _data(study: Study) -> list[str]:
     lead, runs, tiers = study.lead.frames, study.runs, study.tiers["tier"].tolist()
     parts = ["All data are simulated."] if lead.about.simulated else []
     others = f" and of {counted(len(study.callers), 'other caller')} ({listing(study.callers, 20)})"
@@ -50,7 +46,7 @@ def _data(study: "Study") -> list[str]:
     ]
 
 
-def _scores(study: "Study") -> list[str]:
+def _scores(study: Study) -> list[str]:
     lead = study.lead.frames
     parts = [
         "We report the Matthews correlation coefficient (MCC), false-negative and false-positive rates and positive "
@@ -89,7 +85,7 @@ def _beyond_the_calls(lead: Frames) -> list[str]:
     return parts
 
 
-def _comparisons(study: "Study") -> list[str]:
+def _comparisons(study: Study) -> list[str]:
     table: pd.DataFrame = study.comparisons
     if table.empty:
         return []

@@ -1,29 +1,41 @@
 """`index.html`: the author's way in."""
 
-from collections.abc import Sequence
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from evalkit.inputs.study_file import RunSpec
+from evalkit.paper.limitations import Limitations
 from evalkit.report import display
-from evalkit.report.limitations import Limitations
 from evalkit.report.pages import render
-
-if TYPE_CHECKING:
-    from evalkit.runner.plan import Job
-    from evalkit.study import Study
+from evalkit.study import Study
 
 
-def index_page(study: "Study", jobs: Sequence["Job"], limitations: Limitations, extras: Sequence[str]) -> str:
+class Page(NamedTuple):
+    """A notebook as it was published for one run, or with no `run` for the whole study."""
+
+    name: str
+    run: RunSpec | None
+    # Its folder, and that folder's place in the output, such as "5K/all".
+    folder: Path
+    place: str
+    files: list[str]
+    is_unedited: bool
+    in_supplement: bool
+    executed: Callable[[], Any]
+
+
+def index_page(study: Study, pages: Sequence[Page], limitations: Limitations, extras: Sequence[str]) -> str:
     """The author's way in: the findings with their advice, and links to every page and file.
 
     `extras` are the files that are published beside the supplement.
     """
     places: dict[str, dict[str, Any]] = {}
-    for job in jobs:
-        place = places.setdefault(job.place, {"run": job.run, "pages": {}, "files": set()})
-        place["pages"][job.notebook.name] = quote(f"{job.place}/{job.notebook.name}.html")
-        place["files"].update(job.files())
+    for page in pages:
+        place = places.setdefault(page.place, {"run": page.run, "pages": {}, "files": set()})
+        place["pages"][page.name] = quote(f"{page.place}/{page.name}.html")
+        place["files"].update(page.files)
     for name, place in places.items():
         place["folders"] = _by_folder(name, place["files"])
 

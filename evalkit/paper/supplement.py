@@ -5,23 +5,20 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, exclusions
 from evalkit.bundled import NOTEBOOKS
 from evalkit.inputs.study_file import ALL
-from evalkit.report import display, manuscript
-from evalkit.report.index import index_page
-from evalkit.report.limitations import Limitations
-from evalkit.report.methods import methods
+from evalkit.paper import manuscript
+from evalkit.paper.index import Page, index_page
+from evalkit.paper.limitations import Limitations
+from evalkit.paper.methods import methods
+from evalkit.paper.privacy import Pseudonyms
+from evalkit.report import display
 from evalkit.report.pages import Block, blocks_of, heading, numbered, render, section, under
-from evalkit.report.privacy import Pseudonyms
-
-if TYPE_CHECKING:
-    from evalkit.runner.plan import Job, Plan
-    from evalkit.study import Study
+from evalkit.study import Study
 
 # Kinds of output that stay on a notebook's own page.
 PAGE_KINDS = {"code", "printed", "context", "findings", "methods"}
@@ -58,10 +55,10 @@ TERMS = {
 }
 
 
-def study_pages(study: "Study", plan: "Plan") -> dict[str, str | bytes]:
+def study_pages(study: Study, pages: list[Page]) -> dict[str, str | bytes]:
     """The files at the top of the output folder, by name: the supplement, its figures for print, and the index."""
     limitations, pseudonyms = Limitations(study), Pseudonyms(study)
-    blocks = Supplement(study, plan, limitations, pseudonyms).blocks()
+    blocks = Supplement(study, pages, limitations, pseudonyms).blocks()
 
     extras: dict[str, str | bytes] = {}
     for block in blocks:
@@ -69,21 +66,21 @@ def study_pages(study: "Study", plan: "Plan") -> dict[str, str | bytes]:
             extras[f"supplement_figures/{block.label.replace(' ', '_')}{file.suffix}"] = file.read_bytes()
     if pseudonyms.of:
         extras["sample_key.tsv"] = display.to_tsv(pseudonyms.key())
-    page = render("supplement.html", title=study.spec.file.title, simulated=study.simulated, blocks=blocks)
-    return {"supplement.html": page, "index.html": index_page(study, plan.jobs, limitations, list(extras)), **extras}
+    text = render("supplement.html", title=study.spec.file.title, simulated=study.simulated, blocks=blocks)
+    return {"supplement.html": text, "index.html": index_page(study, pages, limitations, list(extras)), **extras}
 
 
 class Supplement:
     """The first screen, the limitations and the appendix come from the study, and the sections from its notebooks."""
 
-    def __init__(self, study: "Study", plan: "Plan", limitations: Limitations, pseudonyms: Pseudonyms) -> None:
-        self.study, self.jobs, self.limitations, self.pseudonyms = study, plan.jobs, limitations, pseudonyms
+    def __init__(self, study: Study, pages: list[Page], limitations: Limitations, pseudonyms: Pseudonyms) -> None:
+        self.study, self.pages, self.limitations, self.pseudonyms = study, pages, limitations, pseudonyms
         self.lead = study.lead
         self.italic = display.italic_names(self.lead.frames)
         # The study-wide notebooks, the leading run's, and last the user's own.
-        chosen = [job for job in plan.jobs if plan.in_supplement(job)]
-        chosen.sort(key=lambda job: (not _has_built_in_name(job), job.run is not None))
-        self.notebooks = [(job, _for_reviewers(job)) for job in chosen]
+        chosen = [page for page in pages if page.in_supplement]
+        chosen.sort(key=lambda page: (not _has_built_in_name(page), page.run is not None))
+        self.notebooks = [(page, _for_reviewers(page)) for page in chosen]
 
     def blocks(self) -> list[Block]:
         """Everything in the order of reading, with private names replaced and each term defined."""
@@ -174,11 +171,11 @@ class Supplement:
         yield from (block for block in self._tagged("methods") if block.kind != "heading")
 
     def _sections(self, *, built_in: bool) -> Iterator[Block]:
-        for job, blocks in self.notebooks:
-            if _has_built_in_name(job) == built_in:
+        for page, blocks in self.notebooks:
+            if _has_built_in_name(page) == built_in:
                 staying = [block for block in blocks if not block.tags & MOVING_TAGS]
-                title = job.notebook.name.replace("_", " ")
-                yield from section(staying, title, keep_prose=not job.notebook.is_unedited)
+                title = page.name.replace("_", " ")
+                yield from section(staying, title, keep_prose=not page.is_unedited)
 
     def _other_runs(self) -> Iterator[Block]:
         """Later holdouts, a full supplement's in-sample runs, and what an edited first notebook tags for each run."""
@@ -190,8 +187,8 @@ class Supplement:
             if self.study.spec.file.supplement == "full" and spec.cohort == ALL:
                 caption = f"The calls against the truth, as in Table S1. {display.gene_notes(run.metrics)}"
                 own.append(self._table(caption, display.headline(run.metrics)))
-            first = next((job for job in self.jobs if job.run == spec), None)
-            if first and not first.notebook.is_unedited:
+            first = next((page for page in self.pages if page.run == spec), None)
+            if first and not first.is_unedited:
                 tagged = [block for block in blocks_of(first.executed()) if block.tags & {"findings", "headline"}]
                 own += [block for block in tagged if block.kind not in PAGE_KINDS and "page-only" not in block.tags]
             if own:
@@ -252,17 +249,17 @@ def _cut(table: pd.DataFrame) -> str:
     return f" These are the first {MOST_ROWS:,} of {len(table):,} rows." if len(table) > MOST_ROWS else ""
 
 
-def _has_built_in_name(job: "Job") -> bool:
-    return (NOTEBOOKS / job.notebook.path.name).exists()
+def _has_built_in_name(page: Page) -> bool:
+    return (NOTEBOOKS / f"{page.name}.ipynb").exists()
 
 
-def _for_reviewers(job: "Job") -> list[Block]:
+def _for_reviewers(page: Page) -> list[Block]:
     """A notebook's blocks that belong in the supplement, with the paths of their files."""
     # Later notebooks may repeat the first one's findings and scores, for readers who open them alone.
-    page_tags = {"page-only"} if job.notebook.name == FIRST_NOTEBOOK else {"page-only", "findings", "overview"}
+    page_tags = {"page-only"} if page.name == FIRST_NOTEBOOK else {"page-only", "findings", "overview"}
     return [
-        replace(block, files=tuple(str(job.folder / name) for name in block.files))
-        for block in blocks_of(job.executed())
+        replace(block, files=tuple(str(page.folder / name) for name in block.files))
+        for block in blocks_of(page.executed())
         if block.kind not in PAGE_KINDS and not block.tags & page_tags
     ]
 

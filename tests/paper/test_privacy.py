@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from evalkit.paper.privacy import Pseudonyms
 from evalkit.report.pages import Block
-from evalkit.report.privacy import Pseudonyms
 from tests.studies import build, files_of, isolates
 
 NAMES = ["12", "ERR123456", "SAMEA104027", "ward3_Smith", "ward3_Smith2", "Pat&Co-7"]

@@ -3,15 +3,12 @@
 import html
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from evalkit.report import display
 from evalkit.report.pages import Block
-
-if TYPE_CHECKING:
-    from evalkit.study import Study
+from evalkit.study import Study
 
 # Runs, samples and experiments of the INSDC archives, BioSamples, and assemblies.
 PUBLIC_ACCESSION = r"[SED]R[RSX]\d+|SAM(?:N|EA|EG|D)\d+|GC[AF]_\d+(?:\.\d+)?"
@@ -23,7 +20,7 @@ WITHHELD = '<p class="absent">A figure is left out here, because it names sample
 class Pseudonyms:
     """A number for each of a study's samples that may not be named. With `name_samples: true` there is none."""
 
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: Study) -> None:
         names = [pd.Series([], dtype="str")]
         if not study.spec.file.name_samples:
             for frames in (run.frames for runs in study.runs.values() for run in runs.values()):

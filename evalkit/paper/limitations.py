@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from evalkit.finding import SEVERITIES, Finding
 from evalkit.inputs.study_file import ALL
 from evalkit.report.display import finding_html, marked_up
+from evalkit.study import Study
 from evalkit.wording import listing
-
-if TYPE_CHECKING:
-    from evalkit.study import Study
 
 # A tier or caller, and a cohort.
 RunName = tuple[str, str]
@@ -34,7 +31,7 @@ class Limitations:
     Another run's version is among the main ones too, if it is more serious or concerns quite other genes.
     """
 
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: Study) -> None:
         self._models = {cohort: list(runs) for cohort, runs in study.runs.items()}
         self._n_runs = sum(map(len, self._models.values()))
         self._callers = study.callers

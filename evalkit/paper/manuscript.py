@@ -6,20 +6,18 @@ import math
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from evalkit.analyses import glossary
 from evalkit.analyses.labels import SIMULATED, describe
+from evalkit.paper.privacy import Pseudonyms
 from evalkit.report import display
 from evalkit.report.display import text_rows
-from evalkit.report.privacy import Pseudonyms
+from evalkit.run import Run
+from evalkit.study import Study
 from evalkit.wording import listing
-
-if TYPE_CHECKING:
-    from evalkit.run import Run
-    from evalkit.study import Study
 
 SHEET_ROWS = 1_048_575
 # Every file carries this date, so that the same inputs give the same bytes.
@@ -32,7 +30,7 @@ ABBREVIATIONS = (
 )
 
 
-def explain_events(run: "Run") -> str:
+def explain_events(run: Run) -> str:
     """A sentence that says what an event is. The commonest kind of event goes without a list of genes."""
     genes: dict[str, list[str]] = {}
     for gene in run.genes.itertuples():
@@ -48,7 +46,7 @@ def explain_events(run: "Run") -> str:
     return f"An event is {', or '.join([*events, f'{EVENTS[commonest]} of {others}'])}."
 
 
-def headline_caption(run: "Run") -> str:
+def headline_caption(run: Run) -> str:
     """The caption of `display.headline`, for a reader who has seen nothing else."""
     caption = (
         "The calls against the truth from assemblies. Evaluated samples have both, true events include any without "
@@ -62,13 +60,13 @@ def headline_caption(run: "Run") -> str:
     return f"{caption} {display.gene_notes(run.metrics)}".strip()
 
 
-def large_sts(run: "Run") -> pd.DataFrame:
+def large_sts(run: Run) -> pd.DataFrame:
     """The rows of `run.by_st` that have at least `min_group_n` evaluated samples."""
     by_st = run.by_st.dropna(subset="st")
     return by_st[by_st["n_eval"] >= run.about.min_group_n]
 
 
-def main_tables(study: "Study") -> Iterator[tuple[str, pd.DataFrame]]:
+def main_tables(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
     """The tables that a paper would print, each as its caption and its `readable` rows."""
     lead = study.lead
     scope = describe(lead.frames)
@@ -104,7 +102,7 @@ def main_tables(study: "Study") -> Iterator[tuple[str, pd.DataFrame]]:
         yield caption, display.readable(lead.corrected, ["gene", *SCORES], SCORES)
 
 
-def to_docx(study: "Study", methods: str) -> bytes:
+def to_docx(study: Study, methods: str) -> bytes:
     """A Word document of the `methods` paragraph and the study's main tables."""
     import docx
     from docx.enum.section import WD_ORIENT
@@ -191,7 +189,7 @@ def _with_fixed_dates(archive: io.BytesIO) -> bytes:
     return content.getvalue()
 
 
-def workbook_sheets(study: "Study") -> dict[str, tuple[pd.DataFrame, str]]:
+def workbook_sheets(study: Study) -> dict[str, tuple[pd.DataFrame, str]]:
     """Each sheet's table and description. Like the supplement, they hold no advice and no private name."""
     lead, pseudonyms = study.lead, Pseudonyms(study)
     scope = describe(lead.frames)

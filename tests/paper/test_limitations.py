@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from evalkit.finding import Finding, as_table
-from evalkit.report.limitations import Limitations
+from evalkit.paper.limitations import Limitations
 
 
 def merged(**findings):
