@@ -9,6 +9,7 @@ dependencies:
   - charset-normalizer>=3.4
   - click>=8.2
   - filelock>=3.18
+  - fonttools>=4.55
   - ipykernel>=7.0
   - ipython>=9.0
   - jinja2>=3.1

@@ -153,14 +153,11 @@ def test_every_pdf_embeds_truetype(run, shown, tmp_path):
     assert b"/Type3" not in content
 
 
-def test_another_font_draws_what_ours_lacks_or_else_the_caption_gives_the_name(run, shown):
-    # Matplotlib's own STIX fonts have the first of these characters, and no font has the second.
-    borrowed, unassigned = "\u24b6", "\U0003fffd"
-    ax = sns.barplot(x=[f"site {borrowed}", f"site {unassigned}"], y=[1, 2])
+def test_the_caption_gives_a_name_that_no_font_can_draw(run, shown):
+    ax = sns.barplot(x=["site β", "site \U0003fffd"], y=[1, 2])
     Report(run, None).figure("sites", ax, None, "Sites.")
-    assert [len(label.get_fontfamily()) for label in ax.get_xticklabels()] == [2, 1]
-    assert unassigned in shown[-2]["notes"]
-    assert borrowed not in shown[-2]["notes"]
+    assert "\U0003fffd" in shown[-2]["notes"]
+    assert "β" not in shown[-2]["notes"]
 
 
 def bars():

@@ -63,6 +63,7 @@ _SCORES = {
     "n": ("n", "The samples that the row is about."),
     "tp": ("TP", "True positives: events that were called."),
     "fp": ("FP", "False positives: calls that the truth denies."),
+    "unconfirmed": ("Unconfirmed", "Called amplifications that a truth of presence alone cannot judge."),
     "fn": ("FN", "False negatives: events that were missed."),
     "tn": ("TN", "True negatives: normal samples that were called normal."),
     "n_eval": ("n evaluated", "Samples with both truth and a call."),

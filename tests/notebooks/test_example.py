@@ -9,16 +9,33 @@ import openpyxl
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell
 
 from evalkit.bundled import NOTEBOOKS
 
 NAMES = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
 
 
+def add_figure(path, name, after):
+    notebook = nbformat.read(path, 4)
+    place = [cell.id for cell in notebook.cells].index(after) + 1
+    source = f"report.figure('{name}', sns.scatterplot(x=[1, 2], y=[1, 2]), None, 'Figure {name}.')"
+    notebook.cells.insert(place, new_code_cell(source))
+    nbformat.write(notebook, path)
+
+
 @pytest.fixture(scope="module")
 def out(tmp_path_factory, command):
     folder = tmp_path_factory.mktemp("mine")
     command("init", folder)
+    add_figure(folder / "notebooks/02_chromosomal.ipynb", "at_the_end", after="next-text")
+    add_figure(folder / "notebooks/03_plasmid.ipynb", "where_invited", after="errors")
+    manual = (NOTEBOOKS.parent / "docs/notebooks.md").read_text("utf-8")
+    parameters = new_code_cell(
+        "study = None\ntier = None\nholdout = None\nout_dir = None", metadata={"tags": ["parameters"]}
+    )
+    example = new_code_cell(re.findall(r"^```python\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)[-1])
+    nbformat.write(nbformat.v4.new_notebook(cells=[parameters, example]), folder / "notebooks/mine.ipynb")
     command("run", folder / "study.yaml", "--out", folder / "out")
     return folder / "out"
 
@@ -36,7 +53,7 @@ def results(folder):
 
 def test_every_notebook_ran_cleanly_and_has_figures(out):
     executed = list(out.rglob("*.ipynb"))
-    assert len(executed) == 5 * len(list(out.glob("*/*/evaluation.txt"))) + 1 > 20
+    assert len(executed) == 6 * len(list(out.glob("*/*/evaluation.txt"))) + 1 > 20
     for path in executed:
         cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
         outputs = [output for cell in cells for output in cell.outputs]
@@ -66,10 +83,34 @@ def test_the_supplement_is_short_and_speaks_to_a_reviewer(out):
     questions = [heading.text for heading in page.find_all("h3")]
     assert questions.index("Where does each gene plateau?") < questions.index("How does each tier score?")
     assert any("false positives real" in heading.text for heading in page.find_all(["h2", "h3"]))
-    assert 8 <= len(page.find_all("img")) <= 13
+    assert 8 <= len(page.find_all("img")) <= 19
     prose = " ".join(tag.text for tag in page.find_all(["p", "figcaption", "h2", "h3"]))
     assert not re.findall(r"\.tsv|\.ipynb|\b[Yy]our?\b|\brun\.[a-z]|from here on", prose)
     assert not page.find("pre")
+
+
+def test_an_added_figure_is_in_the_supplement_where_its_author_put_it(out):
+    captions = soup(out / "supplement.html").find_all("figcaption")
+    for name, headings in {
+        "at_the_end": ["Chromosomal genes", "Which isolates should be measured next?"],
+        "where_invited": ["Plasmid genes", "Are the errors near misses?"],
+    }.items():
+        (caption,) = [caption for caption in captions if name in caption.text]
+        assert [caption.find_previous(level).text for level in ("h2", "h3")] == headings
+
+
+def test_the_manuals_notebook_runs_on_every_run(out):
+    for folder in (path.parent for path in out.glob("*/*/evaluation.txt")):
+        assert (folder / "tables/mine_countries.tsv").is_file()
+        has_signal = "simulated_rival" not in folder.parts
+        assert (folder / "figures/mine_miss_signals.png").is_file() == has_signal
+        assert ("Not shown: no miss has a signal" in soup(folder / "mine.html").text) != has_signal
+
+
+def test_no_table_repeats_another(out):
+    for folder in (out / "0.6K/phase1/tables", out / "scaling/tables"):
+        tables = [path for path in folder.glob("*.tsv") if len(path.read_text().splitlines()) > 1]
+        assert len({path.read_bytes() for path in tables}) == len(tables)
 
 
 def test_the_text_the_tables_and_the_supplement_agree(out, command):
@@ -102,20 +143,20 @@ def test_the_text_the_tables_and_the_supplement_agree(out, command):
 
 def test_the_promised_files_exist(out):
     of_each_side = (
-        "against_cutoff bands baseline bland_altman calibration conformal conformal_by_st confusion copy_error "
-        "copy_error_by_group copy_predictions cost_rule curves forest gains metrics missingness ppv_by_prevalence "
+        "against_cutoff bands baseline calibration conformal conformal_by_st confusion copy_error "
+        "copy_error_by_group copy_predictions cost_rule curves gains metrics missingness ppv_by_prevalence "
         "proposals ranking reliability signal_histogram signal_percentiles sweep"
     )
     others = (
         "by_country by_depth by_species by_st chromosomal_copy_class_averages chromosomal_copy_classes "
-        "chromosomal_segments chromosomal_transitions clone_tests columns composition corrected discordant findings "
+        "chromosomal_segments clone_tests columns composition corrected discordant findings "
         "flow largest_sts measured_agreement measurements metrics plasmid_members plasmid_panel_averages prevalence "
-        "seen_and_unseen source_agreement source_disagreements source_matrix sources species_scores unconfirmed "
+        "seen_and_unseen source_agreement sources flagged unconfirmed "
         "verification without_largest_st"
     )
     of_the_study = (
-        "agreement all_chromosomal all_plasmid all_scaling comparisons findings headline long_tail metrics "
-        "phase1_chromosomal phase1_differences phase1_errors phase1_plasmid phase1_scaling plateau seeds tiers"
+        "agreement all_scaling comparisons findings gain_to_come headline long_tail metrics phase1_scaling plateau "
+        "scaling seeds tiers"
     )
     of_a_run = [f"{side}_{name}" for side in ("chromosomal", "plasmid") for name in of_each_side.split()]
     promised = [
@@ -138,7 +179,7 @@ def test_a_stored_notebook_has_no_output_and_leaves_display_alone(name):
     assert not any(re.search(r"import .*\bdisplay\b|\bdisplay =", cell.source) for cell in cells)
     # The kernel cannot see tags, so a figure is told itself that it stays out of the supplement.
     for cell in cells:
-        if ".figure(" in cell.source:
+        if ".figure(" in cell.source or "show_scaling(" in cell.source:
             assert ("page_only=True" in cell.source) == ("page-only" in cell.metadata.get("tags", ())), cell.id
 
 
@@ -155,9 +196,9 @@ def test_the_manifest_lists_each_input_with_its_digest(out):
 def test_plain_papermill_gives_the_same_bytes_from_params_yaml(out, command, tmp_path):
     # A run outside the supplement, since the supplement's figures are saved larger.
     place = "0.3K/phase1"
-    for name in [name for name in NAMES if name != "05_scaling"]:
+    for name in [*(name for name in NAMES if name != "05_scaling"), "mine"]:
         options = ["-f", out / place / "params.yaml", "-r", "out_dir", tmp_path / place]
-        command(NOTEBOOKS / f"{name}.ipynb", tmp_path / "executed.ipynb", *options, module="papermill")
+        command(out.parent / f"notebooks/{name}.ipynb", tmp_path / "executed.ipynb", *options, module="papermill")
     assert results(tmp_path / place) == results(out / place)
 
 
