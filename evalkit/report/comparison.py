@@ -240,7 +240,7 @@ def _new_errors(tests: pd.DataFrame, series: bool) -> Iterator[str]:
     )
 
 
-def _rises(tests: pd.DataFrame) -> str:
+def _rises(tests: pd.DataFrame, most: int) -> str:
     """The tests of one pair that regressed, as counts of errors."""
     lost = tests.loc[tests["p"].isna(), "gene"].unique()
     reasons = [f"{listing(lost)} {'is' if len(lost) == 1 else 'are'} no longer scored"] if len(lost) else []
@@ -250,7 +250,7 @@ def _rises(tests: pd.DataFrame) -> str:
         among = f" among the true {'events' if row.error == 'misses' else 'normals'}"
         errors = row.new_errors + ("" if row.new_errors == ERROR_NAMES[row.error] else among)
         reasons.append(f"{row.gene} has more {errors} ({row.introduced:,.0f} new, {row.fixed:,.0f} fixed)")
-    return listing(reasons, most=6)
+    return listing(reasons, most)
 
 
 def _conclusion(
@@ -263,7 +263,7 @@ def _conclusion(
     for name, rows in failed.groupby("experiment", sort=False):
         whose = f" for {name}" if len(later) > 1 else ""
         opening = f"{the_gate} FAILED{whose}" if gated else f"Counting errors on these very samples{whose}"
-        yield from _wrapped(f"{opening}: {_rises(rows)}.", indent="  ")
+        yield from _wrapped(f"{opening}: {_rises(rows, 2 if whose else 8)}.", indent="  ")
 
     # A pass says nothing of what could not be tested.
     lacking = [f"{each.name} lacks {first.n - each.n_shared:,}" for each in later if each.n_shared < first.n]
