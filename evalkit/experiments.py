@@ -1,8 +1,10 @@
 """The work of `evalkit compare`: each later experiment against the first, without a study file."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ import pandas as pd
 from evalkit.analyses import comparisons, gate
 from evalkit.analyses.findings import serious_findings
 from evalkit.analyses.pairs import ERROR_NAMES, Side, pairs, require_shared_samples
-from evalkit.analyses.scores import headline
+from evalkit.analyses.scores import scores_of
 from evalkit.analyses.subgroups import as_groups
 from evalkit.analyses.verification import corrected
 from evalkit.errors import InputError
@@ -43,7 +45,7 @@ def compare_experiments(
     # Only the first experiment's frames are kept, so memory does not grow with the series.
     for number, (spec, name) in enumerate(zip(specs, names, strict=True)):
         frames = read_with_genes_of(specs[0], spec.spelling_as(specs[0].calls)) if number else first
-        scores = headline(frames.records)
+        scores = scores_of(frames.records, intervals_from=math.inf)
         parts["experiments"].append(scores.assign(experiment=name))
         if number:
             for table, rows in _pair_tables(first, frames, (names[0], name), gated, counts_lacking):
@@ -86,7 +88,7 @@ def _pair_tables(
     table = comparisons.comparison(shared, *sides)
     table.insert(0, "cohort", a.about.cohort if a.about.held_out else b.about.cohort)
     yield "comparisons", table
-    yield "gate", tests
+    yield "gate", tests.assign(mostly_in=gate.mostly_in(tests, shared, b))
     yield "changed", gate.changed(tested, a)
     for column in a.about.by:
         groups = as_groups(sample_column(a.samples, a.metadata, column))
@@ -126,7 +128,8 @@ def _specs(paths: Sequence[Path], options: dict[str, Any]) -> list[RunSpec]:
         one_tier_study(path, **options) if _is_config(path) else one_tier_study(config, calls=path, **options)
         for path in paths
     )
-    specs = [study.runs()[-1] for study in studies]
+    # The segments are by far the largest file, and no comparison uses them.
+    specs = [replace(study.runs()[-1], reads_segments=False) for study in studies]
     for path, spec in zip(paths, specs, strict=True):
         _require_one_truth(specs[0], spec, f"{paths[0]} and {path}")
     return specs

@@ -42,6 +42,7 @@ def command_line(tmp_path, monkeypatch):
 
 def test_the_gate_catches_new_misses_in_one_st(command_line, tmp_path):
     screen = command_line(ROWS, calling(ONE_CLONE), "--fail-on", "misses", "--out", "out", status=3)
+    assert f"40 of 40 in {ROWS.loc[ONE_CLONE[0], 'ST']}" in screen
     assert "FAILED: kpc has more misses" in screen
     tables = saved()
     assert row_of(tables["comparisons"])["fnr_diff_p"] > 0.05

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalkit import metrics
 from evalkit.analyses.comparisons import SIGNIFICANCE
+from evalkit.analyses.explanations import errors_of, explain_errors, label
 from evalkit.analyses.pairs import ERROR_NAMES, NO_CALLS, Pair
 from evalkit.analyses.tables import Rows, has_columns, stacked
 from evalkit.events import PRESENCE_ONLY
@@ -17,6 +18,8 @@ from evalkit.wording import counted
 GATE_COLUMNS = "gene error n fixed introduced p p_holm regressed gated new_errors note mostly_in"
 # B fails, whatever the p, if it gets no sample of a class right where A gets this many.
 MIN_RIGHT_IN_A = 3
+# What `explanations` calls each kind of error.
+EXPLAINED_AS = {"misses": "miss", "false_calls": "false call", NO_CALLS: "no-call"}
 
 
 @has_columns(GATE_COLUMNS)
@@ -64,6 +67,34 @@ def judged(table: pd.DataFrame, gated: Collection[str] = ()) -> pd.DataFrame:
 
 def fails(table: pd.DataFrame) -> bool:
     return bool((table["gated"] & table["regressed"]).any())
+
+
+def mostly_in(table: pd.DataFrame, lined_up: list[Pair], b: Frames) -> list[str]:
+    """For each of one pair's `tests`, what B's new errors go with, where they outnumber those that it fixed."""
+    rising = table[table["introduced"] > table["fixed"]]
+    wanted, places = set(zip(rising["gene"], rising["error"], strict=True)), {}
+    if wanted:
+        # B's errors are searched among the samples that A gets right, where all of them are new.
+        a_is_right = {kind: np.zeros(len(b.records), dtype=bool) for kind in EXPLAINED_AS.values()}
+        for pair, error in ((pair, error) for pair in lined_up for error in ERROR_NAMES):
+            if (pair.gene, error) in wanted:
+                members, wrong_a, _ = pair.shared().wrong(error)
+                a_is_right[EXPLAINED_AS[error]][members.rows_b[wrong_a == 0]] = True
+        new = {kind: (wrong, among & a_is_right[kind]) for kind, (wrong, among) in errors_of(b.records).items()}
+        found = explain_errors(b.records, new).drop_duplicates(["gene", "error"])
+        places = {(row.gene, row.error): row for row in found.itertuples()}
+    return [
+        "; ".join(filter(None, [_place(places.get((row.gene, EXPLAINED_AS[row.error])), row.introduced), uncalled]))
+        for row, uncalled in zip(table.itertuples(), table["mostly_in"].astype("str").fillna(""), strict=True)
+    ]
+
+
+def _place(found: Any, n_new: float) -> str:
+    if found is None:
+        return ""
+    place = f"in {found.value}" if found.trait in ("lineage", "species") else f"with {label(found.trait, found.value)}"
+    doubt = "" if found.beyond_lineage or found.trait == "lineage" else ", or its clones"
+    return f"{found.n_errors:,} of {n_new:,.0f} {place}{doubt}"
 
 
 @has_columns("sample_id gene outcome_a outcome_b st")
