@@ -11,9 +11,31 @@ genes:
     # The planted clone: this ST's carriers are missed far more often.
     missed_in: ST307
   blaNDM: {prevalence: 0.138, fnr: 0.0046, fpr: 0.088, alleles: {blaNDM-1: 0.7, blaNDM-5: 0.3}}
-  qnrB1: {prevalence: 0.18, fnr: 0.05, fpr: 0.012, alleles: {qnrB1: 1}}
-  blaOXA-48: {prevalence: 0.09, fnr: 0.02, fpr: 0.015, alleles: {blaOXA-48: 0.75, blaOXA-181: 0.25}}
-  aac6-Ib-cr: {prevalence: 0.277, fnr: 0.0087, fpr: 0.094, alleles: {aac6-Ib-cr: 1}}
+  qnrB1:
+    prevalence: 0.18
+    fnr: 0.05
+    fpr: 0.03
+    alleles: {qnrB1: 1}
+    # The planted relative: its reads are taken for this gene's, so most false calls lie in its carriers.
+    mistaken_for: qnrS1
+  blaOXA-48:
+    prevalence: 0.09
+    fnr: 0.02
+    fpr: 0.015
+    alleles: {blaOXA-48: 0.65, blaOXA-181: 0.2, blaOXA-232: 0.15}
+    # The planted allele: the model's reference lacks it, so it has no column and is always missed.
+    unknown_allele: blaOXA-232
+  aac6-Ib-cr:
+    prevalence: 0.277
+    fnr: 0.0087
+    fpr: 0.094
+    alleles: {aac6-Ib-cr: 1}
+    # The planted cut-off: its false calls only just reach it. Those of other plasmid genes look like true ones.
+    poor_cutoff: true
+# Genes that the truth has and nobody calls, with their prevalences.
+other_genes: {qnrS1: 0.1, blaOXA-1: 0.25, blaTEM-1: 0.4, sul1: 0.35}
+# The planted failures: this share of isolates lost their plasmids in culture, and show no plasmid gene.
+failed_samples: 0.012
 # The commonest STs, in order. The rest of the long tail is numbered from 1001.
 common_sts: [ST258, ST11, ST307, ST15, ST147, ST512, ST101, ST14, ST16, ST17, ST37, ST45, ST231, ST23, ST395, ST258-1LV]
 # The ST whose depth tracks its measured copy number badly.

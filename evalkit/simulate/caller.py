@@ -48,12 +48,16 @@ def _calls(
         luck = np.where(rng.random(len(rows)) < SHARED_LUCK, carriage.luck[rows], rng.random(len(rows)))
         called = carriage.event[rows] ^ (luck < risk)
         for index, allele in enumerate(recipe["alleles"]):
+            if allele == recipe.get("unknown_allele"):
+                continue
             threshold = gene.threshold_of(allele) or 1
             if gene.mode == "amp":
                 call, signal = _amplification(carriage, rows, called, threshold, rng)
                 call[rng.random(len(rows)) > call_rate] = -1
             else:
-                call, signal = _presence(carriage, rows, called, threshold, index, rng)
+                call, signal = _presence(carriage, rows, called, threshold, index, recipe, rng)
+                failed = population.isolates["failed"].to_numpy()[rows]
+                call[failed], signal[failed] = 0, 0
             calls[gene.side][allele] = call.astype(int)
             signals[gene.side][signal_column(gene, allele)] = signal.round(4)
     return {side: pd.DataFrame({"sample_id": runs, **calls[side], **signals[side]}) for side in SIDES}
@@ -102,11 +106,21 @@ def _amplification(
 
 
 def _presence(
-    carriage: Carriage, rows: np.ndarray, called: np.ndarray, threshold: float, allele: int, rng: np.random.Generator
+    carriage: Carriage,
+    rows: np.ndarray,
+    called: np.ndarray,
+    threshold: float,
+    allele: int,
+    recipe: dict,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The call and signal of one allele of a plasmid gene. Stray reads fall mostly on the first allele."""
     n, this_allele = len(rows), carriage.allele[rows] == allele
     strong = _above_threshold(carriage, rows, threshold, rng)
+    if not recipe.get("poor_cutoff"):
+        # The depths of the carriers, in turn.
+        carriers = np.resize(strong[carriage.event[rows]], n) if carriage.event[rows].any() else strong
+        strong = np.where(carriage.event[rows], strong, carriers)
     most_stray = 0.98 * threshold if allele == 0 else 0.02
     stray = (rng.random(n) < 0.3) * rng.beta(1, 4, n) * most_stray
     weak = np.where(carriage.event[rows] & this_allele, threshold * rng.uniform(0.2, 0.98, n), stray)

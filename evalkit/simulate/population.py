@@ -24,7 +24,7 @@ class Carriage:
     true_copies: np.ndarray
     depth: np.ndarray
     allele: np.ndarray
-    # Log-odds by which the isolate's ST is prone to errors, and the luck that all tiers share.
+    # Log-odds by which the isolate is prone to errors, and the luck that all tiers share.
     proneness: np.ndarray
     luck: np.ndarray
 
@@ -35,6 +35,8 @@ class Population:
 
     isolates: pd.DataFrame
     genes: dict[Gene, Carriage]
+    # A column of 0 and 1 for each gene outside the panel.
+    other_genes: pd.DataFrame
 
     def gene(self, name: str) -> tuple[Gene, Carriage]:
         """The gene of this name, and its carriage."""
@@ -80,10 +82,21 @@ def simulate_population(n: int, panel: Panel, rng: np.random.Generator) -> Popul
             "st": np.where(rng.random(n) < 0.02, "", names[st]),
         }
     )
-    return Population(isolates, {gene: _carriage(gene, st, names, rng) for gene in panel})
+    # A stream of its own, so that these move no other draw.
+    (others_rng,) = rng.spawn(1)
+    others = pd.DataFrame(
+        {
+            name: (others_rng.random(n) < chances(others_rng.normal(0, 1, N_STS)[st], prevalence)).astype(int)
+            for name, prevalence in RECIPE["other_genes"].items()
+        }
+    )
+    isolates["failed"] = others_rng.random(n) < RECIPE["failed_samples"]
+    return Population(isolates, {gene: _carriage(gene, st, names, others, rng) for gene in panel}, others)
 
 
-def _carriage(gene: Gene, st: np.ndarray, names: np.ndarray, rng: np.random.Generator) -> Carriage:
+def _carriage(
+    gene: Gene, st: np.ndarray, names: np.ndarray, others: pd.DataFrame, rng: np.random.Generator
+) -> Carriage:
     recipe, n = RECIPE["genes"][gene.name], len(st)
     # The large clones carry more resistance than the tail does.
     affinity = rng.normal(0, 1.3, N_STS) + (np.arange(N_STS) < 30)
@@ -102,6 +115,8 @@ def _carriage(gene: Gene, st: np.ndarray, names: np.ndarray, rng: np.random.Gene
         depth = 0.8 * true_copies * noise
     allele = rng.choice(len(recipe["alleles"]), n, p=list(recipe["alleles"].values()))
     proneness = np.where(event, prone_to_misses[st], prone_to_false_calls[st])
+    if "mistaken_for" in recipe:
+        proneness += 4 * (~event & (others[recipe["mistaken_for"]] == 1)).to_numpy()
     return Carriage(event, copies, true_copies, depth, allele, proneness, luck=rng.random(n))
 
 

@@ -171,11 +171,12 @@ class Simulation:
         amrfinder = self.population.isolates[["biosample"]]
         kleborate = self.population.isolates["run"].to_frame("sample_id")
         for gene, carriage in self.population.genes.items():
-            amrfinder[gene.truth_columns[-1]] = np.minimum(carriage.assembly_copies, 1)
+            for index, allele in enumerate(RECIPE["genes"][gene.name]["alleles"]):
+                amrfinder[allele] = np.minimum(carriage.assembly_copies, 1) * (carriage.allele == index)
             if gene.truth_from == "kleborate":
                 kleborate[gene.name] = carriage.assembly_copies
         return {
-            "amrfinder_gt.tsv": amrfinder[self.in_amrfinder],
+            "amrfinder_gt.tsv": amrfinder.join(self.population.other_genes)[self.in_amrfinder],
             "kleborate_gt.tsv": kleborate[self.in_kleborate],
             "copies.tsv": self.real_copies[self.measured].round(2),
         }

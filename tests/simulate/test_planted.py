@@ -13,11 +13,24 @@ def study(tmp_path_factory):
     return evalkit.load_study(write_study(tmp_path_factory.mktemp("demo"), DEMO_TIERS))
 
 
-def test_the_lead_run_has_the_counts_of_the_first_release(study):
-    counts = study.lead.metrics.set_index("gene")[["tp", "fp", "fn", "tn"]]
-    assert counts.loc["blaSHV"].tolist() == [115, 37, 23, 4506]
-    assert counts.loc["blaCTX-M"].tolist() == [1930, 314, 175, 2432]
-    assert counts.loc["aac6-Ib-cr"].tolist() == [1395, 176, 5, 3275]
+@pytest.mark.parametrize(
+    ("gene", "error", "trait", "value"),
+    [
+        ("blaOXA-48", "miss", "true allele", "blaOXA-232"),
+        ("qnrB1", "false call", "carries", "qnrS1"),
+        ("blaNDM", "miss", "other genes missed", None),
+        ("blaCTX-M", "miss", "lineage", "ST307"),
+    ],
+)
+def test_each_planted_cause_of_errors_is_named(study, gene, error, trait, value):
+    found = study.lead.explanations.query("gene == @gene and error == @error and trait == @trait")
+    assert len(found) and value in (None, found["value"].iloc[0])
+
+
+def test_the_planted_cutoff_is_advised_against_and_sound_ones_are_not(study):
+    advised = study.lead.cutoffs.set_index("gene")["advised"]
+    assert advised["aac6-Ib-cr"]
+    assert not advised[["blaKPC", "blaNDM", "qnrB1", "blaOXA-48"]].any()
 
 
 def test_one_gene_plateaus_and_another_keeps_improving(study):
