@@ -266,7 +266,7 @@ class Run:
 
         def scored(records: pd.DataFrame) -> pd.DataFrame:
             heading = column.name if column.name in ("sample_id", *TYPING) else name_beside(column.name)
-            return scores.scores_of(records, [as_groups(column).rename(heading).take(records.index)])
+            return scores.scores_of(records, [as_groups(column.rename(heading)).take(records.index)])
 
         return self._cache.remember(f"by {column.name}", scored)
 

@@ -13,18 +13,30 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 SOURCES = sorted((ROOT / "evalkit").rglob("*.py"))
 LAYERS = (
-    "errors bundled wording finding inputs output parameters metrics analyses report run study experiments paper plots "
-    "notebook simulate runner starter cli"
+    "errors bundled wording finding events frames inputs output parameters metrics analyses report run study "
+    "experiments paper plots notebook simulate runner starter cli"
 )
+
+
+def imported_layers(path):
+    """Those that a file imports from: at its top, inside a function, or only for types."""
+    names = []
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, path
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return {name.split(".")[1] for name in names if name.startswith("evalkit.")} - {"__version__"}
 
 
 def test_imports_point_only_backwards():
     layers = LAYERS.split()
     for path in SOURCES:
         layer = path.relative_to(ROOT / "evalkit").parts[0].removesuffix(".py")
-        imported = set(re.findall(r"^from evalkit\.(\w+)", path.read_text("utf-8"), re.MULTILINE))
-        if layer in layers:
-            assert imported <= ({layer} if layer == "metrics" else set(layers[: layers.index(layer) + 1])), path
+        if layer not in ("__init__", "__main__"):
+            allowed = {layer} if layer == "metrics" else set(layers[: layers.index(layer) + 1])
+            assert imported_layers(path) <= allowed, path
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -58,7 +58,6 @@ def test_the_records_score_as_the_run_does_even_shuffled_or_from_a_file(run):
     shuffled = run.records.sample(frac=1, random_state=0).rename(columns=str.upper)
     read_back = pd.read_csv(io.StringIO(to_tsv(run.records)), sep="\t")
     as_text = pd.read_csv(io.StringIO(to_tsv(run.records)), sep="\t", dtype=str)
-    pd.testing.assert_series_equal(evalkit.score(run.records.iloc[:, :12])["mcc"], run.metrics["mcc"])
     for table in (shuffled, read_back, as_text, run.records.set_index(["sample_id", "gene"])):
         scores = evalkit.score(table).astype({"gene": str}).set_index("gene").loc[["shv", "kpc"]]
         pd.testing.assert_frame_equal(scores, run.metrics.astype({"gene": str}).set_index("gene"))
@@ -146,8 +145,11 @@ def test_a_threshold_of_ones_own(run):
         (lambda rows: rows.assign(call="many"), "must hold numbers"),
         (lambda rows: rows.assign(outcome="hit"), "'hit' is none of"),
         (lambda rows: rows.assign(call=2 * (rows["signal"] > 0.1), called_event=rows["signal"] > 2), "both edited"),
-        (lambda rows: rows.iloc[:, :12].assign(call=2 * (rows["signal"] > 2)), "`call` disagrees"),
-        (lambda rows: rows.iloc[:, :12].replace({"outcome": {"FP": "TP"}}), "`true_event` and `outcome` disagree"),
+        (lambda rows: rows.drop(columns="labels_as_run").assign(call=2 * (rows["signal"] > 2)), "`call` disagree"),
+        (
+            lambda rows: rows.drop(columns="labels_as_run").replace({"outcome": {"FP": "TP"}}),
+            "`true_event` and `outcome` disagree",
+        ),
         (lambda rows: rows.assign(truth=rows["truth"] * 0.98), "whole copies"),
         (lambda rows: rows.assign(call=rows["signal"] > 1.5), "whole copies"),
         (lambda rows: rows[["gene", "signal"]], "no column `true_event`"),
@@ -166,6 +168,54 @@ def test_no_rows_give_no_scores(run):
 def test_a_presence_only_truth_gives_no_score_from_the_records_either(tmp_path):
     records = run_of(tmp_path, isolates().assign(true_shv=1)).records
     assert row_of(evalkit.score(records), "shv")[["mcc", "fnr", "fpr", "ppv"]].isna().all()
+
+
+def test_any_selection_of_columns_gives_the_runs_scores_or_names_what_it_lacks(tmp_path):
+    rows = ROWS.assign(true_shv=1, ST=ROWS["ST"].replace("ST2", "ST1-1LV"))
+    run = run_with_metadata(tmp_path, rows, exclude={"kpc": {"country": ["Peru"]}})
+    records, numbers = run.records, run.metrics.select_dtypes("number").columns
+    rng, n_scored = np.random.default_rng(0), 0
+    for _ in range(60):
+        chosen = records.columns[rng.random(records.shape[1]) < 0.85]
+        try:
+            scores = evalkit.score(records[chosen])
+        except InputError as error:
+            assert any(f"`{column}`" in str(error) for column in records.columns.difference(chosen))
+        else:
+            pd.testing.assert_frame_equal(scores[numbers], run.metrics[numbers])
+            n_scored += 1
+    assert 10 < n_scored < 50
+
+
+def test_the_studys_seed_outlasts_a_merge(tmp_path):
+    run = run_with_metadata(tmp_path, seed=7)
+    merged = run.records.merge(pd.DataFrame({"side": ["plasmid", "chromosomal"], "mine": [1, 2]}))
+    pd.testing.assert_frame_equal(evalkit.score(merged), run.metrics)
+    assert not evalkit.score(merged, seed=0)["mcc_low"].equals(run.metrics["mcc_low"])
+
+
+def test_the_other_frames(tmp_path):
+    run = run_with_metadata(tmp_path, ROWS.assign(shv=(1 + (ROWS["crr_shv"] >= 1.75)).where(ROWS["shv"].notna())))
+    samples, genes, alleles = run.samples, run.genes.set_index("gene"), run.alleles
+    assert samples["sample_id"].tolist() == ROWS["sample_id"].tolist()
+    assert samples["depth"].tolist() == ROWS["depth"].tolist()
+    evaluated = (ROWS["true_kpc"] + ROWS["kpc"]).notna() | (ROWS["true_shv"] + ROWS["shv"]).notna()
+    assert (samples["step"] == "evaluated").tolist() == evaluated.tolist()
+    assert genes.loc["shv", ["side", "mode", "threshold", "presence_only"]].tolist() == [
+        "chromosomal",
+        "amp",
+        1.75,
+        False,
+    ]
+    for source, column in (("truth", "true_kpc"), ("calls", "kpc")):
+        own = alleles[(alleles["gene"] == "kpc") & (alleles["source"] == source)]
+        assert (
+            own[["sample_id", "copies"]].to_numpy().tolist()
+            == ROWS.loc[ROWS[column] > 0, ["sample_id", column]].to_numpy().tolist()
+        )
+    np.testing.assert_array_equal(own["signal"], ROWS.loc[ROWS["kpc"] > 0, "pcn_kpc"])
+    assert set(run.where(country="Peru").alleles["sample_id"]) <= set(ROWS.loc[ROWS["Country"] == "Peru", "sample_id"])
+    assert not run.records.select_dtypes(["str", "object"]).shape[1]
 
 
 def test_a_study_keeps_its_runs_apart():

@@ -136,5 +136,5 @@ def test_segment_diagnostics_against_a_loop(tmp_path):
     assert run.segments.iloc[0, :-1].tolist() == pytest.approx(
         [np.mean(has_other_state), 35, *np.percentile(transitions, [10, 25, 50, 75, 90])]
     )
-    assert np.repeat(run.transitions["transitions"], run.transitions["n"]).tolist() == sorted(transitions)
+    assert run.samples["transitions"].dropna().tolist() == transitions
     assert f"callability  {np.mean(has_other_state):.3f}\n" in run.summary()

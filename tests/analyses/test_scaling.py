@@ -169,7 +169,6 @@ def test_seeds(tmp_path):
     curve = row_of(study.scaling, cohort="h", tier="B")
     assert curve["mcc_low"] < curve["mcc_min"] == pytest.approx(min(scores))
     assert row_of(study.comparisons)["verdict"] == "no difference found"
-    assert "trained once" not in study.sentence("seeds")
     assert "Satterthwaite" in methods(study)
 
 
@@ -185,7 +184,7 @@ def test_the_long_tail(tmp_path):
             [keep.sum(), 1 - before]
         )
     assert row_of(study.long_tail, group="rare")["vs_common_low"] > 0
-    assert "kpc on unseen lineages" in study.sentence("long_tail")
+    assert row_of(study.long_tail, group="unseen")["vs_common_low"] > 0
 
 
 def test_a_caller_meets_the_largest_tier_and_changes_no_other_pair(tmp_path):

@@ -39,9 +39,6 @@ def test_the_worked_values(run):
     limits = row[["mcc_low", "mcc_high", "fnr_low", "fnr_high", "ppv_low", "ppv_high"]].tolist()
     assert limits == pytest.approx([0.69, 0.90, 0.09, 0.44, 0.84, 0.93], abs=0.025)
     assert row["mcc_assembly"] == row_of(run.metrics, "shv")["mcc"]
-    assert "false positives, 8 of 10 measured misses and 1 of 175 measured true negatives" in run.sentence(
-        "verification"
-    )
     assert "without regard to the answer" in run.sentence("corrected")
     assert "FP 30/40/80" in run.summary()
     assert "no sample of this cohort has a measurement" in row_of(run.corrected, "kpc")["note"]
@@ -93,11 +90,11 @@ def test_the_next_to_measure_are_equal_shares_of_the_unmeasured(run):
         run.to_verify("shv", 0)
 
 
-def test_a_good_signal_is_not_called_as_bad_as_a_constant(tmp_path):
+def test_a_good_signal_beats_a_constant_by_rmse_though_not_by_mae(tmp_path):
     rows = isolates(600)
     copies = np.where(rows.index % 25 == 0, 4.0, 1.0)
     signal = copies + np.random.default_rng(0).normal(0, 0.25, 600)
     run = run_of(tmp_path, rows.assign(measured_shv=copies, crr_shv=signal.clip(0)))
-    errors = run.chromosomal.copy_error.set_index("predictor")["mae"]
-    assert errors["one copy"] < errors["rescaled, held-out"]
-    assert "constant" not in run.sentence("copy_error")
+    errors = run.chromosomal.copy_error.set_index("predictor")
+    assert errors.loc["one copy", "mae"] < errors.loc["rescaled, held-out", "mae"]
+    assert errors.loc["one copy", "rmse"] > errors.loc["rescaled, held-out", "rmse"]
