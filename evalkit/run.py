@@ -396,6 +396,13 @@ class Run:
         self._warn_if_stale()
         return evaluation_text(self.frames, self._cache)
 
+    def _core_tables(self) -> dict[str, pd.DataFrame]:
+        names = [*CORE_TABLES, *(("verification", "corrected") if self.about.has_measurements else ())]
+        names += ["cutoffs"] if self.frames.genes["has_signal"].any() else []
+        tables = {safe_name(f"by_{column.lower()}"): table for column, table in self._by_tables().items()}
+        # The core tables by ST and by species keep their own columns.
+        return tables | {name: self._cache[name] for name in names}
+
     def save(self, folder: str | Path) -> None:
         """Write `evaluation.txt` and the core tables, as in `run.save("results")`.
 
@@ -406,12 +413,7 @@ class Run:
         """
         if notice := self.inputs.notice():
             raise InputError(folder, f"nothing was saved: {notice}")
-        names = [*CORE_TABLES, *(("verification", "corrected") if self.about.has_measurements else ())]
-        names += ["cutoffs"] if self.frames.genes["has_signal"].any() else []
-        tables = {safe_name(f"by_{column.lower()}"): table for column, table in self._by_tables().items()}
-        # The core tables by ST and by species keep their own columns.
-        tables |= {name: self._cache[name] for name in names}
-        files = {f"tables/{name}.tsv": to_tsv(table) for name, table in tables.items()}
+        files = {f"tables/{name}.tsv": to_tsv(table) for name, table in self._core_tables().items()}
         OutputFolder(folder).replace("evaluation", {"evaluation.txt": self.summary(), **files})
 
     def __repr__(self) -> str:

@@ -147,7 +147,7 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
 
     def work_for(job: Job) -> Callable[[], None]:
         if forks():
-            prepare.compute_shared_tables(plan, job)
+            prepare.compute_shared_tables(plan, job, stale)
         return functools.partial(worker.execute, job, scratch, plan.in_supplement(job))
 
     order = _longest_first(plan, stale)

@@ -7,6 +7,7 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+from evalkit.runner.notebooks import built_in
 from evalkit.runner.plan import Job, Plan
 
 
@@ -37,7 +38,7 @@ def _warm_up() -> None:
     import pandas as pd
     import sklearn.isotonic
     import sklearn.linear_model
-    import sklearn.metrics  # noqa: F401
+    import sklearn.metrics
 
     import evalkit.notebook
     import evalkit.runner.worker  # noqa: F401
@@ -48,12 +49,13 @@ def _warm_up() -> None:
     matplotlib.rcdefaults()
     # As in a kernel. Imported here, pandas has fitted its tables to a terminal.
     pd.set_option("display.max_columns", 20)
+    # Each of these loads or compiles more on its first use.
     style.warm_up()
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("# x"), nbformat.v4.new_code_cell()])
-    notebook_page(notebook, "", [], [])
+    sklearn.metrics.roc_curve(pd.Series([0, 1]), pd.Series([0, 1]))
+    notebook_page(nbformat.reads(next(iter(built_in().values())).content, 4), "", [], [])
 
 
-def compute_shared_tables(plan: Plan, job: Job) -> None:
+def compute_shared_tables(plan: Plan, job: Job, stale: list[Job]) -> None:
     """Tables that several notebooks, or a notebook and the supplement, would each compute. evalkit remembers them."""
     import pyarrow
 
@@ -61,11 +63,11 @@ def compute_shared_tables(plan: Plan, job: Job) -> None:
     # An input that changed is reported by the plan.
     with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
         study = plan.results
-        if job.run:
+        if not job.run:
+            _ = study.metrics, study.findings, study.plateau
+        elif sum(other.run == job.run for other in stale) > 1:
             run = study.run(job.run.tier, job.run.cohort)
-            _ = run.findings, run.by_st
-        else:
-            _ = study.metrics, study.findings
+            _ = run._core_tables(), run.signal_percentiles
     pyarrow.default_memory_pool().release_unused()
     # Children then neither scan nor copy the memory that they inherit.
     gc.freeze()

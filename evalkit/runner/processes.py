@@ -81,16 +81,19 @@ def in_processes(
 ) -> Iterator[Iterator[tuple[T, int]]]:
     """Each item with its exit code, as its own process ends. Leaving the block stops all, and starts no more.
 
-    `work_for` is called here just before an item's process starts, and gives the function that runs there.
+    `work_for` gives the function for an item's process. It is called here, an item ahead, so that no core waits for it.
     """
     context: Any = multiprocessing.get_context("fork" if forks() else "spawn")
-    waiting, running = list(items), dict[int, tuple[Any, T]]()
+    running: dict[int, tuple[Any, T]] = {}
+    waiting = ((context.Process(target=work_for(item)), item) for item in items)
+    upcoming = next(waiting, None)
 
     def fill() -> None:
-        while waiting and len(running) < at_once:
-            process = context.Process(target=work_for(waiting[0]))
-            process.start()
-            running[process.pid] = process, waiting.pop(0)
+        nonlocal upcoming
+        while upcoming and len(running) < at_once:
+            upcoming[0].start()
+            running[upcoming[0].pid] = upcoming
+            upcoming = next(waiting, None)
 
     def finished() -> Iterator[tuple[T, int]]:
         fill()
