@@ -164,7 +164,7 @@ def compare(a: Path, later: tuple[Path, ...], fail_on: tuple[str, ...], out: Pat
     from evalkit.report.display import to_tsv
 
     gated = [error.replace("-", "_") for error in dict.fromkeys(fail_on)]
-    result = compare_experiments([a, *later], gated, **options)
+    result = compare_experiments([a, *later], gated, saved=out is not None, **options)
     if out:
         tables = {f"tables/{safe_name(name)}.tsv": to_tsv(table) for name, table in result.tables.items()}
         OutputFolder(out).replace("comparison", {"comparison.txt": result.text, **tables})

@@ -19,7 +19,7 @@ from evalkit.analyses.verification import corrected
 from evalkit.errors import InputError
 from evalkit.frames import Frames
 from evalkit.inputs.files import bare_name
-from evalkit.inputs.frames import read_frames, read_with_genes_of, sample_column
+from evalkit.inputs.frames import read_series, sample_column
 from evalkit.inputs.freshness import files_of, sha256
 from evalkit.inputs.samples import is_among
 from evalkit.inputs.study_file import RunSpec, one_tier_study
@@ -35,27 +35,30 @@ class Comparison(NamedTuple):
 
 
 def compare_experiments(
-    paths: Sequence[Path], gated: Collection[str], *, shared_only: bool = False, **options: Any
+    paths: Sequence[Path], gated: Collection[str], *, shared_only: bool = False, saved: bool = True, **options: Any
 ) -> Comparison:
-    """Each path is a config or calls. `gated` names the kinds of error that can fail the gate, if there is one."""
+    """Each path is a config or calls. `gated` names the kinds of error that can fail the gate, if there is one.
+
+    Unless the tables are to be `saved`, a series leaves out the slow ones that its screen does not show.
+    """
     specs, names = _specs(paths, options), short_names(paths)
     counts_lacking = bool(gated) and not shared_only
-    first = read_frames(specs[0])
     experiments, parts = [], defaultdict(list)
-    # Only the first experiment's frames are kept, so memory does not grow with the series.
-    for number, (spec, name) in enumerate(zip(specs, names, strict=True)):
-        frames = read_with_genes_of(specs[0], spec.spelling_as(specs[0].calls)) if number else first
+    for number, (frames, name) in enumerate(zip(read_series(specs), names, strict=True)):
         scores = scores_of(frames.records, intervals_from=math.inf)
         parts["experiments"].append(scores.assign(experiment=name))
-        if number:
-            for table, rows in _pair_tables(first, frames, (names[0], name), gated, counts_lacking):
+        if number == 0:
+            first = frames
+        else:
+            in_full = saved or len(paths) == 2
+            for table, rows in _pair_tables(first, frames, (names[0], name), gated, counts_lacking, in_full):
                 parts[table].append(rows.assign(experiment=name))
         if frames.about.has_measurements:
             run = name if len(paths) > 2 else "AB"[number]
             parts["corrected"].append(corrected(frames.records, frames.genes, frames.about).assign(run=run))
         n_shared = int(is_among(first.samples["sample_id"], frames.samples["sample_id"]).sum())
         findings = serious_findings(frames.records, frames.genes, scores, frames.about)
-        experiments.append(Experiment(name, spec.calls, frames.about, len(frames.samples), n_shared, findings))
+        experiments.append(Experiment(name, specs[number].calls, frames.about, len(frames.samples), n_shared, findings))
 
     tables = {table: pd.concat(rows, ignore_index=True) for table, rows in parts.items()}
     tables["gate"] = gate.judged(tables["gate"], gated)
@@ -71,7 +74,7 @@ def compare_experiments(
 
 
 def _pair_tables(
-    a: Frames, b: Frames, names: tuple[str, str], gated: Collection[str], counts_lacking: bool
+    a: Frames, b: Frames, names: tuple[str, str], gated: Collection[str], counts_lacking: bool, in_full: bool
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     sides = Side(names[0], [a.records]), Side(names[1], [b.records])
     require_shared_samples(*sides)
@@ -88,8 +91,9 @@ def _pair_tables(
     table = comparisons.comparison(shared, *sides)
     table.insert(0, "cohort", a.about.cohort if a.about.held_out else b.about.cohort)
     yield "comparisons", table
-    yield "gate", tests.assign(mostly_in=gate.mostly_in(tests, shared, b))
-    yield "changed", gate.changed(tested, a)
+    yield "gate", tests.assign(mostly_in=gate.mostly_in(tests, shared, b)) if in_full else tests
+    if in_full:
+        yield "changed", gate.changed(tested, a)
     for column in a.about.by:
         groups = as_groups(sample_column(a.samples, a.metadata, column))
         yield f"by_{column.lower()}", comparisons.comparison_by(shared, *sides, groups)

@@ -10,7 +10,7 @@ from evalkit.analyses.labels import model_name
 from evalkit.errors import InputError, examples
 from evalkit.frames import Frames
 from evalkit.inputs.samples import is_among, positions
-from evalkit.metrics.arrays import cluster_codes, enough_typed
+from evalkit.metrics.arrays import enough_typed
 
 # Each kind of error, with the truth class in which it occurs and the rate that measures it.
 ERRORS = {"misses": (1, "fnr"), "false_calls": (0, "fpr")}
@@ -84,8 +84,8 @@ class Pair(NamedTuple):
     @property
     def clusters(self) -> np.ndarray | None:
         """The units of evidence; None where too few samples have an ST, so that each stands alone."""
-        typed, n = self.lineages >= 0, len(self.lineages)
-        return cluster_codes(np.where(typed, self.lineages, np.nan), n) if enough_typed(typed.sum(), n) else None
+        typed = self.lineages >= 0
+        return np.where(typed, self.lineages, np.nan) if enough_typed(typed.sum(), len(typed)) else None
 
 
 def _sample_names(records: pd.DataFrame) -> pd.Series:

@@ -1,5 +1,6 @@
 """Where the readers end: one run's files, joined by sample into `Frames`."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +14,10 @@ from evalkit.frames import About, Frames, compact
 from evalkit.inputs import accounts, holdout, refusals
 from evalkit.inputs.alleles import ENTRY, names_by_sample, stacked
 from evalkit.inputs.cells import TYPING, find_column, has_value
-from evalkit.inputs.counts import COUNTS, Genotypes
+from evalkit.inputs.counts import COUNTS, Genotypes, read_counts
 from evalkit.inputs.experiment import Experiment, names_listed_in, read_experiment
 from evalkit.inputs.files import CALL_FILES, call_files
-from evalkit.inputs.freshness import cached_by_content
+from evalkit.inputs.freshness import cached_by_content, forget
 from evalkit.inputs.kleborate import LEFT_OUT
 from evalkit.inputs.panel import Gene, plain_gene
 from evalkit.inputs.reference import Bridge, Reference, main_genus, with_lineages
@@ -40,13 +41,18 @@ def read_frames(spec: RunSpec) -> Frames:
     return _read_frames(spec)
 
 
-def read_with_genes_of(first: RunSpec, spec: RunSpec) -> Frames:
-    """An experiment read for the genes of the `first`, which may give them as alleles or as families."""
-    wanted, own = read_experiment(first).panel, {gene.name: gene for gene in read_experiment(spec).panel}
-    if all(gene.name in own for gene in wanted):
-        return read_frames(spec)
-    panel = tuple(own.get(gene.name, gene) for gene in wanted)
-    return read_frames(replace(spec, sources=replace(spec.sources, panel=panel, panel_is_named=True)))
+def read_series(specs: Sequence[RunSpec]) -> Iterator[Frames]:
+    """Each experiment, with the genes of the first, which may give them as alleles or as families."""
+    yield read_frames(specs[0])
+    wanted = read_experiment(specs[0]).panel
+    for spec in (spec.spelling_as(specs[0].calls) for spec in specs[1:]):
+        # Only the truth and the metadata stay cached, so that memory does not grow with the series.
+        forget(read_counts, read_experiment, _read_frames)
+        own = {gene.name: gene for gene in read_experiment(spec).panel}
+        if not all(gene.name in own for gene in wanted):
+            panel = tuple(own.get(gene.name, gene) for gene in wanted)
+            spec = replace(spec, sources=replace(spec.sources, panel=panel, panel_is_named=True))
+        yield read_frames(spec)
 
 
 def sample_column(samples: pd.DataFrame, metadata: pd.DataFrame, name: str) -> pd.Series:

@@ -129,6 +129,7 @@ def detached(value: Any) -> Any:
 
 # The digests of each path's files, for as long as the outermost cached reader runs.
 _digests: ContextVar[dict[Path, tuple] | None] = ContextVar("digests", default=None)
+_caches: dict[Callable, Any] = {}
 
 
 def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
@@ -151,4 +152,11 @@ def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
         finally:
             _digests.reset(token)
 
+    _caches[checked] = remembered
     return checked
+
+
+def forget(*readers: Callable) -> None:
+    """Free what these cached readers hold."""
+    for reader in readers:
+        _caches[reader].cache_clear()

@@ -51,7 +51,8 @@ def comparison_text(
     blocks.append(_findings(experiments))
     blocks += [_subgroups(rows, series) for name, rows in tables.items() if name.startswith("by_")]
     blocks += [_corrected(tables["corrected"])] if "corrected" in tables else []
-    blocks += [_new_errors(tables["gate"], series), _conclusion(experiments, tables["gate"], gated, counts_lacking)]
+    blocks += [] if series else [_new_errors(tables["gate"])]
+    blocks.append(_conclusion(experiments, tables["gate"], gated, counts_lacking))
     return "\n\n".join(filter(None, ("\n".join(block) for block in blocks))) + "\n"
 
 
@@ -186,17 +187,14 @@ def _findings(experiments: list[Experiment]) -> Iterator[str]:
         yield from _wrapped(f"- {listing(by_name, most=len(by_name))}: {fact}{whose}", indent="  ")
 
 
-def _named(row: Any, series: bool) -> dict[str, str]:
-    return ({"Experiment": row.experiment} if series else {}) | {"Gene": row.gene}
-
-
 def _subgroups(table: pd.DataFrame, series: bool) -> Iterator[str]:
     differing = table[table["verdict"].isin(list(MARKS)) | (table["more_errors"] != "")]
     yield f"By {table.columns[1]}: {len(differing):,} of {len(table):,} comparisons differ, unadjusted."
     yield from _aligned(
         [
-            _named(row, series)
+            ({"Experiment": row.experiment} if series else {})
             | {
+                "Gene": row.gene,
                 "Group": "not given" if pd.isna(group) else " ".join(str(group).split()),
                 "n": f"{row.n:,}",
                 "MCC, B minus A": with_interval(row.mcc_diff, row.mcc_diff_low, row.mcc_diff_high),
@@ -218,16 +216,15 @@ def _corrected(table: pd.DataFrame) -> Iterator[str]:
     )
 
 
-def _new_errors(tests: pd.DataFrame, series: bool) -> Iterator[str]:
-    changed = tests[(tests["fixed"] + tests["introduced"] > 0) & ((tests["gated"] & tests["regressed"]) | (not series))]
-    if changed.empty:
-        yield from [] if series else ["No error was fixed or introduced."]
-        return
+def _new_errors(tests: pd.DataFrame) -> Iterator[str]:
+    changed = tests[tests["fixed"] + tests["introduced"] > 0]
     yield "Errors on these very samples, a no-call counting as wrong. p is one-sided, exact and Holm-adjusted."
+    if changed.empty:
+        yield "No error was fixed or introduced."
     yield from _aligned(
         [
-            _named(row, series)
-            | {
+            {
+                "Gene": row.gene,
                 "Error": ERROR_NAMES[row.error],
                 "Fixed": number(row.fixed, 0),
                 "New": number(row.introduced, 0),
