@@ -28,17 +28,8 @@ def _never_perfect(value: float, digits: int) -> float:
 
 
 def number(value: float, digits: int = 3) -> str:
-    """Round a number for reading. One that is not exactly 0 or 1 is never shown as 0 or 1.
+    """Round a number for reading. One that is not exactly 0 or 1 is never shown as 0 or 1, and NaN is "N/A".
 
-    Parameters
-    ----------
-    value
-        The number. NaN gives "N/A".
-    digits
-        Decimal places. Scores and rates keep the default everywhere.
-
-    Examples
-    --------
     >>> number(0.8452), number(0.99996), number(1.0), number(2.5, 2)
     ('0.845', '0.999', '1.000', '2.50')
     """
@@ -51,13 +42,6 @@ def number(value: float, digits: int = 3) -> str:
 def percent(share: float) -> str:
     """Write a share as a percentage, with the same digits that `number` gives it.
 
-    Parameters
-    ----------
-    share
-        A share, where 1 is all.
-
-    Examples
-    --------
     >>> percent(3 / 80), percent(0.99996), percent(1)
     ('3.8%', '99.9%', '100%')
     """
@@ -70,15 +54,6 @@ def percent(share: float) -> str:
 def interval_text(low: float, high: float, digits: int = 3) -> str:
     """Write the limits of an interval.
 
-    Parameters
-    ----------
-    low, high
-        The limits.
-    digits
-        Decimal places.
-
-    Examples
-    --------
     >>> interval_text(0.9912, 0.9997), interval_text(-0.05, 0.3)
     ('0.991–1.000', '−0.050 to 0.300')
     """
@@ -96,13 +71,6 @@ def interval_text(low: float, high: float, digits: int = 3) -> str:
 def lineage_interval_text(low: float, high: float) -> str:
     """Write an interval for new lineages, or "uninformative" where it spans nearly every value.
 
-    Parameters
-    ----------
-    low, high
-        The limits, such as `mcc_low_st` and `mcc_high_st`.
-
-    Examples
-    --------
     >>> lineage_interval_text(0.61, 0.9), lineage_interval_text(-0.83, 0.99999)
     ('0.610–0.900', 'uninformative')
     """
@@ -112,15 +80,6 @@ def lineage_interval_text(low: float, high: float) -> str:
 def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
     """Write an estimate with its interval, if it has one.
 
-    Parameters
-    ----------
-    value, low, high
-        The estimate and its limits.
-    digits
-        Decimal places.
-
-    Examples
-    --------
     >>> with_interval(0.8452, 0.69, 0.9)
     '0.845 (0.690–0.900)'
     """
@@ -133,13 +92,6 @@ def with_interval(value: float, low: float, high: float, digits: int = 3) -> str
 def p_value(value: float) -> str:
     """Write a p-value as journals do.
 
-    Parameters
-    ----------
-    value
-        The p-value.
-
-    Examples
-    --------
     >>> p_value(0.0312), p_value(1e-9)
     ('0.031', '<0.001')
     """
@@ -147,19 +99,8 @@ def p_value(value: float) -> str:
 
 
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
-    """Join names as in a sentence.
+    """Join names as in a sentence, cutting short a list of more than `most`.
 
-    Parameters
-    ----------
-    items
-        The names.
-    most
-        A longer list is cut short.
-    last
-        The word before the last name.
-
-    Examples
-    --------
     >>> listing("abc"), listing("abcde", most=3)
     ('a, b and c', 'a, b and 3 more')
     """
@@ -174,15 +115,6 @@ def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
 def counted(n: float, noun: str, plural: str = "") -> str:
     """Write a count with its noun.
 
-    Parameters
-    ----------
-    n
-        The count.
-    noun, plural
-        The noun, and its plural where an "s" does not make it.
-
-    Examples
-    --------
     >>> counted(1, "gene"), counted(1200, "miss", "misses")
     ('1 gene', '1,200 misses')
     """

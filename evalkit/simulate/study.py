@@ -24,28 +24,7 @@ MEASURED_IN_TRAINING, MEASURED_IN_HOLDOUT = 2000, 300
 
 
 def write_study(folder: Path, sizes: list[int], *, seed: int = 0) -> Path:
-    """Write a simulated study, which `assets/simulation.yaml` describes.
-
-    Parameters
-    ----------
-    folder
-        Where the files go. It must not hold a `study.yaml`.
-    sizes
-        The sizes of the nested tiers. The holdout is as large as the smallest.
-    seed
-        Decides every byte.
-
-    Returns
-    -------
-    The study file.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_study(Path(folder), [100, 200]).name
-    'study.yaml'
-    """
+    """Write the study of `assets/simulation.yaml`, with nested tiers of these sizes, and give its study file."""
     output = OutputFolder(folder)
     output.require_free(["study.yaml"])
     output.write(Simulation(sizes, seed).files())
