@@ -30,12 +30,12 @@ class Finding(NamedTuple):
 
 
 def about_genes(
-    severity: Severity, kind: str, details: dict[str, str], fact: str, advice: str = ""
+    severity: Severity, kind: str, details: dict[str, str], fact: str, advice: str = "", most: int = 12
 ) -> Iterator[Finding]:
     """One finding for all the genes that share it, each named with its own counts at `{genes}`."""
     if details:
         named = (f"{gene} ({detail})" if detail else gene for gene, detail in details.items())
-        yield Finding(severity, kind, ", ".join(details), fact.replace("{genes}", listing(named, most=12)), advice)
+        yield Finding(severity, kind, ", ".join(details), fact.replace("{genes}", listing(named, most)), advice)
 
 
 def as_table(findings: Iterable[Finding]) -> pd.DataFrame:

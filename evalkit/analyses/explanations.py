@@ -133,10 +133,10 @@ def _traits(trait: str, column: pd.Series, *, listed: bool = False) -> Traits:
     # In sorted order, so that the order of the rows cannot decide between equal traits.
     columns, values = pd.factorize(pd.array(names, dtype="str"), sort=True)
     # The last row is empty. It stands for a missing cell, whose code is -1.
-    starts = np.cumsum(np.r_[0, sizes, 0])
+    starts, columns = np.cumsum(np.r_[0, sizes, 0], dtype=np.int32), columns.astype(np.int32)
     of_code = sparse.csr_array((np.ones(len(columns), dtype=bool), columns, starts), (len(sizes) + 1, len(values)))
     of_code.sum_duplicates()
-    return Traits(trait, values.tolist(), of_code.astype(float), cells.codes)
+    return Traits(trait, values.tolist(), of_code.astype(np.float32), cells.codes)
 
 
 def _others_missed(records: pd.DataFrame) -> pd.Series:

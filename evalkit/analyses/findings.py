@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evalkit.analyses.fixes import CHECK_THE_TRUTH, NEARLY_ALL, PLURAL, calls_are_false, phrase, truth_may_lack
 from evalkit.analyses.labels import exclusion_text
 from evalkit.analyses.signal import Raw, events_at_thresholds, percentiles
 from evalkit.analyses.tables import has_columns, included
@@ -15,15 +16,17 @@ from evalkit.events import direction
 from evalkit.finding import FINDING_COLUMNS, Finding, about_genes, as_table
 from evalkit.frames import About, GeneRow, by_gene
 from evalkit.metrics.arrays import enough_typed
+from evalkit.metrics.errors import MIN_COMPARED
 from evalkit.wording import counted, listing, number, percent
 
 HIGH_DELTA = 0.10
-NEARLY_ALL = 0.9
-MIN_EVENTS_MISSED = 10
+MIN_ERRORS_REPORTED = 10
+HIGH_FNR = 0.2
+LOW_PPV = 0.5
+MOST_EXPLAINED = 6
 # Below 0.875, a doubling of the normal depth ratio falls short of the usual threshold of 1.75.
 NORMAL_RATIO_TOLERANCE = 0.125
 LOW_CALLABILITY = 0.5
-MIN_COMPARED = 5
 MIN_STRONG_MISSES = 3
 # Each gene's row of `genes`, with its row of `metrics` beside it.
 Genes = list[Any]
@@ -37,6 +40,7 @@ def run_findings(
     samples: pd.DataFrame,
     genes: pd.DataFrame,
     metrics: pd.DataFrame,
+    explanations: pd.DataFrame,
     flagged: pd.DataFrame,
     segments: pd.DataFrame,
     raw: Raw,
@@ -45,11 +49,14 @@ def run_findings(
     """What to know before trusting the numbers, most serious first: `findings.tsv`."""
     every, records_of = _per_gene(records, genes, metrics)
     scored = [gene for gene in every if gene.n_eval]
+    judged = [gene for gene in scored if not gene.presence_only]
     return as_table(
         [
             *_unscored(every),
-            *_one_sided([gene for gene in scored if not gene.presence_only], records_of),
+            *_one_sided(judged, records_of),
             *about.findings,
+            *_bad_scores(judged, records_of, explanations),
+            *_refuted([gene for gene in scored if gene.presence_only], records_of),
             *_clones(flagged),
             *_no_truth(samples),
             *_gaps(samples, scored, records_of),
@@ -90,7 +97,7 @@ def _unscored(genes: Genes) -> Iterator[Finding]:
             if gene.presence_only and gene.n_eval
         },
         "This truth cannot evaluate {genes}: it records only presence, and hardly ever more than one copy, so it "
-        "can neither confirm nor refute an amplification.",
+        "can neither confirm nor refute an amplification in a carrier.",
         "Give copies measured by long reads as truth.copy_number, or a truth that counts copies.",
     )
     yield from about_genes(
@@ -118,7 +125,7 @@ def _one_sided(genes: Genes, records: Records) -> Iterator[Finding]:
             {
                 gene.gene: f"{gene.fn:,} of {gene.tp + gene.fn:,}"
                 for gene in own
-                if gene.fnr >= NEARLY_ALL and gene.fn >= MIN_EVENTS_MISSED and gene.gene not in never
+                if gene.fnr >= NEARLY_ALL and gene.fn >= MIN_ERRORS_REPORTED and gene.gene not in never
             },
             f"{who} misses nearly every true event of {{genes}}.",
             check or reference,
@@ -130,6 +137,14 @@ def _one_sided(genes: Genes, records: Records) -> Iterator[Finding]:
             f"{who} always calls {{genes}}.",
             check or "Check the gene's mode in the panel, or call it from its signal with call_threshold.",
         )
+    false = sorted((g for g in genes if calls_are_false(g) and g.fp >= MIN_ERRORS_REPORTED), key=lambda g: -g.fp)
+    yield from about_genes(
+        "serious",
+        "calls_mostly_false",
+        {gene.gene: f"{gene.fp:,} of {gene.tp + gene.fp:,}" for gene in false},
+        f"Nearly all calls are false for {{genes}}: {truth_may_lack(false)}.",
+        CHECK_THE_TRUTH,
+    )
     yield from about_genes(
         "warning",
         "no_event",
@@ -148,6 +163,40 @@ def _one_sided(genes: Genes, records: Records) -> Iterator[Finding]:
 
 def _none_of(n_eval: int, uncalled: int) -> str:
     return f"0 of {n_eval:,}" + (f", but {uncalled:,} among those without a call" if uncalled else "")
+
+
+def _bad_scores(genes: Genes, records: Records, explanations: pd.DataFrame) -> Iterator[Finding]:
+    """A high FNR or a low PPV, where it is not so extreme as to be a serious finding."""
+    clearest = {(row.gene, row.error): row for row in explanations[::-1].itertuples()}
+
+    def details(error: str, counts: list[tuple[str, int, int]]) -> dict[str, str]:
+        texts = {}
+        for gene, wrong, right in sorted(counts, key=lambda count: -count[1]):
+            if wrong >= MIN_ERRORS_REPORTED:
+                row = clearest.get((gene, error))
+                why = f"of which {phrase(row, brief=True)}" if row else "unexplained"
+                texts[gene] = f"{wrong:,} {PLURAL[error]} in {wrong + right:,}, {why}"
+        return texts
+
+    missing = details("miss", [(g.gene, g.fn, g.tp) for g in genes if HIGH_FNR < g.fnr < NEARLY_ALL])
+    discerning = [g for g in genes if not calls_are_false(g) and (records[g.gene]["called_event"] == 0).any()]
+    false = details("false call", [(g.gene, g.fp, g.tp) for g in discerning if g.ppv < LOW_PPV])
+    advice = "See explanations.tsv, and what the signal says in discordant.tsv."
+    fact = f"Over {HIGH_FNR:.0%} of the true events are missed for {{genes}}."
+    yield from about_genes("warning", "high_fnr", missing, fact, advice, MOST_EXPLAINED)
+    yield from about_genes("warning", "low_ppv", false, "Most calls are false for {genes}.", advice, MOST_EXPLAINED)
+
+
+def _refuted(genes: Genes, records: Records) -> Iterator[Finding]:
+    absent = {g.gene: ((records[g.gene]["outcome"] == "FP") & (records[g.gene]["truth"] == 0)).sum() for g in genes}
+    yield from about_genes(
+        "warning",
+        "amplified_absent",
+        {gene.gene: f"{absent[gene.gene]:,} of {gene.fp:,}" for gene in genes if absent[gene.gene]},
+        "Some of the unconfirmed amplifications of {genes} are called in isolates whose truth has no copy at all, "
+        "and even a truth that records only presence refutes those.",
+        "Inspect the rows of unconfirmed.tsv whose truth is 0.",
+    )
 
 
 def _clones(flagged: pd.DataFrame) -> Iterator[Finding]:

@@ -1,12 +1,12 @@
 """Explanations and advised cut-offs in words. A fact is for any reader, and its advice is for the author."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from evalkit import metrics as statistics
 from evalkit.analyses.explanations import OTHERS_MISSED, label
+from evalkit.metrics import Counts
 from evalkit.metrics.errors import MIN_ERRORS
 from evalkit.wording import interval_text, listing, number, percent
 
@@ -30,9 +30,23 @@ ADVICE = {
 }
 
 
+class Fix(NamedTuple):
+    """An "explanation" or a "cut-off", and the MCC to be gained. The `fact` does not name the gene."""
+
+    gene: str
+    kind: str
+    gain: float
+    fact: str
+    advice: str
+
+
 def _in_words(name: str) -> str:
     start = next((start for start in WORDS if name.startswith(start)), "")
     return WORDS.get(start, "") + name.removeprefix(start)
+
+
+def _part(part: int, whole: int) -> str:
+    return f"all {whole:,}" if part == whole else f"{part:,} of the {whole:,}"
 
 
 def phrase(row: Any, *, brief: bool = False) -> str:
@@ -41,10 +55,10 @@ def phrase(row: Any, *, brief: bool = False) -> str:
     may_be_clones = not row.beyond_lineage and row.trait != "lineage"
     if brief:
         return f"{row.n_errors:,} go with {trait}" + (" or with the clones that have it" if may_be_clones else "")
-    errors = f"{row.n_errors_all:,} {PLURAL[row.error]}"
-    text = f"all {errors}" if row.n_errors == row.n_errors_all else f"{row.n_errors:,} of the {errors}"
+    text = f"{_part(row.n_errors, row.n_errors_all)} {PLURAL[row.error]}"
     pool = "calls" if row.trait == "called allele" else "samples"
-    text += f" go with {trait} ({row.n_errors:,} of {row.n:,} such {pool}, against {percent(row.rate_elsewhere)})"
+    rates = f"{row.n_errors:,} of {row.n:,} such {pool}, against {percent(row.rate_elsewhere)} of the rest"
+    text += f" go with {trait} ({rates})"
     if row.alternatives:
         text += f", or as well with {listing(map(_in_words, row.alternatives.split('; ')), most=3, last='or')}"
     return text + ("; the clones that have it may be the cause" if may_be_clones else "")
@@ -55,54 +69,57 @@ def calls_are_false(gene: Any) -> bool:
     return gene.fp >= max(MIN_ERRORS, NEARLY_ALL * (gene.tp + gene.fp)) and gene.tn > 0 and pd.notna(gene.ppv)
 
 
+def truth_may_lack(genes: list[Any]) -> str:
+    """The two reasons why nearly all calls of some genes may be false."""
+    lacking = "the gene" if all(gene.mode == "presence" for gene in genes) else "the gene or its events"
+    return f"the truth may lack {lacking}, or a related gene may be mistaken for it"
+
+
 def fixes(
     metrics: pd.DataFrame, explanations: pd.DataFrame, cutoffs: pd.DataFrame, *, held_out: bool = False
 ) -> pd.DataFrame:
-    """What to fix first: `gene kind gain fact advice` for each explanation and advised cut-off, by the gain in MCC.
-
-    `n_errors` counts the errors that an explanation holds.
-    """
-    found = list(explanations.itertuples())
-    rows = [
-        (gene.gene, "explanation", *fix)
-        for gene in metrics.itertuples()
-        for fix in _of_explanations(gene, [row for row in found if row.gene == gene.gene])
-    ]
-    rows += [
-        (row.gene, "cut-off", row.mcc_diff, *_of_cutoff(row, held_out), 0)
-        for row in cutoffs[cutoffs["advised"]].itertuples()
-    ]
-    table = pd.DataFrame(rows, columns=["gene", "kind", "gain", "fact", "advice", "n_errors"])
+    """What to fix first: a `Fix` for each explanation and advised cut-off, the largest gain in MCC first."""
+    found = [*of_explanations(metrics, explanations), *of_cutoffs(cutoffs, held_out=held_out)]
+    table = pd.DataFrame(found, columns=Fix._fields)
     return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
 
-def _of_explanations(gene: Any, found: list[Any]) -> Iterator[tuple[float, str, str, int]]:
-    if calls_are_false(gene):
-        # What such calls go with may be whatever shares the gene's plasmid, so it is not offered as a fault to fix.
-        lacking = "the gene" if gene.mode == "presence" else "these events"
+def of_explanations(metrics: pd.DataFrame, explanations: pd.DataFrame) -> Iterator[Fix]:
+    """Gene by gene, the largest gain first. Where nearly all of a gene's calls are false, that leads."""
+    every = list(explanations.sort_values("mcc_if_fixed", ascending=False, kind="stable").itertuples())
+    for gene in metrics.itertuples():
+        found = [row for row in every if row.gene == gene.gene]
+        if calls_are_false(gene):
+            yield _of_false_calls(gene, [row for row in found if row.error == "false call"])
+            found = [row for row in found if row.error != "false call"]
+        for row in found:
+            place = "run.records" if row.error == "no-call" else "discordant.tsv"
+            advice = ADVICE.get((row.error, row.trait), f"Inspect those isolates in {place}.")
+            yield Fix(gene.gene, "explanation", row.mcc_if_fixed - gene.mcc, _sentence(phrase(row)), advice)
+
+
+def _of_false_calls(gene: Any, found: list[Any]) -> Fix:
+    """What such calls go with may be whatever shares the gene's plasmid, so it is not offered as a fault to fix."""
+    fact = _sentence(f"{_part(gene.fp, gene.tp + gene.fp)} calls are false: {truth_may_lack([gene])}")
+    if found:
+        fact += f" Of these, {phrase(found[0], brief=True)}, which need be no fault of the caller."
+    gain = Counts(gene.tp, 0, gene.fn, gene.tn + gene.fp).mcc - gene.mcc
+    return Fix(gene.gene, "explanation", float(gain), fact, CHECK_THE_TRUTH)
+
+
+def of_cutoffs(cutoffs: pd.DataFrame, *, held_out: bool) -> Iterator[Fix]:
+    for row in cutoffs[cutoffs["advised"]].itertuples():
         fact = (
-            f"{gene.fp:,} of the {gene.tp + gene.fp:,} calls are false: the truth may lack {lacking}, or a related "
-            "gene may be mistaken for it."
+            f"A cut-off of {row.cutoff:.3g} on the {row.signal} would raise MCC from {number(row.mcc)} to "
+            f"{number(row.mcc_at_cutoff)} (a gain of {interval_text(row.mcc_diff_low, row.mcc_diff_high)}). "
+            f"False calls would {_change(row.fp, row.fp_at_cutoff)}, and misses {_change(row.fn, row.fn_at_cutoff)}."
         )
-        if first := next((row for row in found if row.error == "false call"), None):
-            fact += f" Of these, {phrase(first, brief=True)}, which need be no fault of the caller."
-        gain = statistics.Counts(gene.tp, 0, gene.fn, gene.tn + gene.fp).mcc - gene.mcc
-        yield float(gain), fact, CHECK_THE_TRUTH, gene.fp
-        found = [row for row in found if row.error != "false call"]
-    for row in found:
-        fact, place = phrase(row), "run.records" if row.error == "no-call" else "discordant.tsv"
-        advice = ADVICE.get((row.error, row.trait), f"Inspect those isolates in {place}.")
-        yield row.mcc_if_fixed - gene.mcc, f"{fact[0].upper()}{fact[1:]}.", advice, row.n_errors
+        caution = f"but {SPENDS_HOLDOUT}" if held_out else "and confirm it on other isolates"
+        yield Fix(row.gene, "cut-off", row.mcc_diff, fact, f"Try it as the gene's call_threshold, {caution}.")
 
 
-def _of_cutoff(row: Any, held_out: bool) -> tuple[str, str]:
-    fact = (
-        f"A cut-off of {row.cutoff:.3g} on the {row.signal} would raise MCC from {number(row.mcc)} to "
-        f"{number(row.mcc_at_cutoff)} (a gain of {interval_text(row.mcc_diff_low, row.mcc_diff_high)}). "
-        f"False calls would {_change(row.fp, row.fp_at_cutoff)}, and misses would {_change(row.fn, row.fn_at_cutoff)}."
-    )
-    advice = f"Try call_threshold: {row.cutoff:.3g} in the panel"
-    return fact, advice + (f", but {SPENDS_HOLDOUT}." if held_out else ", and confirm it on other isolates.")
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def _change(before: float, after: float) -> str:

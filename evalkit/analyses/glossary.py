@@ -136,7 +136,7 @@ _CLONES_AND_FINDINGS = {
     "p_holm": ("p (Holm)", "The p-value, adjusted by Holm's method for the other tests of the table."),
     "q": ("q", "The p-value, adjusted by Benjamini and Hochberg's method."),
     "flagged": ("Flagged", "Whether the ST is systematically mis-called."),
-    "status": ("Status", "Flagged, not flagged, too few samples to test, or not tested."),
+    "status": ("Status", "Flagged, explained by another trait, not flagged, too few samples to test, or not tested."),
     "trait": ("Trait", "The kind of trait that the errors go with, or the name of a column."),
     "value": ("Value", "The allele, gene, lineage, species or group."),
     "n_errors": ("Errors with the trait", "Errors of that kind that have the trait, and no earlier row's."),

@@ -1,9 +1,12 @@
 """The scores within groups of samples, and the clones that are systematically mis-called."""
 
+from collections import Counter, defaultdict
+
 import numpy as np
 import pandas as pd
 
 from evalkit import metrics
+from evalkit.analyses.explanations import label
 from evalkit.analyses.scores import COUNT_COLUMNS, LIMIT_COLUMNS, LINEAGE_LIMIT_COLUMNS, scores_of
 from evalkit.analyses.tables import has_columns, stacked
 from evalkit.frames import About
@@ -27,8 +30,10 @@ def counts_by_st(records: pd.DataFrame) -> pd.DataFrame:
     return scores_of(records, [records["st"]], intervals_from=np.inf)
 
 
-@has_columns(CLONE_COLUMNS)
-def clone_tests(counts_by_st: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
+@has_columns(CLONE_COLUMNS, "explained_by")
+def clone_tests(
+    counts_by_st: pd.DataFrame, genes: pd.DataFrame, records: pd.DataFrame, searched: pd.DataFrame
+) -> pd.DataFrame:
     """Each gene, ST and kind of error with enough samples to test, by q. One side keeps the whole run's q."""
     table = counts_by_st[counts_by_st["gene"].isin(genes.loc[~genes["presence_only"], "gene"])]
     parts = []
@@ -43,7 +48,28 @@ def clone_tests(counts_by_st: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame
         rate_elsewhere=ratio(tests["errors_elsewhere"], tests["n_elsewhere"]),
         **metrics.flag_groups(tests["errors"], tests["n"], tests["errors_elsewhere"], tests["n_elsewhere"]),
     )
-    return tests.sort_values(["q", "p"], kind="stable")
+    flags = tests[tests["flagged"]]
+    names = pd.Series(_explained_by(flags, records, searched), flags.index, dtype="str")
+    tests["explained_by"] = names.reindex(tests.index, fill_value="")
+    return tests.assign(flagged=tests["flagged"] & (tests["explained_by"] == "")).sort_values(["q", "p"], kind="stable")
+
+
+def _explained_by(flags: pd.DataFrame, records: pd.DataFrame, searched: pd.DataFrame) -> list[str]:
+    """For each flagged ST, the chief of the traits that take most of its errors and hold beyond lineage, or ""."""
+    wrong, taken = records["outcome"].isin(["FP", "FN"]).to_numpy(), defaultdict(list)
+    for row in searched.itertuples():
+        for st, n in Counter(records["st"].array[row.rows[wrong[row.rows]]]).items():
+            taken[row.gene, row.error, st].append((n, row))
+    names = []
+    for flag in flags.itertuples():
+        found = taken[flag.gene, flag.error, flag.st]
+        beyond = {label(row.trait, row.value): n for n, row in found if row.beyond_lineage}
+        # A lineage that the search names has an excess of its own, whatever was set aside before it.
+        is_named = any(row.trait == "lineage" for _, row in found)
+        names.append(
+            "" if is_named or sum(beyond.values()) <= flag.errors / 2 else Counter(beyond).most_common(1)[0][0]
+        )
+    return names
 
 
 @has_columns(CLONE_COLUMNS)
@@ -56,8 +82,9 @@ def flagged(clone_tests: pd.DataFrame) -> pd.DataFrame:
 def by_st(records: pd.DataFrame, genes: pd.DataFrame, clone_tests: pd.DataFrame, about: About) -> pd.DataFrame:
     """Every gene and ST, with intervals from `min_group_n` up: `by_st.tsv`."""
     table = scores_of(records, [records["st"]], intervals_from=about.min_group_n).dropna(subset="st", ignore_index=True)
-    flags = clone_tests.groupby(["gene", "st"], observed=True)["flagged"].any().reset_index()
-    flags["status"] = np.where(flags["flagged"], "flagged", "not flagged")
+    tests = clone_tests.assign(explained=clone_tests["explained_by"] != "")
+    flags = tests.groupby(["gene", "st"], observed=True)[["flagged", "explained"]].any().reset_index()
+    flags["status"] = np.select([flags["flagged"], flags["explained"]], ["flagged", "explained"], "not flagged")
     status = table[["gene", "st"]].merge(flags, how="left")["status"].astype("str").fillna("too few")
     untestable = genes.loc[genes["presence_only"] | (genes["not_scored"] != ""), "gene"]
     status = status.mask(table["gene"].isin(untestable), "not tested")

@@ -107,10 +107,10 @@ def require_both_classes(gene: GeneRow, truth: pd.Series) -> None:
     require(truth.min() == 0, "the truth has no normal sample")
 
 
-def folds_of(records: pd.DataFrame, about: About, n_folds: int = metrics.N_FOLDS) -> np.ndarray:
+def folds_of(records: pd.DataFrame, about: About) -> np.ndarray:
     """Each record's fold of whole lineages."""
-    folds = metrics.lineage_folds(records["lineage"], n_folds=n_folds, seed=about.seed)
-    require(folds.max() + 1 == n_folds, f"cross-fitting needs {n_folds} lineages")
+    folds = metrics.lineage_folds(records["lineage"], seed=about.seed)
+    require(folds.max() + 1 == metrics.N_FOLDS, f"cross-fitting needs {metrics.N_FOLDS} lineages")
     return folds
 
 

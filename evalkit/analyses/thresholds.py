@@ -32,6 +32,7 @@ from evalkit.metrics.errors import CUTOFF_FOLDS, cross_fitted_cutoff
 CUTOFF_COLUMNS = (
     "signal cutoff advised n mcc mcc_at_cutoff mcc_diff mcc_diff_low mcc_diff_high fp fp_at_cutoff fn fn_at_cutoff"
 )
+RANKED = ["true_event", "called_event", "signal", "lineage"]
 CURVE_POINTS = 300
 # Cut-offs are spaced linearly below about this signal and logarithmically above, since many signals are exactly 0.
 LINEAR_BELOW = 0.05
@@ -43,7 +44,7 @@ def ranked(records: pd.DataFrame, gene: GeneRow) -> pd.DataFrame:
     Their `score` is the signal, reversed for deletions, so that higher always means an event.
     """
     require_signal(gene)
-    rows = records[["true_event", "called_event", "signal", "lineage"]].dropna(subset=["true_event", "signal"])
+    rows = records[RANKED].dropna(subset=["true_event", "signal"])
     require_both_classes(gene, rows["true_event"])
     require(len(rows) >= MIN_SAMPLES, f"fewer than {MIN_SAMPLES} samples have truth and a signal")
     require(rows["signal"].max() > rows["signal"].min(), "the signal is constant")
@@ -135,23 +136,26 @@ def cutoffs(records: pd.DataFrame, genes: pd.DataFrame, samples: pd.DataFrame, a
     It is judged on the samples with truth, a call and a signal, each fold of whole lineages being called at the
     cut-off that the other folds give.
     """
-    table = _cutoffs(records, genes, samples, about)
+    folds = metrics.lineage_folds(samples["lineage"], n_folds=CUTOFF_FOLDS, seed=about.seed)
+    table = _cutoffs(records[["gene", "outcome", *RANKED]], genes, folds, fold_note(samples)["note"], about)
     counts = dict.fromkeys(("n", "fp", "fp_at_cutoff", "fn", "fn_at_cutoff"), "Int64")
     return table.assign(advised=table["mcc_diff_low"] > 0).astype(counts)
 
 
 @per_gene(CUTOFF_COLUMNS)
-def _cutoffs(records: pd.DataFrame, gene: GeneRow, samples: pd.DataFrame, about: About) -> Rows:
+def _cutoffs(records: pd.DataFrame, gene: GeneRow, folds: np.ndarray, note: str, about: About) -> Rows:
     rows = ranked(records[records["called_event"].notna()], gene)
+    folds = folds[rows.index]
+    require(np.count_nonzero(np.bincount(folds)) >= metrics.N_FOLDS, f"cross-fitting needs {metrics.N_FOLDS} lineages")
     truth, call, score = (rows[name].to_numpy() for name in ("true_event", "called_event", "score"))
-    cutoff, refitted = cross_fitted_cutoff(truth, call, score, folds_of(rows, about, CUTOFF_FOLDS))
+    cutoff, refitted = cross_fitted_cutoff(truth, call, score, folds)
     require(not np.isnan(cutoff), "no cut-off on the signal does better than chance")
     gain = metrics.paired_difference(truth, call, refitted, rows["lineage"])
     row = {"signal": gene.signal, "cutoff": direction(gene) * cutoff, "n": len(rows)}
     row |= {"mcc_diff": gain.estimate, "mcc_diff_low": gain.low, "mcc_diff_high": gain.high}
     for ending, counts in (("", metrics.count(truth, call)), ("_at_cutoff", metrics.count(truth, refitted))):
         row |= {name + ending: getattr(counts, name) for name in ("mcc", "fp", "fn")}
-    notes = [fold_note(samples)["note"], SPENDS_HOLDOUT if about.held_out and gain.low > 0 else ""]
+    notes = [note, SPENDS_HOLDOUT if about.held_out and gain.low > 0 else ""]
     return [row | {"note": "; ".join(filter(None, notes))}]
 
 

@@ -51,65 +51,74 @@ def search(
     calls. Those alleles are tried first, and are numbered after the traits.
     """
     found: list[Explanation] = []
+    contest = Contest(traits, wrong, among, lineages)
     if called:
-        alleles, true_calls = called
-        calls = (wrong & among) | true_calls
-        while len(found) < MOST_EXPLANATIONS:
-            # Among the true normals, each allele would explain its own false calls perfectly.
-            contest = Contest(alleles, wrong, calls)
-            best = contest.winner(contest.errors > contest.n / 2, lineages)
-            if best is None:
-                break
-            rivals = Contest(traits, wrong, among)
-            instead = rivals.winner(rivals.hold_errors_of(best.samples), lineages)
-            alternatives = [traits.shape[1] + allele for allele in best.alternatives]
-            alternatives += [instead.trait, *instead.alternatives] if instead else []
-            found.append(best._replace(trait=traits.shape[1] + best.trait, alternatives=alternatives))
-            calls, among = calls & ~best.samples, among & ~best.samples
-    while len(found) < MOST_EXPLANATIONS and (best := Contest(traits, wrong, among).winner(True, lineages)):
+        # Among the true normals, each allele would explain its own false calls perfectly.
+        calls = Contest(called[0], contest.wrong, contest.wrong | called[1], lineages)
+        while len(found) < MOST_EXPLANATIONS and (best := calls.winner(calls.errors > calls.n / 2)):
+            allele, *alternatives = (traits.shape[1] + each for each in (best.trait, *best.alternatives))
+            if instead := contest.winner(contest.hold_errors_of(best.samples)):
+                alternatives += [instead.trait, *instead.alternatives]
+            found.append(best._replace(trait=allele, alternatives=alternatives))
+            calls.set_aside(best.samples)
+            contest.set_aside(best.samples)
+    while len(found) < MOST_EXPLANATIONS and (best := contest.winner()):
         found.append(best)
-        among = among & ~best.samples
+        contest.set_aside(best.samples)
     return found
 
 
 class Contest:
-    """One step of the search: each trait's errors and samples, `among` the samples that are left."""
+    """The state of a search: each trait's `errors` and `n`, `among` the samples that are left."""
 
-    def __init__(self, traits: csr_array, wrong: np.ndarray, among: np.ndarray) -> None:
-        self.traits, self.wrong, self.among = traits, wrong & among, among
-        self.errors, self.n = self._holding(self.wrong), self._holding(among)
-        self.other_errors, self.other_n = self.wrong.sum() - self.errors, among.sum() - self.n
+    def __init__(self, traits: csr_array, wrong: np.ndarray, among: np.ndarray, lineages: np.ndarray) -> None:
+        self.traits, self.wrong, self.among, self.lineages = traits, wrong & among, among, lineages
+        self.errors, self.n = self._holding(self.wrong), (among.astype(traits.dtype) @ traits).astype(float)
+
+    def set_aside(self, samples: np.ndarray) -> None:
+        self.errors = self.errors - self._holding(self.wrong & samples)
+        self.n = self.n - self._holding(self.among & samples)
+        self.wrong, self.among = self.wrong & ~samples, self.among & ~samples
 
     def _holding(self, samples: np.ndarray) -> Floats:
-        return samples.astype(float) @ self.traits
+        """How many of a few samples have each trait. Taking their rows is quicker than a product with all rows."""
+        rows = self.traits[np.flatnonzero(samples)]
+        return np.bincount(rows.indices, rows.data, minlength=rows.shape[1])
 
     def hold_errors_of(self, samples: np.ndarray) -> np.ndarray:
         """Which traits hold nearly all the errors among these samples."""
         same = self.wrong & samples
         return self._holding(same) / same.sum() >= ALTERNATIVE_OVERLAP
 
-    def winner(self, allowed: np.ndarray | bool, lineages: np.ndarray) -> Explanation | None:
+    def winner(self, allowed: np.ndarray | bool = True) -> Explanation | None:
         """The allowed candidate with the largest deviance, if it is significant. Of equals, it is the first."""
-        testable = (self.n >= MIN_ERRORS) & (self.other_n > 0)
-        in_excess = self.errors * self.other_n >= MIN_RATE_RATIO * self.other_errors * self.n
+        other_errors, other_n = self.wrong.sum() - self.errors, self.among.sum() - self.n
+        testable = (self.n >= MIN_ERRORS) & (other_n > 0)
+        in_excess = self.errors * other_n >= MIN_RATE_RATIO * other_errors * self.n
         candidates = np.flatnonzero(testable & in_excess & (self.errors >= MIN_ERRORS) & allowed)
         if not len(candidates):
             return None
-        cells = np.array([self.errors, self.n, self.other_errors, self.other_n])
+        cells = np.array([self.errors, self.n, other_errors, other_n])
         deviances = deviance(*cells[:, candidates])
         order = np.argsort(-deviances, kind="stable")
         best, *close = candidates[order[deviances[order] >= deviances.max() - ALTERNATIVE_DEVIANCE]].tolist()
-        errors, n, other_errors, other_n = cells[:, best]
-        p = fisher_excess(errors, n, other_errors, other_n).item()
+        p = fisher_excess(*cells[:, best]).item()
         if p * testable.sum() > SIGNIFICANCE:
             return None
-        samples = (self.traits[:, [best]].toarray().ravel() > 0) & self.among
-        typed = self.among & (lineages >= 0)
-        beyond = min(lineage_tests(samples[typed], self.wrong[typed], lineages[typed])) <= BEYOND_LINEAGE
+        samples = (self.traits @ (np.arange(len(self.n)) == best) > 0) & self.among
+        typed = self.among & (self.lineages >= 0)
+        lineage_p = min(lineage_tests(samples[typed], self.wrong[typed], self.lineages[typed]))
         same = self.hold_errors_of(samples)
-        alternatives = [trait for trait in close if same[trait]]
         return Explanation(
-            best, samples, int(errors), int(n), other_errors / other_n, p, p * testable.sum(), beyond, alternatives
+            best,
+            samples,
+            n_errors=int(self.errors[best]),
+            n=int(self.n[best]),
+            rate_elsewhere=other_errors[best] / other_n[best],
+            p=p,
+            p_adjusted=p * testable.sum(),
+            beyond_lineage=lineage_p <= BEYOND_LINEAGE,
+            alternatives=[trait for trait in close if same[trait]],
         )
 
 

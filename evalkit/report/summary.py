@@ -6,14 +6,18 @@ from typing import Any
 
 import pandas as pd
 
+from evalkit.analyses.fixes import PLURAL, of_cutoffs, of_explanations
 from evalkit.analyses.labels import SIMULATED, exclusions
 from evalkit.analyses.scores import SCORES, scores_of
 from evalkit.analyses.signal import PERCENTILE_COLUMNS
 from evalkit.analyses.tables import Cache
 from evalkit.frames import Frames
+from evalkit.metrics.errors import MIN_ERRORS
 from evalkit.report.reading import reading
+from evalkit.wording import counted
 
 RULE = "-" * 64
+MOST_FIXES = 3
 GUIDE = """\
 MCC is the primary metric, from -1 to 1. FNR, the share of true
 events missed, is the figure to minimise. Assembly truth is
@@ -28,6 +32,7 @@ def evaluation_text(frames: Frames, tables: Cache) -> str:
     blocks = [
         _preamble(frames),
         _findings(tables["findings"]),
+        _errors(headline, tables["explanations"], tables["cutoffs"], held_out=frames.about.held_out),
         _overall(headline),
         _missingness(headline),
         _signals("CRR/PCN BY LABEL", "by predicted label", "label", frames.genes, signals),
@@ -49,6 +54,31 @@ def evaluation_text(frames: Frames, tables: Cache) -> str:
 def _findings(findings: pd.DataFrame) -> Iterator[str]:
     if len(findings):
         yield from ("FINDINGS", RULE, *(f"- [{row.severity}] {_line(row.text)}" for row in findings.itertuples()))
+
+
+def _errors(headline: pd.DataFrame, found: pd.DataFrame, cutoffs: pd.DataFrame, *, held_out: bool) -> list[str]:
+    """For each gene, a line of counts, and at most three of what the errors go with and of an advised cut-off."""
+    explained, advised = list(of_explanations(headline, found)), list(of_cutoffs(cutoffs, held_out=held_out))
+    unexplained = {(row.gene, row.error): row.n_unexplained for row in found.itertuples()}
+    lines = []
+    for gene in headline[headline["n_eval"] > 0].itertuples():
+        # Where the truth records only presence, the scores are undefined and a false positive is no error.
+        counts = {"miss": gene.fn, "false call": gene.fp} if pd.notna([gene.fnr, gene.fpr]).any() else {}
+        counts["no-call"] = gene.n_no_call
+        if sum(counts.values()) < MIN_ERRORS:
+            continue
+        kinds = (
+            f"{counted(n, error, PLURAL[error])} ({unexplained.get((gene.gene, error), n):,} unexplained)"
+            for error, n in counts.items()
+            if n
+        )
+        cutoff = [f"{fix.fact} {fix.advice}" for fix in advised if fix.gene == gene.gene]
+        facts = [fix.fact for fix in explained if fix.gene == gene.gene]
+        shown = facts[: MOST_FIXES - len(cutoff)]
+        more = "; see explanations.tsv for more" if len(shown) < len(facts) else ""
+        lines += [f"{gene.gene}: {', '.join(kinds)}{more}", *(f"  - {_line(text)}" for text in (*shown, *cutoff))]
+    about = "  (exploratory: what the errors go with, which need not be their cause)"
+    return ["ERRORS", about, RULE, *lines] if lines else []
 
 
 def _limits(low: float, high: float) -> str:

@@ -9,6 +9,7 @@ ROWS = isolates()
 FIRST = ROWS.index < 60
 CARRIER = ROWS["true_kpc"] == 1
 CLONE = CARRIER & (ROWS["ST"] == "ST3")
+EARLY = CARRIER & (ROWS.index < 120)
 MISSED = ROWS.index.isin(ROWS.index[CARRIER][:4])
 
 
@@ -25,6 +26,9 @@ CAUSES = {
     "never_calls": (ROWS.assign(kpc=0, pcn_kpc=0), f"kpc ({CARRIER.sum()} true events missed)"),
     "rarely_calls": (changed(CARRIER & ~MISSED, kpc=0, pcn_kpc=0), f"kpc ({CARRIER.sum() - 4} of {CARRIER.sum()})"),
     "always_calls": (ROWS.assign(kpc=1), f"kpc ({sum(~CARRIER)} true normals called)"),
+    "calls_mostly_false": (changed(CARRIER & ~MISSED, true_kpc=0), f"kpc ({CARRIER.sum() - 4} of {CARRIER.sum()})"),
+    "high_fnr": (changed(EARLY, kpc=0, pcn_kpc=0), f"kpc ({EARLY.sum()} misses in {CARRIER.sum()}, unexplained)"),
+    "low_ppv": (changed(CARRIER & ~EARLY, true_kpc=0), f"kpc ({sum(CARRIER & ~EARLY)} false calls in {CARRIER.sum()},"),
     "no_truth": (changed(FIRST, true_kpc=-1, true_shv=-1), "60 of 400 samples"),
     "partial_truth": (changed(FIRST, true_shv=-1), "shv (60 of 400)"),
     "high_delta": (changed(FIRST, kpc=-1, shv=-1), "shv (60 of 400) and kpc (60 of 400)"),
@@ -85,6 +89,19 @@ def test_events_without_a_call_are_not_blamed_on_the_truth(tmp_path):
 )
 def test_without_a_threshold_a_strong_signal_is_one_like_the_hits(tmp_path, rows, kinds):
     assert run_of(tmp_path, rows, {"shv": SHV, "kpc": KPC | {"threshold": None}}).findings["kind"].tolist() == kinds
+
+
+def test_an_amplification_of_a_gene_that_the_truth_lacks_is_refuted(tmp_path):
+    rows = ROWS.assign(true_shv=1 - FIRST)
+    refuted, called = sum(FIRST & (ROWS["shv"] == 2)), sum(ROWS["shv"] == 2)
+    assert f"shv ({refuted} of {called})" in findings_of(run_of(tmp_path, rows))["amplified_absent"]
+
+
+def test_a_bad_score_needs_ten_errors(tmp_path):
+    few = changed(ROWS.index.isin(ROWS.index[CARRIER][9:]), true_kpc=0, kpc=0, pcn_kpc=0)
+    assert list(findings_of(run_of(tmp_path / "false", few.assign(true_kpc=0)))) == ["no_event"]
+    few.loc[few.index[CARRIER][:5], ["kpc", "pcn_kpc"]] = 0
+    assert findings_of(run_of(tmp_path / "missed", few)) == {}
 
 
 def test_the_most_serious_come_first(tmp_path):
