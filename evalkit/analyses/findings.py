@@ -92,7 +92,7 @@ def _unscored(genes: Genes) -> Iterator[Finding]:
         "serious",
         "presence_only",
         {
-            gene.gene: f"{counted(gene.fp, 'called amplification')} unconfirmed"
+            gene.gene: f"{counted(gene.fp, 'called amplification')} unconfirmed" if gene.fp else ""
             for gene in genes
             if gene.presence_only and gene.n_eval
         },

@@ -80,7 +80,7 @@ class Contest:
         self.n = self.n - self._holding(self.among & samples)
         self.wrong, self.among = self.wrong & ~samples, self.among & ~samples
 
-    def _holding(self, samples: np.ndarray) -> Floats:
+    def _holding(self, samples: np.ndarray) -> np.ndarray:
         """How many of a few samples have each trait. Taking their rows is quicker than a product with all rows."""
         rows = self.traits[np.flatnonzero(samples)]
         return np.bincount(rows.indices, rows.data, minlength=rows.shape[1])
