@@ -54,6 +54,13 @@ def test_the_gate_catches_new_misses_in_one_st(command_line, tmp_path):
     assert set(zip(changed["gene"], changed["outcome_a"], changed["outcome_b"], strict=True)) == {("kpc", "TP", "FN")}
 
 
+def test_errors_that_both_runs_make_do_not_explain_the_new_ones(command_line):
+    other_clone = CARRIERS[ROWS.loc[CARRIERS, "ST"] == "ST1"]
+    new = ONE_CLONE[:10]
+    screen = command_line(calling(other_clone), calling([*other_clone, *new]))
+    assert f"10 of 10 in {ROWS.loc[new[0], 'ST']}" in screen and "ST1" not in screen
+
+
 def test_the_test_is_printed_but_fails_only_for_a_gated_error(command_line):
     assert "on these very samples: kpc has more misses (40 new, 0 fixed)" in command_line(ROWS, calling(ONE_CLONE))
     assert "passed" in command_line(ROWS, calling(ONE_CLONE), "--fail-on", "false-calls")

@@ -152,8 +152,9 @@ def _notes(shared: Pair, found: dict[str, PairedDifference], row: dict[str, Any]
         yield "the truth has one class"
     elif row["verdict"] == UNDEFINED:
         yield "there are too few lineages for an interval"
-    if row["verdict"] == NO_DIFFERENCE and any(difference.p <= SIGNIFICANCE for difference in found.values()):
-        yield "an interval excludes 0, but not after adjusting for the three scores"
+    marginal = listing(score.upper() for score, difference in found.items() if difference.p <= SIGNIFICANCE)
+    if marginal and row["verdict"] == NO_DIFFERENCE:
+        yield f"there is a difference in {marginal}, but not after adjusting for the three scores"
     if shared.clusters is None:
         yield "too few samples have an ST, so the intervals take samples as independent"
     if min(len(shared.a), len(shared.b)) == 1 < max(len(shared.a), len(shared.b)):

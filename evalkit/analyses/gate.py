@@ -38,6 +38,7 @@ def _test(pair: Pair, error: str) -> dict[str, Any]:
     # These are not errors fixed. The test still needs them, or no-calls that fall at random would fail it.
     recovered = 0 if error == NO_CALLS else np.sum(np.isnan(members.a[0]) & (wrong_b == 0))
     blind = np.sum(wrong_a == 0) >= MIN_RIGHT_IN_A and bool(wrong_b.all())
+    tell_no_calls = uncalled and introduced > 1 and error != NO_CALLS
     notes = {
         f"B gets none right, and A gets {np.sum(wrong_a == 0):,}": blind,
         f"p allows for {counted(recovered, 'no-call')} now called right": recovered,
@@ -51,7 +52,7 @@ def _test(pair: Pair, error: str) -> dict[str, Any]:
         "regressed": blind,
         "new_errors": ERROR_NAMES[NO_CALLS if uncalled > introduced / 2 else error],
         "note": "; ".join(note for note, applies in notes.items() if applies),
-        "mostly_in": f"{uncalled:,.0f} of {introduced:,.0f} are no-calls" if uncalled and error != NO_CALLS else "",
+        "mostly_in": f"{uncalled:,.0f} of {introduced:,.0f} are no-calls" if tell_no_calls else "",
     }
 
 
@@ -92,7 +93,8 @@ def mostly_in(table: pd.DataFrame, lined_up: list[Pair], b: Frames) -> list[str]
 def _place(found: Any, n_new: float) -> str:
     if found is None:
         return ""
-    place = f"in {found.value}" if found.trait in ("lineage", "species") else f"with {label(found.trait, found.value)}"
+    word = {"lineage": "in", "species": "in", "carries": "in carriers of"}.get(found.trait)
+    place = f"{word} {found.value}" if word else f"with {label(found.trait, found.value)}"
     doubt = "" if found.beyond_lineage or found.trait == "lineage" else ", or its clones"
     return f"{found.n_errors:,} of {n_new:,.0f} {place}{doubt}"
 

@@ -216,9 +216,11 @@ def _plateau_sentences(lineup: Lineup, table: pd.DataFrame) -> Iterator[str]:
 def _unresolved_sentences(table: pd.DataFrame) -> Iterator[str]:
     judged = table["times_more"].notna()
     for limit, rows in table[judged].groupby("limited_by"):
-        times = [number(value, 1 if value < 10 else 0) for value in rows["times_more"]]
-        named = listing(f"{often} times as many for {gene}" for often, gene in zip(times, rows["gene"], strict=True))
-        yield f"Telling a plateau from a gain needs more {limit} above all: about {named}."
+        # Rounded up, since "1.0 times as many" would be no more.
+        ends = np.ceil(10 * rows["times_more"].agg(["min", "max"])) / 10
+        times = " to ".join(dict.fromkeys(number(end, 1 if end < 10 else 0) for end in ends))
+        genes = listing(rows["gene"])
+        yield f"For {genes}, telling a plateau from a gain takes more {limit} above all: about {times} times as many."
     if not judged.all():
         yield f"The last step cannot be judged for {listing(table.loc[~judged, 'gene'])}."
 

@@ -73,7 +73,9 @@ def test_an_unresolved_plateau_says_what_would_resolve_it(tmp_path, shares, limi
     gain, half = step["mcc_diff"], step["mcc_diff"] - step["mcc_diff_low"]
     assert row[["verdict", "limited_by"]].tolist() == ["unresolved", limit]
     assert row["times_more"] == pytest.approx((half / max(0.02 - gain, gain)) ** 2)
-    said = re.search(rf"needs more {limit} above all: about ([\d.]+) times as many for kpc", study.sentence("plateau"))
+    said = re.search(
+        rf"For kpc, telling .* takes more {limit} .* about ([\d.]+) times as many", study.sentence("plateau")
+    )
     assert float(said[1]) == pytest.approx(row["times_more"], rel=0.05)
 
 
