@@ -3,7 +3,7 @@
 import base64
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +11,14 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import display as show
 
-from evalkit.analyses.labels import SIMULATED, describe, describe_tiers
+from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, scope_of
 from evalkit.analyses.tables import tables_of
 from evalkit.errors import InputError, quoted
 from evalkit.output import OutputFolder, is_published, safe_name, saved_nothing
 from evalkit.paper import manuscript
 from evalkit.paper.methods import methods
+from evalkit.paper.privacy import pseudonyms_of
+from evalkit.paper.tables import main_tables
 from evalkit.parameters import check_parameters
 from evalkit.plots import style
 from evalkit.report import display, markup
@@ -171,14 +173,14 @@ class Report:
         notes = "" if display.heading("note") in display.flat_headings(shown) else display.gene_notes(labelled)
         caption = joined(caption, display.explain_uninformative(shown))
 
-        scope = self._scope_of(table, columns)
+        scope = scope_of(table, columns) or self._scope
         whole_caption = joined(caption, notes, scope)
         self._paragraph(whole_caption, "caption")
         text = "\n".join("\t".join(row) for row in display.text_rows(shown))
         self._html(display.to_html(shown, self._italic), text, **self._about("table", name, caption, notes, scope))
         if for_manuscript and name:
-            self._write({self._file("tables", name, "md"): markup.to_markdown(shown, whole_caption, self._italic)})
-            self._write({self._file("tables", name, "tex"): markup.to_latex(shown, whole_caption, self._italic)})
+            self._submit(self._file("tables", name, "md"), markup.to_markdown, shown, whole_caption, self._italic)
+            self._submit(self._file("tables", name, "tex"), markup.to_latex, shown, whole_caption, self._italic)
 
     def headline(self, name: str, *, for_manuscript: bool = False) -> None:
         """Show the run's main table, and save `run.metrics` under this `name`. `for_manuscript` is as for `table`."""
@@ -219,7 +221,7 @@ class Report:
         tsv
             As for `table`.
         """
-        scope = self._scope_of(table)
+        scope = scope_of(table) or self._scope
         labelled = pd.DataFrame() if table is None else display.with_row_labels(table)
         if figure is not None:
             self._claim(name, caption)
@@ -256,11 +258,6 @@ class Report:
             raise InputError("report.figure", f"two figures are named {quoted(name)}: {both}. {remedy}")
         self._figures[file] = this
 
-    def _scope_of(self, *tables: object) -> str:
-        """Which samples a caption is about. A table from `where` or `with_threshold` says so itself."""
-        scopes = (table.attrs.get("scope") for table in tables if isinstance(table, pd.DataFrame | pd.Series))
-        return next(filter(None, scopes), self._scope)
-
     def _about(self, kind: str, name: str | None, caption: str, notes: str, scope: str) -> dict[str, Any]:
         """The caption in its parts, since the supplement leaves out those that it has said before."""
         caption, notes = display.marked_up(caption, self._italic), display.marked_up(notes, self._italic)
@@ -278,10 +275,19 @@ class Report:
         stem = f"{self._prefix}_{name}" if self._prefix else name
         return f"{folder}/{safe_name(stem)}.{extension}"
 
+    def _submit(self, file: str, make: Callable[..., str | bytes], *parts: Any) -> None:
+        """Save a file that is meant for a journal. Whatever it is made from goes through the rule for names."""
+        if self._folder:
+            self._require_current()
+            self._write({file: make(*pseudonyms_of(self._run).hide(parts))})
+
+    def _require_current(self) -> None:
+        if self._folder and (notice := self._inputs.notice()):
+            raise InputError(self._folder.path, f"nothing was saved: {notice}")
+
     def _write(self, files: Mapping[str, str | bytes]) -> None:
         if self._folder:
-            if notice := self._inputs.notice():
-                raise InputError(self._folder.path, f"nothing was saved: {notice}")
+            self._require_current()
             self._folder.write(files)
 
     def _once_in_a_cell(self, text: str, kind: str) -> None:
@@ -293,7 +299,8 @@ class Report:
         self._html(display.paragraph(text, self._italic, kind), text, kind=kind)
 
     def _html(self, html: str, text: str, **about: Any) -> None:
-        if notice := self._inputs.notice():
+        # A table follows its caption, for which the inputs were just looked at.
+        if about["kind"] != "table" and (notice := self._inputs.notice()):
             self._once_in_a_cell(f"Warning: {notice}.", "context")
         # The pages and the supplement are assembled by what this metadata says each output is.
         show({"text/html": html, "text/plain": text}, metadata={"evalkit": about}, raw=True)
@@ -333,15 +340,17 @@ class StudyReport(Report):
     def methods(self) -> None:
         """Show the methods paragraph, and save it as `methods.txt`."""
         text = methods(self._study)
-        self._write({"methods.txt": text + "\n"})
+        self._submit("methods.txt", str, text + "\n")
         for paragraph in text.split("\n\n"):
             self._paragraph(paragraph, "methods")
 
     def save_manuscript(self) -> None:
         """Save `manuscript.docx`, with the methods and the main tables, and `supplementary_tables.xlsx`."""
         if self._folder:
-            self._write({"manuscript.docx": manuscript.to_docx(self._study, methods(self._study))})
-            self._write({"supplementary_tables.xlsx": manuscript.to_workbook(manuscript.workbook_sheets(self._study))})
+            study, tables = self._study, list(main_tables(self._study))
+            parts = study.spec.file.title, methods(study), tables, self._italic
+            self._submit("manuscript.docx", manuscript.to_docx, *parts)
+            self._submit("supplementary_tables.xlsx", manuscript.to_workbook, manuscript.workbook_sheets(study))
 
 
 def _execution() -> int:

@@ -17,7 +17,7 @@ from evalkit.analyses import explanations as explaining
 from evalkit.analyses import verification as measured
 from evalkit.analyses.comparisons import comparison, distinct
 from evalkit.analyses.findings import run_findings
-from evalkit.analyses.labels import describe, model_name
+from evalkit.analyses.labels import describe, model_name, with_scope_of
 from evalkit.analyses.pairs import Side, pairs, require_shared_samples
 from evalkit.analyses.records import checked_records, require_each_sample_once
 from evalkit.analyses.subgroups import as_groups
@@ -28,11 +28,11 @@ from evalkit.inputs.cells import TYPING, find_column, has_value
 from evalkit.inputs.frames import sample_column
 from evalkit.inputs.freshness import Inputs
 from evalkit.inputs.samples import is_among
+from evalkit.names import chosen_by
 from evalkit.output import OutputFolder, safe_name
 from evalkit.report import display
 from evalkit.report.display import to_tsv
 from evalkit.report.summary import evaluation_text
-from evalkit.wording import listing
 
 CORE_TABLES = ("metrics", "by_st", "by_species", "discordant", "unconfirmed", "flow", "findings", "explanations")
 # One side's other tables are the whole run's rows for its genes.
@@ -290,17 +290,21 @@ class Run:
             if wanted is None:
                 continue
             column = sample_column(frames.samples, frames.metadata, name)
+            whole = sample_column(self.frames.samples, self.frames.metadata, name)
             values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
             keep = np.zeros(len(column), dtype=bool)
             for value in values:
                 keep |= has_value(column, value)
                 # A value that the whole run lacks is a slip of the pen, even beside others that it has.
-                if not has_value(sample_column(self.frames.samples, self.frames.metadata, name), value).any():
+                if not has_value(whole, value).any():
                     raise self._no_sample(name, value, column)
             if not keep.any():
                 raise self._no_sample(name, wanted, column)
-            kept = listing(column[keep].unique(), last="or")
-            frames = frames.keeping(keep, f"{kept} only" if name in ("st", "species") else f"{name} {kept} only")
+            heading = "" if name in ("st", "species") else name
+            kept = chosen_by(
+                heading, whole, column[keep].unique(), name_samples=self.inputs.study.settings.name_samples
+            )
+            frames = frames.keeping(keep, f"{kept} only")
         return Run(frames, self.inputs)
 
     def _no_sample(self, name: str, value: object, column: pd.Series) -> InputError:
@@ -458,7 +462,8 @@ def compare(a: Compared, b: Compared, *more: Compared) -> pd.DataFrame:
     parts = [comparison(pairs(first, side), first, side) for side in later]
     table = stacked(parts, (gene for part in parts for gene in part["gene"]))
     leading = ["gene", "verdict", "mcc_diff", "mcc_diff_low", "mcc_diff_high", "tier_b", "call_rate_a", "call_rate_b"]
-    return table[list(dict.fromkeys([*leading, *table.columns]))]
+    table = table[list(dict.fromkeys([*leading, *table.columns]))]
+    return with_scope_of(table, *(given.genes if isinstance(given, Run) else given for given in (b, *more, a)))
 
 
 def _side(given: Compared, letter: str) -> Side:

@@ -13,8 +13,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 SOURCES = sorted((ROOT / "evalkit").rglob("*.py"))
 LAYERS = (
-    "errors bundled wording finding events frames inputs output parameters metrics analyses report run study "
-    "experiments paper plots notebook simulate runner starter cli"
+    "errors bundled wording finding names events frames inputs output parameters metrics analyses report run "
+    "study experiments paper plots notebook simulate runner starter cli"
 )
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from evalkit import metrics
+from evalkit.analyses.labels import with_scope_of
 from evalkit.analyses.records import checked_records, require_columns, require_each_sample_once
 from evalkit.analyses.subgroups import as_groups, groups_of_records
 from evalkit.analyses.tables import has_columns, stacked
@@ -59,7 +60,7 @@ def explain(records: pd.DataFrame, by: str | Sequence[str] | None = None) -> pd.
     >>> list(found.columns[:4])
     ['gene', 'error', 'trait', 'value']
     """
-    records = checked_records(records)
+    given, records = records, checked_records(records)
     require_columns(records, NEEDED)
     runs = list(RUN_COLUMNS) if set(RUN_COLUMNS) <= set(records.columns) and len(records) else []
     parts = []
@@ -69,7 +70,8 @@ def explain(records: pd.DataFrame, by: str | Sequence[str] | None = None) -> pd.
         for position, (column, name) in enumerate(zip(runs, names, strict=True), start=1):
             table.insert(position, column, pd.array([name] * len(table), dtype="str"))
         parts.append(table)
-    return pd.concat(parts, ignore_index=True).astype({"gene": pd.CategoricalDtype(records["gene"].unique().tolist())})
+    table = pd.concat(parts, ignore_index=True).astype({"gene": pd.CategoricalDtype(records["gene"].unique().tolist())})
+    return with_scope_of(table, given)
 
 
 def errors_of(records: pd.DataFrame) -> Errors:

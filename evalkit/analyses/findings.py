@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from evalkit.analyses.fixes import CHECK_THE_TRUTH, NEARLY_ALL, PLURAL, calls_are_false, phrase, truth_may_lack
-from evalkit.analyses.labels import exclusion_text
 from evalkit.analyses.signal import Raw, events_at_thresholds, percentiles
 from evalkit.analyses.tables import has_columns, included
 from evalkit.analyses.truth import SCORED
@@ -259,7 +258,7 @@ def _gaps(samples: pd.DataFrame, genes: Genes, records: Records) -> Iterator[Fin
     yield from about_genes(
         "note",
         "excluded",
-        {g.gene: f"{counted(g.n_excluded, 'sample')} of {exclusion_text(g)}" for g in genes if g.n_excluded},
+        {g.gene: f"{counted(g.n_excluded, 'sample')} of {g.exclusions}" for g in genes if g.n_excluded},
         "The study excludes samples from the scores of {genes}.",
     )
     tables = samples.filter(regex="^in_")

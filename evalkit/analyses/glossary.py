@@ -37,7 +37,7 @@ _SAMPLES = {
     "members": ("Members", "The alleles whose calls make up the gene's."),
     "ignored_members": ("Members set aside", "The alleles that have no call in any sample."),
     "member_thresholds": ("Members' thresholds", "Each allele, with the signal at which the caller calls it."),
-    "exclusions": ("Exclusions", "Each column, with the values whose samples the study leaves out for the gene."),
+    "exclusions": ("Exclusions", "Which samples the study leaves out for the gene, in words."),
     "allele": ("Allele", "The allele, as the file names it."),
     "copies": ("Copies", "Whole copies."),
     "fragment": ("Fragment", "Whether only a part of it was found."),

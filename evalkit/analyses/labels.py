@@ -1,20 +1,17 @@
 """How a run is named wherever its numbers show."""
 
-from evalkit.frames import Frames, GeneRow
-from evalkit.wording import counted, joined, listing
+import pandas as pd
+
+from evalkit.frames import Frames
+from evalkit.wording import counted, joined
 
 SIMULATED = "Simulated data"
-
-
-def exclusion_text(gene: GeneRow) -> str:
-    """Who is excluded for a gene, such as "species Klebsiella variicola"; "" if the study excludes no one."""
-    return " or ".join(f"{column} {listing(values, last='or')}" for column, values in gene.exclusions)
 
 
 def exclusions(frames: Frames) -> str:
     """A sentence on the samples that the study excludes for some genes, or ""."""
     parts = [
-        f"{gene.gene}, {counted(n, 'sample')} of {exclusion_text(gene)}"
+        f"{gene.gene}, {counted(n, 'sample')} of {gene.exclusions}"
         for gene in frames.genes.itertuples()
         if gene.exclusions and (n := frames.raw[gene.gene]["excluded"].sum())
     ]
@@ -39,6 +36,19 @@ def describe(frames: Frames) -> str:
     )
 
 
+def with_scope_of(table: pd.DataFrame, *sources: object) -> pd.DataFrame:
+    """A result that is marked exploratory, for its caption, if a table that it was made from is."""
+    if scope := scope_of(*sources):
+        table.attrs["scope"] = scope
+    return table
+
+
+def scope_of(*tables: object) -> str:
+    """Which samples the first of the tables that came from `where` or `with_threshold` is about, or ""."""
+    scopes = (table.attrs.get("scope") for table in tables if isinstance(table, pd.DataFrame | pd.Series))
+    return next(filter(None, scopes), "")
+
+
 def describe_tiers(cohorts: list[list[Frames]]) -> str:
     """The same for cohorts, each across its tiers."""
     parts = []
@@ -48,7 +58,7 @@ def describe_tiers(cohorts: list[list[Frames]]) -> str:
         tiers = [run for run in runs if run.about.role == "tier"] or runs
         standings = " or ".join(dict.fromkeys(run.about.standing for run in tiers))
         parts.append(f"Cohort {runs[0].about.cohort} ({standings}), n = {n}.")
-    rules = {gene.gene: exclusion_text(gene) for runs in cohorts for gene in runs[0].genes.itertuples()}
+    rules = {gene.gene: gene.exclusions for runs in cohorts for gene in runs[0].genes.itertuples()}
     parts += [f"Excluded for {gene}: {rule}." for gene, rule in rules.items() if rule]
     if any(run.about.simulated for runs in cohorts for run in runs):
         parts.append(f"{SIMULATED}.")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit import metrics
+from evalkit.analyses.labels import with_scope_of
 from evalkit.analyses.records import checked_records, require_each_sample_once, seed_of
 from evalkit.analyses.subgroups import group_codes, groups_of_records
 from evalkit.analyses.tables import has_columns, included
@@ -54,13 +55,14 @@ def score(records: pd.DataFrame, by: str | Sequence[str] | None = None, *, seed:
     >>> list(by_country.columns[:2])
     ['gene', 'country']
     """
-    records = checked_records(records)
+    given, records = records, checked_records(records)
     runs = list(RUN_COLUMNS) if set(RUN_COLUMNS) <= set(records.columns) else []
     groups = {column.name: column for column in [*groups_of_records(records, runs), *groups_of_records(records, by)]}
     groups.pop("gene", None)
     codes = group_codes(list(groups.values()))[0] if groups else 0
     require_each_sample_once(records, codes, "the records", "name the column that tells its rows apart in `by`")
-    return scores_of(records if seed is None else records.assign(seed_as_run=seed), list(groups.values()))
+    table = scores_of(records if seed is None else records.assign(seed_as_run=seed), list(groups.values()))
+    return with_scope_of(table, given)
 
 
 def scores_of(records: pd.DataFrame, by: Sequence[pd.Series] = (), *, intervals_from: float = 0) -> pd.DataFrame:

@@ -24,6 +24,7 @@ from evalkit.inputs.reference import Bridge, Reference, main_genus, with_lineage
 from evalkit.inputs.samples import is_among, rows_for
 from evalkit.inputs.study_file import RunSpec
 from evalkit.inputs.thresholds import with_callers_thresholds
+from evalkit.names import chosen_by
 
 SETTINGS = {"seed", "min_group_n", "fnr_target", "cost_fp", "cost_fn", "conformal_level"}
 # The rows of each side's calls or of each source's truth, one for each sample of the cohort.
@@ -110,7 +111,11 @@ def _read_frames(spec: RunSpec) -> Frames:
             "measured": measured.get(gene.name, np.nan),
             "excluded": _excluded(rules, samples, metadata, bridge),
         }
-        gene_rows.append(row | {"exclusions": rules})
+        left_out = (
+            chosen_by(key, sample_column(samples, metadata, key), values, name_samples=spec.settings.name_samples)
+            for key, values in rules
+        )
+        gene_rows.append(row | {"exclusions": " or ".join(dict.fromkeys(left_out))})
         raw[gene.name] = pd.DataFrame(columns, index=runs.index, copy=False)
     genes = pd.DataFrame(gene_rows)
     genes["gene"] = pd.Categorical(genes["gene"], genes["gene"])

@@ -93,6 +93,7 @@ class Settings(Model):
     exclude: Annotated[tuple[tuple[str, Exclusions], ...], BeforeValidator(as_pairs)] = ()
     names: Literal["loose", "exact"] | None = None
     columns: Headings = USUAL
+    name_samples: bool = False
 
 
 class StudyFile(Settings):
@@ -106,7 +107,6 @@ class StudyFile(Settings):
     callers: dict[str, Caller] = Field(default_factory=dict)
     holdouts: dict[str, Holdout] = Field(default_factory=dict)
     plateau_margin: float = Field(0.02, gt=0, lt=1)
-    name_samples: bool = False
     supplement: Literal["short", "full"] = "short"
 
     @property

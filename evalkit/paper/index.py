@@ -1,15 +1,27 @@
 """`index.html`: the author's way in."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+import pandas as pd
+
+from evalkit.analyses.explanations import UNEXPLAINED
+from evalkit.analyses.labels import describe
 from evalkit.inputs.study_file import RunSpec
+from evalkit.paper import tables
 from evalkit.paper.limitations import Limitations
 from evalkit.report import display
 from evalkit.report.pages import render
+from evalkit.run import Run
 from evalkit.study import Study
+from evalkit.wording import counted, joined, listing, number
+
+NOTEBOOK_OF_SIDE = {"chromosomal": "02_chromosomal", "plasmid": "03_plasmid"}
+# The rest are folded away.
+MOST_FIXES = 10
 
 
 class Page(NamedTuple):
@@ -27,7 +39,7 @@ class Page(NamedTuple):
 
 
 def index_page(study: Study, pages: Sequence[Page], limitations: Limitations, extras: Sequence[str]) -> str:
-    """The author's way in: the findings with their advice, and links to every page and file.
+    """The author's way in: the result, what to fix first, the findings, and links to every page and file.
 
     `extras` are the files that are published beside the supplement.
     """
@@ -42,12 +54,19 @@ def index_page(study: Study, pages: Sequence[Page], limitations: Limitations, ex
     cohorts = list(study.runs)
     runs = [place for place in places.values() if place["run"]]
     runs.sort(key=lambda place: cohorts.index(place["run"].cohort))
-    italic = display.italic_names(study.lead.frames)
+    lead, italic = study.lead, display.italic_names(study.lead.frames)
+    own = [page for page in pages if page.run == study.lead_spec]
     return render(
         "index.html",
         title=study.spec.file.title,
         simulated=study.simulated,
-        lead=study.lead.about,
+        lead=lead.about,
+        scope=display.marked_up(joined(describe(lead.frames), _errors(lead), display.gene_notes(lead.metrics)), italic),
+        scores=display.to_html(_scores(lead), italic),
+        fixes=list(_fixes(lead, own, italic)),
+        most_fixes=MOST_FIXES,
+        unexplained=display.marked_up(_unexplained(lead), italic),
+        discordant=_files(own, "discordant"),
         findings=limitations.html(italic, advice=True),
         limitations=limitations,
         variants=display.to_html(display.readable(limitations.variants_table("text")), italic),
@@ -56,6 +75,61 @@ def index_page(study: Study, pages: Sequence[Page], limitations: Limitations, ex
         study_wide=[place for place in places.values() if not place["run"]],
         extras=_by_folder(".", set(extras)),
     )
+
+
+def _scores(run: Run) -> pd.DataFrame:
+    metrics = tables.with_unconfirmed(run.metrics, run)
+    columns = ["gene", "n_eval", "n_events", "fn", "fp", *metrics.columns.intersection(["unconfirmed"])]
+    shown = display.readable(metrics, [*columns, *tables.SCORES, "call_rate"], tables.SCORES)
+    return shown.rename(columns={"FN": "Misses", "FP": "False calls"})
+
+
+def _errors(run: Run) -> str:
+    outcomes = run.discordant["outcome"]
+    misses, false_calls = (
+        counted((outcomes == "FN").sum(), "miss", "misses"),
+        counted((outcomes == "FP").sum(), "false call"),
+    )
+    return f"In all, the calls have {misses} and {false_calls}."
+
+
+def _unexplained(run: Run) -> str:
+    """The errors that the list does not account for, which may be most of them."""
+    errors = run.discordant[run.discordant["explained_by"] == UNEXPLAINED]
+    parts = []
+    for outcome, nouns in (("FP", ("false call",)), ("FN", ("miss", "misses"))):
+        genes = errors["gene"][errors["outcome"] == outcome].astype("str").value_counts()
+        if len(genes):
+            parts.append(
+                f"{counted(genes.sum(), *nouns)} ({listing((f'{n:,} of {gene}' for gene, n in genes.items()), 5)})"
+            )
+    return f"No trait goes with {', or with '.join(parts)}." if parts else ""
+
+
+def _fixes(run: Run, pages: Sequence[Page], italic: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Each piece of advice, with links to the figure and the tables that are its evidence."""
+    sides = dict(zip(run.genes["gene"], run.genes["side"], strict=True))
+    for fix in tables.fixes_of(run).itertuples():
+        is_cutoff = fix.kind == "cut-off"
+        name, notebook = ("cutoffs", "06_signal") if is_cutoff else ("explanations", NOTEBOOK_OF_SIDE[sides[fix.gene]])
+        links = [
+            (notebook.replace("_", " "), f"{quote(f'{page.place}/{notebook}.html')}#{name}")
+            for page in pages
+            if page.name == notebook
+        ]
+        yield {
+            "gene": fix.gene,
+            "gain": "" if math.isnan(fix.gain) else number(fix.gain),
+            "fact": display.marked_up(fix.fact, italic),
+            "advice": display.marked_up(fix.advice, italic),
+            "links": links + _files(pages, name) + ([] if is_cutoff else _files(pages, "discordant")),
+        }
+
+
+def _files(pages: Sequence[Page], table: str) -> list[tuple[str, str]]:
+    """The name and address of a core table, if a notebook has saved it."""
+    file = f"tables/{table}.tsv"
+    return [(f"{table}.tsv", quote(f"{page.place}/{file}")) for page in pages if file in page.files][:1]
 
 
 def _by_folder(place: str, files: set[str]) -> dict[str, list[tuple[str, str]]]:

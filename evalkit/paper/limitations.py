@@ -66,7 +66,7 @@ class Limitations:
     def name_runs(self, runs: list[RunName]) -> str:
         """Such as "5K and 10K on holdout phase1; every tier on its own samples"."""
         if len(self._models) > 1 and len(set(runs)) == self._n_runs:
-            return "every run"
+            return "every evaluation"
         parts = []
         for cohort, models in self._models.items():
             named = [model for model in models if (model, cohort) in runs]
@@ -108,7 +108,9 @@ class Limitations:
         similar = [run for run in limitation.similar_runs if run not in limitation.runs]
         if not similar:
             return ""
-        others = "every other run" if len({*similar, *limitation.runs}) == self._n_runs else self.name_runs(similar)
+        others = (
+            "every other evaluation" if len({*similar, *limitation.runs}) == self._n_runs else self.name_runs(similar)
+        )
         further = f", there also for {listing(limitation.further_genes, 12)}" if limitation.further_genes else ""
         return f"Similar in {others}{further}."
 
@@ -118,7 +120,7 @@ class Limitations:
             (variant.finding.severity, self.name_runs(variant.runs), getattr(variant.finding, column))
             for variant in self.variants
         ]
-        return pd.DataFrame(rows, columns=["severity", "Runs", "text"])
+        return pd.DataFrame(rows, columns=["severity", "Evaluations", "text"])
 
 
 def _findings(table: pd.DataFrame) -> list[Finding]:

@@ -1,5 +1,6 @@
 """The supplement: the whole study in one file, for a reviewer who has no other."""
 
+import functools
 import html
 import re
 from collections.abc import Iterable, Iterator
@@ -11,14 +12,15 @@ import pandas as pd
 from evalkit.analyses.labels import SIMULATED, describe, describe_tiers, exclusions
 from evalkit.bundled import NOTEBOOKS
 from evalkit.inputs.study_file import ALL
-from evalkit.paper import manuscript
+from evalkit.paper import tables
 from evalkit.paper.index import Page, index_page
 from evalkit.paper.limitations import Limitations
-from evalkit.paper.methods import methods
-from evalkit.paper.privacy import Pseudonyms
+from evalkit.paper.methods import explain_events, methods, subject
+from evalkit.paper.privacy import pseudonyms_of
 from evalkit.report import display
-from evalkit.report.pages import Block, blocks_of, heading, numbered, render, section, under
+from evalkit.report.pages import Block, blocks_of, heading, numbered, render, section, under, with_their_headings
 from evalkit.study import Study
+from evalkit.wording import counted, joined
 
 # Kinds of output that stay on a notebook's own page.
 PAGE_KINDS = {"code", "printed", "context", "findings", "methods"}
@@ -26,6 +28,7 @@ FIRST_NOTEBOOK = "01_ground_truth"
 # Tags that move a cell out of its notebook's section.
 MOVING_TAGS = {"summary", "methods", "verification"}
 GENES_ON_FIRST_SCREEN = 12
+FACTS_BEFORE_APPENDIX = 5
 # A browser grows slow with a longer table.
 MOST_ROWS = 20_000
 # Each is defined below the first paragraph, table or figure that uses it.
@@ -43,6 +46,7 @@ TERMS = {
     "TN": "true negative",
     "CRR": "copy ratio: a gene's depth over what the model expects there, relative to the rest of the chromosome",
     "PCN": "plasmid copy number, the depth of a plasmid gene over that of the chromosome",
+    "Q1": "the quarter of the samples with the lowest values, as Q4 is that with the highest",
     "NPV": "negative predictive value, the share of samples called normal that are normal",
     "F1": "the harmonic mean of precision and recall",
     "KS": "Kolmogorov-Smirnov statistic, the largest gap between recall and the false-positive rate",
@@ -57,8 +61,11 @@ TERMS = {
 
 def study_pages(study: Study, pages: list[Page]) -> dict[str, str | bytes]:
     """The files at the top of the output folder, by name: the supplement, its figures for print, and the index."""
-    limitations, pseudonyms = Limitations(study), Pseudonyms(study)
-    blocks = Supplement(study, pages, limitations, pseudonyms).blocks()
+    limitations, pseudonyms = Limitations(study), pseudonyms_of(study.lead)
+    supplement = Supplement(study, pages, limitations)
+    # The appendix's tables are long, and names are much quicker to find in them than in their HTML.
+    title, body, appendix = pseudonyms.hide((study.spec.file.title, supplement.body(), list(supplement.appendix())))
+    blocks = list(_with_notes_once(numbered(_with_terms([*body, *supplement.folded(appendix)]), "S")))
 
     extras: dict[str, str | bytes] = {}
     for block in blocks:
@@ -66,24 +73,25 @@ def study_pages(study: Study, pages: list[Page]) -> dict[str, str | bytes]:
             extras[f"supplement_figures/{block.label.replace(' ', '_')}{file.suffix}"] = file.read_bytes()
     if pseudonyms.of:
         extras["sample_key.tsv"] = display.to_tsv(pseudonyms.key())
-    text = render("supplement.html", title=study.spec.file.title, simulated=study.simulated, blocks=blocks)
+    text = render("supplement.html", title=title, simulated=study.simulated, blocks=blocks)
     return {"supplement.html": text, "index.html": index_page(study, pages, limitations, list(extras)), **extras}
 
 
 class Supplement:
     """The first screen, the limitations and the appendix come from the study, and the sections from its notebooks."""
 
-    def __init__(self, study: Study, pages: list[Page], limitations: Limitations, pseudonyms: Pseudonyms) -> None:
-        self.study, self.pages, self.limitations, self.pseudonyms = study, pages, limitations, pseudonyms
+    def __init__(self, study: Study, pages: list[Page], limitations: Limitations) -> None:
+        self.study, self.pages, self.limitations = study, pages, limitations
         self.lead = study.lead
+        self.facts = tables.fixes_of(self.lead)[["gene", "fact"]]
         self.italic = display.italic_names(self.lead.frames)
         # The study-wide notebooks, the leading run's, and last the user's own.
         chosen = [page for page in pages if page.in_supplement]
         chosen.sort(key=lambda page: (not _has_built_in_name(page), page.run is not None))
-        self.notebooks = [(page, _for_reviewers(page)) for page in chosen]
+        self.notebooks = [(page, _blocks(page)) for page in chosen]
 
-    def blocks(self) -> list[Block]:
-        """Everything in the order of reading, with private names replaced and each term defined."""
+    def body(self) -> list[Block]:
+        """Everything before the appendix, in the order of reading."""
         parts = [
             *self._first_screen(),
             Block("contents"),
@@ -94,9 +102,7 @@ class Supplement:
             *self._sections(built_in=False),
             *self._other_runs(),
         ]
-        # The appendix is made from tables whose names are replaced already, which is much quicker.
-        parts = [*map(self.pseudonyms.in_block, self._with_new_scopes(parts)), *self._appendix()]
-        return list(_with_notes_once(numbered(_with_terms(parts), "S")))
+        return list(self._with_new_scopes(parts))
 
     def _with_new_scopes(self, blocks: list[Block]) -> Iterator[Block]:
         """A caption names its samples only where they are not those that the first screen names."""
@@ -117,45 +123,46 @@ class Supplement:
         return Block("table", display.to_html(shown, self.italic), caption=display.marked_up(caption, self.italic))
 
     def _tagged(self, tag: str) -> list[Block]:
-        return [block for _, blocks in self.notebooks for block in blocks if tag in block.tags]
+        return [
+            block
+            for page, blocks in self.notebooks
+            for block in blocks
+            if tag in block.tags and _is_for_reviewers(block, page)
+        ]
 
     def _first_screen(self) -> Iterator[Block]:
         yield self._say(self._scope())
-        results = [self._table(manuscript.headline_caption(self.lead), display.headline(self.lead.metrics))]
+        results = [self._table(tables.headline_caption(self.lead), display.headline(self.lead.metrics))]
         if len(self.study.spec.file.tiers) > 1:
+            answer = Block("answer", display.marked_up(next(iter(self._scaling_answers())), self.italic))
             # Below the table of a large panel, the answer would be off the first screen.
-            results.insert(0 if len(self.lead.genes) > GENES_ON_FIRST_SCREEN else 1, self._scaling_answer())
+            results.insert(0 if len(self.lead.genes) > GENES_ON_FIRST_SCREEN else 1, answer)
         yield from results
         yield from under(self._tagged("summary"), 3)
 
     def _scope(self) -> str:
-        frames, spec = self.lead.frames, self.lead.about
-        samples = f"holdout {spec.cohort}" if spec.held_out else "its own samples"
-        n_seeds = len(self.study.spec.seeds(spec.tier, spec.cohort))
-        sentences = [
-            f"Unless stated otherwise, results are for tier {spec.tier} on {samples} "
-            f"({spec.standing}, n = {len(frames.samples):,}).",
-            "A tier is the model trained on one size of training set, a holdout is a set of samples kept out of "
-            "training, and in-sample scores are on the training samples themselves.",
-        ]
-        if n_seeds > 1:
-            sentences.append(f"Scores are of the first of {n_seeds} random seeds; tiers are compared by their mean.")
-        return " ".join([*sentences, manuscript.explain_events(self.lead), exclusions(frames)])
+        frames, about, file = self.lead.frames, self.lead.about, self.study.spec.file
+        samples = f"holdout {about.cohort}" if about.held_out else "its own samples"
+        n_seeds = len(self.study.spec.seeds(about.tier, about.cohort))
+        has_tiers, has_in_sample = len(file.tiers) > 1, "in-sample" in self.study.metrics["standing"].tolist()
+        return joined(
+            subject(self.lead),
+            f"Unless stated otherwise, results are for {'tier ' * has_tiers}{about.tier} on {samples}",
+            f"({about.standing}, n = {len(frames.samples):,}).",
+            "A tier is the model trained on one size of training set." * has_tiers,
+            "A holdout is a set of samples kept out of training." * about.held_out,
+            "In-sample scores are on the training samples themselves." * has_in_sample,
+            f"Scores are of the first of {n_seeds} random seeds; tiers are compared by their mean." * (n_seeds > 1),
+            explain_events(self.lead),
+            exclusions(frames),
+        )
 
-    def _scaling_paragraphs(self) -> tuple[list[str], list[str]]:
-        """The scaling answer for the first holdout, with any caution that holds for all, and that for the others."""
-        gains = self.study.sentence("comparisons").split("\n\n")
-        plateaus = self.study.sentence("plateau").split("\n\n")
+    def _scaling_answers(self) -> list[str]:
+        """Whether more training data helps: a paragraph for each holdout."""
+        gains, plateaus = self.study.sentences("comparisons"), self.study.sentences("plateau")
+        cohorts = [cohort for cohort in self.study.runs if cohort in gains | plateaus]
         # Both may tell of the same change in call rate.
-        said = " ".join(gains)
-        plateaus = [". ".join(part for part in text.split(". ") if part not in said) for text in plateaus]
-        n_holdouts = max(1, self.study.plateau["cohort"].nunique())
-        first = [gains[0], " ".join([plateaus[0], *plateaus[n_holdouts:]])]
-        return list(filter(str.strip, first)), [*gains[1:], *plateaus[1:n_holdouts]]
-
-    def _scaling_answer(self) -> Block:
-        paragraphs, _ = self._scaling_paragraphs()
-        return Block("answer", "</p><p>".join(display.marked_up(text, self.italic) for text in paragraphs))
+        return [joined(*dict.fromkeys([*gains.get(cohort, ()), *plateaus.get(cohort, ())])) for cohort in cohorts]
 
     def _limitations(self) -> Iterator[Block]:
         yield heading("Limitations", 2)
@@ -163,6 +170,13 @@ class Supplement:
             yield Block("findings", self.limitations.html(self.italic, advice=False))
         else:
             yield self._say("None of the checks on the inputs and the results found a limitation.")
+        if len(self.facts):
+            yield heading("What the errors go with, by an exploratory search", 3)
+            facts = self.facts.head(FACTS_BEFORE_APPENDIX).itertuples()
+            items = "".join(f"<li>{display.marked_up(f'{row.gene}: {row.fact}', self.italic)}</li>" for row in facts)
+            yield Block("findings", f'<ul class="findings">{items}</ul>')
+            if len(self.facts) > FACTS_BEFORE_APPENDIX:
+                yield self._say(f"These cost the most MCC. The appendix has all {len(self.facts):,}.")
 
     def _methods(self) -> Iterator[Block]:
         yield heading("Methods", 2)
@@ -173,14 +187,14 @@ class Supplement:
     def _sections(self, *, built_in: bool) -> Iterator[Block]:
         for page, blocks in self.notebooks:
             if _has_built_in_name(page) == built_in:
-                staying = [block for block in blocks if not block.tags & MOVING_TAGS]
+                staying = list(with_their_headings(blocks, functools.partial(_stays, page=page)))
                 title = page.name.replace("_", " ")
                 yield from section(staying, title, keep_prose=not page.is_unedited)
 
     def _other_runs(self) -> Iterator[Block]:
         """Later holdouts, a full supplement's in-sample runs, and what an edited first notebook tags for each run."""
         blocks = []
-        if len(self.study.spec.file.holdouts) > 1 and (later := self._scaling_paragraphs()[1]):
+        if len(self.study.spec.file.tiers) > 1 and (later := self._scaling_answers()[1:]):
             blocks += [heading("Does more training data help on the other holdouts?", 3), *map(self._say, later)]
         for run in (run for runs in self.study.runs.values() for run in runs.values() if run is not self.lead):
             spec, own = self.study.spec.run(run.about.tier, run.about.cohort), []
@@ -193,56 +207,58 @@ class Supplement:
                 own += [block for block in tagged if block.kind not in PAGE_KINDS and "page-only" not in block.tags]
             if own:
                 blocks += [heading(describe(run.frames), 3), *(replace(block, scope="") for block in own)]
-        yield from [heading("The other runs", 2), *blocks] if blocks else ()
+        yield from [heading("The other evaluations", 2), *blocks] if blocks else ()
 
-    def _appendix(self) -> Iterator[Block]:
+    def folded(self, appendix: list[tuple[str, str, pd.DataFrame]]) -> Iterator[Block]:
         yield heading("Appendix", 2)
         yield Block("prose", '<p class="print-only">These tables unfold in the HTML version of this supplement.</p>')
-        for title, caption, shown in self._appendix_tables():
+        for title, caption, shown in appendix:
             if len(shown):
-                yield Block("fold", html.escape(f"{title} ({len(shown):,} rows)"))
-                yield self._table(caption, shown)
+                yield Block("fold", html.escape(f"{title} ({counted(len(shown), 'row')})"))
+                yield self._table(
+                    joined(caption, tables.UNCONFIRMED * (display.heading("unconfirmed") in shown)), shown
+                )
                 yield Block("end-fold")
 
-    def _appendix_tables(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
-        scores, counts = manuscript.SCORES, manuscript.COUNTS
-        yield (
-            "Counts and scores of every run",
-            "True and false positives and negatives of each gene in each run, among samples with truth and a call.",
-            display.readable(self.study.metrics, ["cohort", "tier", "gene", *counts, "n_no_call", *scores], scores),
-        )
-        least = self.study.spec.settings.min_group_n
-        by_st = manuscript.large_sts(self.lead)
-        yield (
-            "Scores of each sequence type",
-            f"Each gene in each ST with {least:,} or more evaluated samples.{_cut(by_st)}",
-            display.readable(by_st.head(MOST_ROWS), ["gene", "st", "n_eval", *counts, *scores], scores),
-        )
+    def appendix(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
+        """The title, caption and `readable` rows of each table."""
+
+        def scores(table: pd.DataFrame, *labels: str) -> pd.DataFrame:
+            columns = [
+                *labels,
+                *tables.count_columns(table),
+                *table.columns.intersection(["n_no_call"]),
+                *tables.SCORES,
+            ]
+            return display.readable(table.head(MOST_ROWS), columns, tables.SCORES)
+
+        metrics = tables.every_metric(self.study)
+        metrics["cohort"] = list(map(tables.cohort_name, metrics["cohort"], metrics["standing"]))
+        caption = "The outcomes of each gene, for each model on each cohort, among the samples with truth and a call."
+        yield "Counts and scores of every evaluation", caption, scores(metrics, "cohort", "tier", "gene")
+
+        by_st, least = tables.large_sts(self.lead), self.lead.about.min_group_n
+        caption = f"Each gene in each ST with {least:,} or more evaluated samples, the largest ST first.{_cut(by_st)}"
+        yield "Scores of each sequence type", caption, scores(by_st, "st", "gene", "n_eval")
         for column in (column for column in self.lead.by_columns if column != "st"):
-            groups = self.pseudonyms.in_table(self.lead.by(column))
-            yield (
-                f"Scores by {column}",
-                f"Each gene in each group of {column}. The group N/A has the samples without a value.{_cut(groups)}",
-                display.readable(groups.head(MOST_ROWS), ["gene", column, "n_eval", *counts, *scores], scores),
-            )
+            groups = tables.with_unconfirmed(self.lead.by(column), self.lead)
+            caption = f"Each gene in each group of {column}. Any group N/A has the samples without a value."
+            yield f"Scores by {column}", caption + _cut(groups), scores(groups, "gene", groups.columns[1], "n_eval")
+
         discordant = self.lead.discordant
         columns = ["sample_id", "gene", "outcome", "truth", "call", "signal", "measured"]
-        columns += ["truth_alleles", "called_alleles", "st", "species"]
-        rows = discordant.head(MOST_ROWS).filter(columns)
+        rows = discordant.head(MOST_ROWS).filter([*columns, "truth_alleles", "called_alleles", "st", "species"])
         rows = rows.loc[:, (rows.notna() & (rows != "")).any()]
-        named = self.pseudonyms.in_table(rows)
-        renamed = "" if named.equals(rows) else " Samples without a public accession are numbered."
-        yield (
-            "Discordant isolates",
-            f"Each call that differs from the truth. Truth and call are in copies.{renamed}{_cut(discordant)}",
-            display.readable(named),
-        )
-        variants = self.limitations.variants_table("fact")
-        yield (
-            "Limitations in the other runs",
-            "The numbers of the runs in which a limitation is similar.",
-            display.readable(variants.assign(text=[self.pseudonyms.in_text(text) for text in variants["text"]])),
-        )
+        is_numbered = not pseudonyms_of(self.lead).of.keys().isdisjoint(discordant["sample_id"])
+        caption = "Each call that differs from the truth. Truth and call are in copies."
+        caption = joined(caption, "Samples without a public accession are numbered." * is_numbered)
+        yield "Discordant isolates", caption + _cut(discordant), display.readable(rows)
+
+        if len(self.facts) > FACTS_BEFORE_APPENDIX:
+            caption = "The results of the exploratory search, from the one that costs the most MCC."
+            yield "What the errors go with", caption, display.readable(self.facts)
+        caption = "The numbers of the evaluations in which a limitation is similar."
+        yield "Limitations in the other evaluations", caption, display.readable(self.limitations.variants_table("fact"))
 
 
 def _cut(table: pd.DataFrame) -> str:
@@ -253,15 +269,25 @@ def _has_built_in_name(page: Page) -> bool:
     return (NOTEBOOKS / f"{page.name}.ipynb").exists()
 
 
-def _for_reviewers(page: Page) -> list[Block]:
-    """A notebook's blocks that belong in the supplement, with the paths of their files."""
+def _blocks(page: Page) -> list[Block]:
+    """A notebook's blocks, with the paths of their files. What follows a heading on verification goes with it."""
+    blocks, moving_level = [], 0
+    for block in blocks_of(page.executed()):
+        if block.level and (not moving_level or block.level <= moving_level):
+            moving_level = block.level if "verification" in block.tags else 0
+        tags = block.tags | {"verification"} if moving_level and not block.tags & MOVING_TAGS else block.tags
+        blocks.append(replace(block, tags=tags, files=tuple(str(page.folder / name) for name in block.files)))
+    return blocks
+
+
+def _is_for_reviewers(block: Block, page: Page) -> bool:
     # Later notebooks may repeat the first one's findings and scores, for readers who open them alone.
     page_tags = {"page-only"} if page.name == FIRST_NOTEBOOK else {"page-only", "findings", "overview"}
-    return [
-        replace(block, files=tuple(str(page.folder / name) for name in block.files))
-        for block in blocks_of(page.executed())
-        if block.kind not in PAGE_KINDS and not block.tags & page_tags
-    ]
+    return block.kind not in PAGE_KINDS and not block.tags & page_tags
+
+
+def _stays(block: Block, page: Page) -> bool:
+    return _is_for_reviewers(block, page) and not block.tags & MOVING_TAGS
 
 
 def _with_notes_once(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -125,7 +125,7 @@ def readable(
             texts = map(lineage_interval_text, *numbers(f"{name}_low_st", f"{name}_high_st"))
             add(f"{heading(name)}, 95% CI for new lineages", name, _joined_alike(texts))
     rows = np.array(cells, dtype=object).reshape(len(cells), len(labelled)).T
-    return pd.DataFrame(rows, columns=pd.Index(headings), dtype=object)
+    return pd.DataFrame(rows, columns=pd.Index(headings, dtype=object), dtype=object, copy=False)
 
 
 def _columns(table: pd.DataFrame) -> list[list[Any]]:
@@ -164,7 +164,8 @@ def _writer_of_numbers(name: str, known: list[float]) -> Callable[[float], str]:
 
 
 def _is_missing(value: Any) -> bool:
-    return pd.isna(value) is True
+    # NaN and NaT are the values that differ from themselves.
+    return value is None or value is pd.NA or (value != value) is True
 
 
 def _text(value: Any) -> str:

@@ -168,9 +168,7 @@ def manifest(plan: Plan) -> dict[str, Any]:
     for run in plan.runs:
         seeds = [relative(seed.calls) for seed in study.seeds(run.tier, run.cohort)]
         runs.append({"tier": run.tier, "cohort": run.cohort, "role": run.role, "calls": seeds[0], "seeds": seeds})
-    parameters = study.settings.model_dump() | study.file.model_dump(
-        include={"plateau_margin", "name_samples", "supplement"}
-    )
+    parameters = study.settings.model_dump() | study.file.model_dump(include={"plateau_margin", "supplement"})
     parameters |= study.file.truth.model_dump(include={"fragments", "counts_copies"})
     return {
         "format_version": FORMAT_VERSION,

@@ -104,7 +104,7 @@ def test_the_tables_can_be_read_without_scripts(browser, demo, supplement):
     metrics = pd.read_csv(demo / "scaling/tables/metrics.tsv", sep="\t")
     with browser.new_page(java_script_enabled=False) as page:
         page.goto(supplement)
-        table = page.locator("details", has_text="Counts and scores of every run")
+        table = page.locator("details", has_text="Counts and scores of every evaluation")
         table.locator("summary").click()
         assert cells(table, "FN") == [f"{count:,}" for count in metrics["fn"]]
         assert page.locator("input, select").count() == 0

@@ -7,9 +7,7 @@ from evalkit.paper.limitations import Limitations
 def merged(**findings):
     """The limitations of a study with these tiers, of which the last leads."""
     runs = {
-        tier: SimpleNamespace(
-            findings=as_table(found), cohort=SimpleNamespace(spec=SimpleNamespace(tier=tier, cohort="h"))
-        )
+        tier: SimpleNamespace(findings=as_table(found), about=SimpleNamespace(tier=tier, cohort="h"))
         for tier, found in findings.items()
     }
     return Limitations(SimpleNamespace(runs={"h": runs}, lead=[*runs.values()][-1], findings=as_table([]), callers=[]))
@@ -22,7 +20,7 @@ def facts(limitations):
 def test_one_warning_with_other_numbers_is_said_once():
     found = merged(**{tier: [Finding("warning", "off", "g", f"g is off by {tier}.")] for tier in "ABC"})
     assert facts(found.main) == ["g is off by C."]
-    assert found.where(found.main[0]) == ("", "Found in C on holdout h. Similar in every other run.")
+    assert found.where(found.main[0]) == ("", "Found in C on holdout h. Similar in every other evaluation.")
     assert facts(found.variants) == ["g is off by B.", "g is off by A."]
 
 

@@ -8,6 +8,8 @@ import pytest
 
 import evalkit
 from evalkit.paper import manuscript
+from evalkit.paper.privacy import Pseudonyms
+from evalkit.paper.tables import main_tables
 from evalkit.report import display, markup
 from tests.studies import build, files_of, noisy
 
@@ -25,7 +27,8 @@ def test_markdown_and_latex_escape_text_and_italicise_genes():
 
 
 def test_the_word_file_has_the_methods_and_real_tables_with_counts(study):
-    content = manuscript.to_docx(study, "We did <this> & that.")
+    parts = "Title", "We did <this> & that.", list(main_tables(study)), display.italic_names(study.lead.frames)
+    content = manuscript.to_docx(*parts)
     document = docx.Document(io.BytesIO(content))
     assert "We did <this> & that." in [paragraph.text for paragraph in document.paragraphs]
     tables = [[[cell.text for cell in row.cells] for row in table.rows] for table in document.tables]
@@ -37,7 +40,7 @@ def test_the_word_file_has_the_methods_and_real_tables_with_counts(study):
     assert document.tables[0].cell(1, 0).paragraphs[0].runs[0].italic
     # No trace of the time of writing, so the same study gives the same bytes.
     assert {entry.date_time[0] for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()} == {2000}
-    assert content == manuscript.to_docx(study, "We did <this> & that.")
+    assert content == manuscript.to_docx(*parts)
 
 
 def test_the_workbook_describes_each_of_its_columns(study):
@@ -55,7 +58,8 @@ def test_the_workbook_holds_no_formula_no_private_name_and_no_other_metadata(tmp
     rows = noisy()
     files = files_of(rows)
     files["meta.tsv"] = files["meta.tsv"].assign(ward="=1+1", patient="Secret")
-    sheets = manuscript.workbook_sheets(build(tmp_path, files, by=["ward"]))
+    study = build(tmp_path, files, by=["ward"])
+    sheets = Pseudonyms(study.lead).hide(manuscript.workbook_sheets(study))
     book = openpyxl.load_workbook(io.BytesIO(manuscript.to_workbook(sheets)))
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells if cell.value == "=1+1"} == {"s"}

@@ -57,6 +57,16 @@ NOTEBOOKS = {
         text("## Why two?"),
         code('report.not_shown("it takes two")'),
     ],
+    "placed": [
+        code("study = None\ntier = None\nholdout = None\nout_dir = None", "parameters"),
+        text("# Placed\n\n## An earlier question"),
+        code(OPENING.replace('"mine"', '"placed"') + 'report.say("Its answer.")'),
+        text("## Is it real?", "verification"),
+        code('report.table(None, misses.head(1), "Added to the verification.")'),
+        text("## Only for the page", "page-only"),
+        code('report.table(None, misses.head(1), "Left on the page.")', "page-only"),
+        code('report.figure("added", misses["signal"].plot.hist(), None, "Added at the end.")'),
+    ],
     "whole": [
         code("study = None\nout_dir = None", "parameters"),
         text("Read this first.", "summary"),
@@ -96,7 +106,7 @@ def test_the_appendix_has_the_counts_each_large_st_and_each_discordant_isolate(b
     assert counts.to_numpy().tolist() == run.metrics[["tp", "fp", "fn", "tn"]].to_numpy().tolist()
     large = run.by_st.query("n_eval >= 20").dropna(subset="st")
     assert 0 < len(large) < len(run.by_st)
-    assert folded(page, "Scores of each sequence type")["ST"].tolist() == large["st"].tolist()
+    assert folded(page, "Scores of each sequence type")["ST"].sort_values().tolist() == sorted(large["st"])
 
     key = pd.read_csv(built[1] / "sample_key.tsv", sep="\t").set_index("shown_as")["sample_id"]
     assert folded(page, "Discordant")["Sample"].replace(key).tolist() == run.discordant["sample_id"].tolist()
@@ -124,12 +134,21 @@ def test_tags_place_the_users_cells(page):
     assert "Read this first." in page.select_one(".summary").get_text()
     methods = page.find("p", string="We also counted.")
     assert methods.find_previous("h2").get_text() == "Methods"
-    assert [heading.get_text() for heading in page.select("h2")][-2:] == ["My misses", "Appendix"]
+    assert [heading.get_text() for heading in page.select("h2")][-3:] == ["My misses", "Placed", "Appendix"]
     words = page.main.get_text()
     assert "Unanswered: Why one? Why two? Not shown: it takes two." in words
     assert not [
         left for left in ("An overview.", "For the page.", "Printed.", "check_parameters", "ROC AUC") if left in words
     ]
+
+
+def test_what_an_author_adds_stays_under_its_heading(page):
+    def heading_above(caption):
+        return page.find(string=re.compile(caption)).find_previous(["h2", "h3"]).get_text()
+
+    assert heading_above("Added at the end") == "Only for the page"
+    assert heading_above("Added to the verification") == "Is it real?"
+    assert "Left on the page" not in page.get_text()
 
 
 def test_only_a_caption_about_other_samples_names_them(page):
@@ -155,7 +174,7 @@ def test_each_figure_is_saved_for_print_under_its_number(built, page):
 def test_the_index_links_to_every_page_and_table(built):
     out = built[1]
     index = BeautifulSoup((out / "index.html").read_text("utf-8"), "html.parser")
-    linked = {out / unquote(link["href"]) for link in index.select("a") if not link["href"].startswith("#")}
+    linked = {out / unquote(link["href"].partition("#")[0]) for link in index.select("a") if link["href"][0] != "#"}
     assert all(path.is_file() for path in linked)
     wanted = {path for form in ("html", "tsv", "docx", "xlsx") for path in out.rglob(f"*.{form}")}
     assert {path for path in wanted - linked if ".evalkit" not in path.parts} == {out / "index.html"}
@@ -194,7 +213,7 @@ def test_each_of_two_holdouts_is_named_and_the_first_screen_has_the_first(comman
     page = BeautifulSoup((tmp_path / "out/supplement.html").read_text("utf-8"), "html.parser")
     answer = page.select_one(".answer").get_text()
     assert ("holdout early" in answer, "holdout late" in answer, "one seed" in answer) == (True, False, True)
-    assert "holdout late" in page.find("h2", string="The other runs").find_next("p").get_text()
+    assert "holdout late" in page.find("h2", string="The other evaluations").find_next("p").get_text()
     verdicts = [caption.get_text() for caption in page.select("figcaption") if "The verdict for" in caption.get_text()]
     assert [re.search(r"Cohort (\w+)", caption)[1] for caption in verdicts] == ["early", "late"]
     # The figure draws only the largest groups.
@@ -208,6 +227,6 @@ def test_a_full_supplement_adds_the_signal_and_the_in_sample_runs(command, tmp_p
     command("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
     page = BeautifulSoup((tmp_path / "out/supplement.html").read_text("utf-8"), "html.parser")
     assert "ROC AUC" in page.get_text()
-    in_sample = page.find("h2", string="The other runs").find_next("table")
+    in_sample = page.find("h2", string="The other evaluations").find_next("table")
     evaluated = [int(row.find_all("td")[1].get_text()) for row in in_sample.tbody.find_all("tr")]
     assert evaluated == study.run("T").metrics["n_eval"].tolist()
