@@ -82,7 +82,7 @@ def supplement(study):
 
 
 def test_the_first_screen_names_what_is_evaluated(supplement):
-    opening = supplement.select_one(".summary .sentence").get_text()
+    opening = supplement.select_one(".summary > p").get_text()
     assert opening.startswith("Simulated calls of 7 antimicrobial-resistance genes in the format of CNVRock")
 
 
