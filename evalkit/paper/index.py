@@ -22,6 +22,7 @@ from evalkit.wording import counted, joined, listing, number
 NOTEBOOK_OF_SIDE = {"chromosomal": "02_chromosomal", "plasmid": "03_plasmid"}
 # The rest are folded away.
 MOST_FIXES = 10
+MOST_GENES = 3
 
 
 class Page(NamedTuple):
@@ -100,9 +101,9 @@ def _unexplained(run: Run) -> str:
     for outcome, nouns in (("FP", ("false call",)), ("FN", ("miss", "misses"))):
         genes = errors["gene"][errors["outcome"] == outcome].astype("str").value_counts()
         if len(genes):
-            parts.append(
-                f"{counted(genes.sum(), *nouns)} ({listing((f'{n:,} of {gene}' for gene, n in genes.items()), 5)})"
-            )
+            most = [f"{n:,} of {gene}" for gene, n in genes.head(MOST_GENES).items()]
+            most += [f"{genes[MOST_GENES:].sum():,} of other genes"] if len(genes) > MOST_GENES else []
+            parts.append(f"{counted(genes.sum(), *nouns)} ({listing(most)})")
     return f"No trait goes with {', or with '.join(parts)}." if parts else ""
 
 

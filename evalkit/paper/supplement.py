@@ -47,6 +47,7 @@ TERMS = {
     "CRR": "copy ratio: a gene's depth over what the model expects there, relative to the rest of the chromosome",
     "PCN": "plasmid copy number, the depth of a plasmid gene over that of the chromosome",
     "Q1": "the quarter of the samples with the lowest values, as Q4 is that with the highest",
+    "BioSample": "one isolate, which may have been sequenced in several runs",
     "NPV": "negative predictive value, the share of samples called normal that are normal",
     "F1": "the harmonic mean of precision and recall",
     "KS": "Kolmogorov-Smirnov statistic, the largest gap between recall and the false-positive rate",
@@ -134,7 +135,8 @@ class Supplement:
         yield self._say(self._scope())
         results = [self._table(tables.headline_caption(self.lead), display.headline(self.lead.metrics))]
         if len(self.study.spec.file.tiers) > 1:
-            answer = Block("answer", display.marked_up(next(iter(self._scaling_answers())), self.italic))
+            paragraphs = (display.marked_up(text, self.italic) for text in self._scaling_answers()[0])
+            answer = Block("answer", "</p><p>".join(paragraphs))
             # Below the table of a large panel, the answer would be off the first screen.
             results.insert(0 if len(self.lead.genes) > GENES_ON_FIRST_SCREEN else 1, answer)
         yield from results
@@ -157,12 +159,16 @@ class Supplement:
             exclusions(frames),
         )
 
-    def _scaling_answers(self) -> list[str]:
-        """Whether more training data helps: a paragraph for each holdout."""
+    def _scaling_answers(self) -> list[list[str]]:
+        """Whether more training data helps: for each holdout, a paragraph on the gains and one on the plateau."""
         gains, plateaus = self.study.sentences("comparisons"), self.study.sentences("plateau")
-        cohorts = [cohort for cohort in self.study.runs if cohort in gains | plateaus]
-        # Both may tell of the same change in call rate.
-        return [joined(*dict.fromkeys([*gains.get(cohort, ()), *plateaus.get(cohort, ())])) for cohort in cohorts]
+        answers = []
+        for cohort in (cohort for cohort in self.study.runs if cohort in gains | plateaus):
+            said = gains.get(cohort, [])
+            # Both may tell of the same change in call rate.
+            further = [sentence for sentence in plateaus.get(cohort, []) if sentence not in said]
+            answers.append([joined(*sentences) for sentences in (said, further) if sentences])
+        return answers
 
     def _limitations(self) -> Iterator[Block]:
         yield heading("Limitations", 2)
@@ -194,7 +200,7 @@ class Supplement:
     def _other_runs(self) -> Iterator[Block]:
         """Later holdouts, a full supplement's in-sample runs, and what an edited first notebook tags for each run."""
         blocks = []
-        if len(self.study.spec.file.tiers) > 1 and (later := self._scaling_answers()[1:]):
+        if later := [text for answer in self._scaling_answers()[1:] for text in answer]:
             blocks += [heading("Does more training data help on the other holdouts?", 3), *map(self._say, later)]
         for run in (run for runs in self.study.runs.values() for run in runs.values() if run is not self.lead):
             spec, own = self.study.spec.run(run.about.tier, run.about.cohort), []
@@ -306,7 +312,8 @@ def _with_terms(blocks: Iterable[Block]) -> Iterator[Block]:
         # A heading's terms are defined by what follows it.
         text = "" if block.kind in ("heading", "fold") else replace(block, content=block.content[:20_000]).text
         used = [term for term in undefined if re.search(rf"\b{term}s?\b", text)]
-        # The text may spell a term out itself, as in "sequence type (ST)".
-        definitions = [f"{term}, {undefined[term]}" for term in used if not re.search(rf"\( ?{term}s? ?\)", text)]
+        # The text may spell a term out itself, as in "sequence type (ST)" or "Q1 to Q4 are".
+        unsaid = [term for term in used if not re.search(rf"\( ?{term}s? ?\)|{term} to Q4", text)]
+        definitions = [f"{term}, {undefined[term]}" for term in unsaid]
         undefined = {term: meaning for term, meaning in undefined.items() if term not in used}
         yield replace(block, terms=html.escape("; ".join(definitions) + ".")) if definitions else block

@@ -253,9 +253,11 @@ def text_rows(shown: pd.DataFrame) -> list[list[str]]:
 
 
 def italic_names(frames: Frames) -> tuple[str, ...]:
-    """The names that a run's report sets in italics: its genes and its commonest species."""
+    """The names that a run's report sets in italics: its genes, its alleles and its commonest species."""
     species = frames.samples["species"].value_counts().index[:50]
-    return (*frames.about.gene_names, *(name for name in species if " " in name))
+    # Outside the panel, a column of the truth such as "batch" may be no gene.
+    alleles = [name for name in frames.hits["allele"].cat.categories if re.match(r"[a-z].*[A-Z\d]", name)]
+    return (*frames.about.gene_names, *alleles, *(name for name in species if " " in name))
 
 
 @functools.cache
