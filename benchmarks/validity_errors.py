@@ -27,8 +27,8 @@ TRIALS = 300
 class Isolates:
     """Each isolate's lineage and genes. As traits, the lineages come before the genes."""
 
-    def __init__(self, name: str, lineages: np.ndarray, genes: np.ndarray) -> None:
-        self.name, self.lineages, self.genes = name, lineages, genes
+    def __init__(self, lineages: np.ndarray, genes: np.ndarray) -> None:
+        self.lineages, self.genes = lineages, genes
         self.n_lineages = lineages.max() + 1
         self.traits = csr_array(np.c_[np.eye(self.n_lineages)[lineages], genes])
 
@@ -45,28 +45,28 @@ def simulated_isolates(rng: Generator) -> Isolates:
     sizes = lineage_sizes(rng, 1500)
     lineages = np.repeat(np.arange(len(sizes)), sizes)
     plasmids = rng.random((1500, 40)) < expit(rng.normal(rng.uniform(-6, -1, 40), 2.5, (len(sizes), 40)))[lineages]
-    return Isolates("simulated traits", lineages, np.repeat(plasmids, 3, axis=1) & (rng.random((1500, 120)) < 0.85))
+    return Isolates(lineages, np.repeat(plasmids, 3, axis=1) & (rng.random((1500, 120)) < 0.85))
 
 
 def real_isolates() -> Isolates:
     table = pd.read_csv(EUSCAPE, sep="\t", dtype="str")
     hits = table.filter(regex="_acquired$|^Bla_chr$").agg(";".join, axis=1)
     genes = hits.str.replace(r"\.v\d+|[*^?]", "", regex=True).str.get_dummies(";").drop(columns="-")
-    return Isolates("EuSCAPE's traits", pd.factorize(table["ST"].str.partition("-")[0])[0], genes.to_numpy() > 0)
+    return Isolates(pd.factorize(table["ST"].str.partition("-")[0])[0], genes.to_numpy() > 0)
 
 
-def random_errors(rng: Generator, isolates: Isolates) -> Iterator[Result]:
+def random_errors(rng: Generator, cohorts: list[Isolates]) -> Iterator[Result]:
     named = [
         np.mean([bool(isolates.explain(rng, rate, isolates.pool(rng, share))) for _ in range(TRIALS)])
-        for share, rate in product((0.2, 0.8), (0.02, 0.1, 0.3))
+        for isolates, share, rate in product(cohorts, (0.2, 0.8), (0.02, 0.1, 0.3))
     ]
-    yield Result(f"Errors at random get an explanation: {isolates.name}", named, worst=0.05, lower_is_better=True)
+    yield Result("Errors at random get an explanation", named, worst=0.05, lower_is_better=True)
 
 
-def planted_traits(rng: Generator, isolates: Isolates) -> Iterator[Result]:
+def planted_traits(rng: Generator, cohorts: list[Isolates]) -> Iterator[Result]:
     """A trial counts if the planted gene holds 15 errors or more, at 5 times the rate elsewhere or more."""
     named, beyond = [], []
-    for share, (rate, elsewhere) in product((0.3, 0.8), ((0.15, 0.02), (0.5, 0.05), (0.9, 0.01))):
+    for isolates, share, (rate, elsewhere) in product(cohorts, (0.3, 0.8), ((0.15, 0.02), (0.5, 0.05), (0.9, 0.01))):
         first, confirmed = [], []
         while len(first) < TRIALS:
             gene, among = rng.integers(isolates.genes.shape[1]), isolates.pool(rng, share)
@@ -80,16 +80,15 @@ def planted_traits(rng: Generator, isolates: Isolates) -> Iterator[Result]:
                 confirmed += [best.beyond_lineage for best in found if best.trait == isolates.n_lineages + gene]
         named.append(np.mean(first))
         beyond.append(np.mean(confirmed))
-    yield Result(f"A planted trait is named first, or as its alternative: {isolates.name}", named, worst=0.95)
-    yield Result(f"A planted trait that is named first is beyond lineage: {isolates.name}", beyond)
+    yield Result("A planted trait is named first, or as its alternative", named, worst=0.95)
+    yield Result("A planted trait that is named first is beyond lineage", beyond)
 
 
-def clonal_errors(rng: Generator, isolates: Isolates) -> Iterator[Result]:
+def clonal_errors(rng: Generator, cohorts: list[Isolates]) -> Iterator[Result]:
     """Each lineage has an error rate of its own, or three of the twenty largest err on half their isolates."""
-    largest = np.argsort(-np.bincount(isolates.lineages))[:20]
     named, beyond = [], []
-    for share, spread in product((0.3, 0.8), (0, 1, 2)):
-        trials = []
+    for isolates, share, spread in product(cohorts, (0.3, 0.8), (0, 1, 2)):
+        largest, trials = np.argsort(-np.bincount(isolates.lineages))[:20], []
         for _ in range(TRIALS):
             rates = expit(rng.normal(logit(0.03), spread, isolates.n_lineages))
             rates[rng.choice(largest, 0 if spread else 3, replace=False)] = 0.5
@@ -98,8 +97,8 @@ def clonal_errors(rng: Generator, isolates: Isolates) -> Iterator[Result]:
         named.append(np.mean([bool(others) for others in trials]))
         beyond.append(np.mean([any(others) for others in trials]))
     lead = "Errors depend only on the clone, and another trait is named"
-    yield Result(f"{lead}: {isolates.name}", named, lower_is_better=True)
-    yield Result(f"{lead} as beyond lineage: {isolates.name}", beyond, worst=0.02, lower_is_better=True)
+    yield Result(lead, named, lower_is_better=True)
+    yield Result(f"{lead} as beyond lineage", beyond, worst=0.02, lower_is_better=True)
 
 
 def advised_cutoffs(rng: Generator) -> Iterator[Result]:
@@ -131,9 +130,9 @@ def main() -> int:
     rng = np.random.default_rng(SEED)
     print("| Measure | Scenarios | Mean | Worst | Goal |\n|---|--:|--:|--:|---|")
     met = [result.report() for result in advised_cutoffs(rng)]
-    for isolates in [simulated_isolates(rng), *([real_isolates()] if EUSCAPE.exists() else [])]:
-        for simulate in (random_errors, planted_traits, clonal_errors):
-            met += [result.report() for result in simulate(rng, isolates)]
+    cohorts = [simulated_isolates(rng), *([real_isolates()] if EUSCAPE.exists() else [])]
+    for simulate in (random_errors, planted_traits, clonal_errors):
+        met += [result.report() for result in simulate(rng, cohorts)]
     return 0 if all(met) else 1
 
 

@@ -109,9 +109,10 @@ def _of_false_calls(gene: Any, found: list[Any]) -> Fix:
 
 def of_cutoffs(cutoffs: pd.DataFrame, *, held_out: bool) -> Iterator[Fix]:
     for row in cutoffs[cutoffs["advised"]].itertuples():
+        limits = interval_text(row.mcc_diff_low, row.mcc_diff_high)
         fact = (
             f"A cut-off of {row.cutoff:.3g} on the {row.signal} would raise MCC from {number(row.mcc)} to "
-            f"{number(row.mcc_at_cutoff)} (a gain of {interval_text(row.mcc_diff_low, row.mcc_diff_high)}). "
+            f"{number(row.mcc_at_cutoff)} (95% limits of the gain {limits}). "
             f"False calls would {_change(row.fp, row.fp_at_cutoff)}, and misses {_change(row.fn, row.fn_at_cutoff)}."
         )
         caution = f"but {SPENDS_HOLDOUT}" if held_out else "and confirm it on other isolates"
