@@ -46,30 +46,29 @@ def compare_experiments(
     experiments, parts = [], defaultdict(list)
     for number, (frames, name) in enumerate(zip(read_series(specs), names, strict=True)):
         scores = scores_of(frames.records, intervals_from=math.inf)
-        parts["experiments"].append(scores.assign(experiment=name))
+        parts["experiments"].append(scores.assign(tier_b=name))
         if number == 0:
             first = frames
         else:
             in_full = saved or len(paths) == 2
             for table, rows in _pair_tables(first, frames, (names[0], name), gated, counts_lacking, in_full):
-                parts[table].append(rows.assign(experiment=name))
+                parts[table].append(rows.assign(tier_b=name))
         if frames.about.has_measurements:
-            run = name if len(paths) > 2 else "AB"[number]
-            parts["corrected"].append(corrected(frames.records, frames.genes, frames.about).assign(run=run))
+            measured = corrected(frames.records, frames.genes, frames.about)
+            parts["corrected"].append(measured.assign(run=name if len(paths) > 2 else "AB"[number], tier_b=name))
         n_shared = int(is_among(first.samples["sample_id"], frames.samples["sample_id"]).sum())
         findings = serious_findings(frames.records, frames.genes, scores, frames.about)
         experiments.append(Experiment(name, specs[number].calls, frames.about, len(frames.samples), n_shared, findings))
 
     tables = {table: pd.concat(rows, ignore_index=True) for table, rows in parts.items()}
     tables["gate"] = gate.judged(tables["gate"], gated)
-    verdicts = tables["comparisons"][["experiment", "gene", "verdict"]]
-    tables["experiments"] = tables["experiments"].merge(verdicts, how="left")[EXPERIMENT_COLUMNS.split()]
     text = comparison_text(experiments, tables, gated, counts_lacking)
-    for table in tables.keys() - {"experiments", "corrected"}:
-        later = tables[table].pop("experiment")
-        # The other tables name the pair in `tier_a` and `tier_b`.
-        if len(paths) > 2 and table in ("gate", "changed"):
+    for table in tables.keys() & {"gate", "changed", "corrected"}:
+        later = tables[table].pop("tier_b")
+        if len(paths) > 2 and table != "corrected":
             tables[table].insert(0, "experiment", later)
+    scores = tables["experiments"].merge(tables["comparisons"][["tier_b", "gene", "verdict"]], how="left")
+    tables["experiments"] = scores.rename(columns={"tier_b": "experiment"})[EXPERIMENT_COLUMNS.split()]
     return Comparison(text, tables, failed=bool(gated) and gate.fails(tables["gate"]))
 
 

@@ -1,6 +1,7 @@
 """`evalkit compare`: its gate, its screen, and a series of experiments."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn import metrics as sk
 
 from evalkit.cli import main
 from evalkit.experiments import short_names
+from evalkit.inputs import genotypes
 from tests.analyses.test_comparisons import CARRIERS, NORMALS, ONE_CLONE, ROWS, calling
 from tests.studies import KPC, SHV, call_files, files_of, row_of, write
 from tests.studies import build as build_study
@@ -173,6 +175,26 @@ def test_a_series_is_one_grid_and_one_table(series):
     assert len(lines) == 2
     assert np.array(cells)[:, :2].astype(float) == pytest.approx(scores[["mcc", "fnr"]].to_numpy(), abs=0.0005)
     assert [mark for *_, mark in cells] == ["", "▲", "▼"] + [""] * 7
+
+
+def test_long_names_are_shortened_on_the_screen_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    build_study(tmp_path, files_of(ROWS))
+    names = [f"{'long_' * 12}{number}{'_name' * 12}" for number in range(3)]
+    for name in names:
+        shutil.copytree("calls", name)
+    screen = CliRunner().invoke(main, ["compare", *names, *SCORING, "--out", "out"]).output
+    assert max(map(len, screen.splitlines())) <= 120 and "_name (3)" in screen
+    assert saved()["experiments"]["experiment"].unique().tolist() == names
+
+
+def test_a_series_reads_the_truth_once_and_no_segments(series, monkeypatch):
+    read, read_counts = [], genotypes.read_counts
+    monkeypatch.setattr(genotypes, "read_counts", lambda path, *a, **k: read.append(path) or read_counts(path, *a, **k))
+    Path("experiments/1/results").mkdir(parents=True)
+    Path("experiments/1/results/segments.parquet").write_text("not a table")
+    series([calling(CARRIERS[:n]) for n in range(4)])
+    assert [path.name for path in read] == ["truth.tsv"]
 
 
 def test_one_adjustment_gates_every_pair(series):

@@ -21,6 +21,7 @@ from evalkit.wording import counted, listing, number, p_value, with_interval
 WIDTH = 120
 # A list on the screen stops at this many rows. `--out` saves them all.
 MOST_ROWS = 20
+LONGEST_NAME = 40
 MARKS = {WORSE: "▼", TRADE_OFF: "◆", BETTER: "▲"}
 CALL_RATE_MARKS = {"rises": "↑", "falls": "↓", "": ""}
 CALL_RATE_ALONE, NOT_JUDGED = "changed in call rate alone", "not judged"
@@ -40,13 +41,17 @@ class Experiment(NamedTuple):
 def comparison_text(
     experiments: list[Experiment], tables: dict[str, pd.DataFrame], gated: Collection[str], counts_lacking: bool
 ) -> str:
-    """The tables of the pairs have the later one's name in `experiment`."""
-    table, series = tables["comparisons"], len(experiments) > 2
+    """Every table names its experiment, or the later one of its pair, in `tier_b`."""
+    series = len(experiments) > 2
+    shown = comparisons.distinct([_shortened(each.name) for each in experiments]) if series else ["A", "B"]
+    names = dict(zip((each.name for each in experiments), shown, strict=True))
+    experiments = [each._replace(name=name) for each, name in zip(experiments, shown, strict=True)]
+    tables = {name: table.assign(tier_b=table["tier_b"].map(names)) for name, table in tables.items()}
+    table = tables["comparisons"]
     table = table.assign(calls=list(map(comparisons.call_rate_change, table["call_rate_a"], table["call_rate_b"])))
     if series:
         blocks = [_series(experiments, table), _grid(tables["experiments"], table)]
     else:
-        experiments = [each._replace(name=letter) for each, letter in zip(experiments, "AB", strict=True)]
         blocks = [_two(experiments[0], experiments[1], table), _scores(table)]
     blocks.append(_findings(experiments))
     blocks += [_subgroups(rows, series) for name, rows in tables.items() if name.startswith("by_")]
@@ -54,6 +59,10 @@ def comparison_text(
     blocks += [] if series else [_new_errors(tables["gate"])]
     blocks.append(_conclusion(experiments, tables["gate"], gated, counts_lacking))
     return "\n\n".join(filter(None, ("\n".join(block) for block in blocks))) + "\n"
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME // 2]}…{name[1 - LONGEST_NAME // 2 :]}"
 
 
 def _aligned(rows: list[dict[str, str]], most: int | None = MOST_ROWS, width: int = WIDTH) -> Iterator[str]:
@@ -98,24 +107,27 @@ def _series(experiments: list[Experiment], table: pd.DataFrame) -> Iterator[str]
     yield from _wrapped(_title(f"COMPARISON OF {len(experiments) - 1} EXPERIMENTS AGAINST {first.name}", experiments))
     rows = []
     for each in experiments:
-        tally = _tally(table[table["experiment"] == each.name])
+        tally = _tally(table[table["tier_b"] == each.name])
         tally["call rate only"] = tally.pop(CALL_RATE_ALONE)
         del tally[NOT_JUDGED]
         row = {"Experiment": each.name} | {
             kind.capitalize(): "" if each is first else str(n) for kind, n in tally.items()
         }
-        rows.append(row | {"Samples": f"{each.n:,}", "Shared": f"{each.n_shared:,}", "Standing": each.about.standing})
+        rows.append(row | {"Samples": f"{each.n:,}", "Shared": f"{each.n_shared:,}"})
     yield from _aligned(rows, most=None)
+    for standing in dict.fromkeys(each.about.standing for each in experiments):
+        own = [each.name for each in experiments if each.about.standing == standing]
+        yield from _wrapped(f"{'All' if len(own) == len(experiments) else listing(own, len(own))}: {standing}.")
     yield "The counts are of genes. The verdicts are about these models, and are not adjusted for their number."
 
 
 def _grid(scores: pd.DataFrame, table: pd.DataFrame) -> Iterator[str]:
     yield "MCC and FNR of each experiment on its own samples. A mark compares it with the first, on the shared ones:"
     yield "▲ better, ▼ worse, ◆ a trade-off, ↑ a higher call rate, ↓ a lower one."
-    marks = {(r.experiment, r.gene): MARKS.get(r.verdict, "") + CALL_RATE_MARKS[r.calls] for r in table.itertuples()}
+    marks = {(r.tier_b, r.gene): MARKS.get(r.verdict, "") + CALL_RATE_MARKS[r.calls] for r in table.itertuples()}
     genes = list(dict.fromkeys(scores["gene"]))
     columns = []
-    for name, rows in scores.groupby("experiment", sort=False):
+    for name, rows in scores.groupby("tier_b", sort=False):
         own = rows.set_index(rows["gene"].astype("str")).reindex(genes)
         cells = (f"{number(r.mcc):>6} {number(r.fnr):>5} {marks.get((name, r.Index), '')}" for r in own.itertuples())
         columns.append(_padded([f" {name}", "   MCC   FNR   ", *cells]))
@@ -127,8 +139,6 @@ def _grid(scores: pd.DataFrame, table: pd.DataFrame) -> Iterator[str]:
 
 
 def _padded(cells: list[str]) -> list[str]:
-    """The cells at one width, which is at most half of the screen's."""
-    cells = [cell if len(cell) < WIDTH / 2 else f"{cell[: WIDTH // 2 - 2]}…" for cell in cells]
     width = max(map(len, cells)) + 1
     return [cell.ljust(width) for cell in cells]
 
@@ -192,7 +202,7 @@ def _subgroups(table: pd.DataFrame, series: bool) -> Iterator[str]:
     yield f"By {table.columns[1]}: {len(differing):,} of {len(table):,} comparisons differ, unadjusted."
     yield from _aligned(
         [
-            ({"Experiment": row.experiment} if series else {})
+            ({"Experiment": row.tier_b} if series else {})
             | {
                 "Gene": row.gene,
                 "Group": "not given" if pd.isna(group) else " ".join(str(group).split()),
@@ -209,7 +219,7 @@ def _corrected(table: pd.DataFrame) -> Iterator[str]:
     yield "Scores against the measured copies, each run on its own samples. They are not tested, and not gated."
     yield from _aligned(
         [
-            {"Gene": row["gene"], "Run": row["run"]}
+            {"Gene": row["gene"], "Run": row["tier_b"]}
             | {s.upper(): with_interval(row[s], row[f"{s}_low"], row[f"{s}_high"]) for s in ("mcc", "fnr", "ppv")}
             for row in table.dropna(subset="mcc").sort_values("gene", kind="stable").to_dict("records")
         ]
@@ -257,7 +267,7 @@ def _conclusion(
     the_gate = f"The gate on {listing(ERROR_NAMES[error] for error in gated)}"
     if failed.empty:
         yield f"{the_gate} passed." if gated else "No rise in errors on these very samples is significant."
-    for name, rows in failed.groupby("experiment", sort=False):
+    for name, rows in failed.groupby("tier_b", sort=False):
         whose = f" for {name}" if len(later) > 1 else ""
         opening = f"{the_gate} FAILED{whose}" if gated else f"Counting errors on these very samples{whose}"
         yield from _wrapped(f"{opening}: {_rises(rows, 2 if whose else 8)}.", indent="  ")
