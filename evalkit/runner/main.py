@@ -18,7 +18,7 @@ from evalkit.runner import changes, prepare, publish
 from evalkit.runner.notebooks import built_in, duplicates_in, unused_notebooks
 from evalkit.runner.plan import INDEX, SUPPLEMENT, InputChanged, Job, Plan
 from evalkit.runner.processes import forks, in_processes, stop_on_signals, usable_cpus
-from evalkit.wording import counted
+from evalkit.wording import counted, listing
 
 
 def run_study(
@@ -180,11 +180,11 @@ def _execute(plan: Plan, stale: list[Job], at_once: int) -> bool:
             publish.clear_staging(job)
     if pending:
         _tell(f"Error: {counted(len(pending), 'notebook')} failed. Earlier output is kept, marked as out of date.")
-    for notebook in dict.fromkeys(job.notebook for job in pending):
-        if notebook.name in built_in() and not notebook.is_unedited:
-            _tell(
-                f"{notebook.path} is an edited copy of a built-in notebook. If it uses a name that evalkit no longer "
-                f"has, `evalkit init {shlex.quote(str(plan.study.path.parent))} --notebooks` gives today's notebooks, "
-                "and keeps yours under another name."
-            )
+    failed = {job.notebook.name for job in pending if not job.notebook.is_unedited}
+    if copies := sorted(failed & built_in().keys()):
+        _tell(
+            f"Your edited copy of {listing(copies, most=len(copies))} may use a name that evalkit no longer has. If "
+            f"so, `evalkit init {shlex.quote(str(plan.study.path.parent))} --notebooks` gives today's notebooks, and "
+            "keeps yours under another name."
+        )
     return not pending
