@@ -11,8 +11,9 @@ from pathlib import Path
 import pandas as pd
 from sklearn.metrics import matthews_corrcoef
 
-FAMILIES = {"blaKPC": "blaKPC", "blaCTX-M": "blaCTX-M", "blaNDM": "blaNDM", "qnrB": "qnrB", "blaOXA-48-like": "blaOXA"}
-FAMILIES["aac6-Ib-cr"] = "aac6"
+# How the names of each gene's alleles begin.
+FAMILIES = {name: name for name in ("blaSHV", "blaKPC", "blaCTX-M", "blaNDM", "qnrB")}
+FAMILIES |= {"blaOXA-48-like": "blaOXA-(48|181|232)", "aac6-Ib-cr": "aac6"}
 
 
 def main(study: Path, folder: Path) -> None:
@@ -24,7 +25,8 @@ def main(study: Path, folder: Path) -> None:
     truth["blaSHV"] = pd.read_csv(study / "kleborate_gt.tsv", sep="\t", index_col=0)["blaSHV"]
     calls = pd.read_csv(folder / "gene_calls.tsv", sep="\t", index_col=0)
     calls = calls.join(pd.read_csv(folder / "plasmid_gene_calls.tsv", sep="\t", index_col=0))
-    for gene, prefix in {"blaSHV": "blaSHV", **FAMILIES}.items():
+    for gene, prefix in FAMILIES.items():
+        truth[gene] = truth.filter(regex=f"^{prefix}").sum(axis=1, min_count=1)
         copies = calls.filter(regex=f"^{prefix}").max(axis=1)
         rows = truth[[gene, "ST"]].join(copies[copies >= 0].rename("call"), how="inner").dropna(subset=gene)
         rows[[gene, "call"]] = rows[[gene, "call"]] >= (2 if gene == "blaSHV" else 1)

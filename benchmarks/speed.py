@@ -29,6 +29,7 @@ PREVIOUS_RELEASE = "e8243b1"
 # A short command is timed this many times, and its median is taken.
 REPEATS = 3
 EXPERIMENTS = 20
+QUIET_KERNEL = ("--log-level=ERROR",)
 
 
 class Workspace:
@@ -233,7 +234,7 @@ def cell_seconds(cell: nbformat.NotebookNode) -> float:
 def in_notebook(setup: str, call: str) -> float:
     """The seconds of the first call and of showing its result, in an ordinary kernel."""
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in (setup, call)])
-    return cell_seconds(nbclient.execute(notebook).cells[-1])
+    return cell_seconds(nbclient.execute(notebook, extra_arguments=QUIET_KERNEL).cells[-1])
 
 
 def python(space: Workspace) -> Iterator[Row]:
@@ -283,7 +284,7 @@ def genes(space: Workspace) -> Iterator[Row]:
     columns = {name: flipped(calls["qnrB1"], rng) for name in names}
     columns |= {f"pcn_{name}": calls["pcn_qnrB1"] for name in names}
     write_calls(wide, pd.DataFrame(columns), like=space.calls)
-    pd.DataFrame(dict.fromkeys(names, truth["qnrB"])).to_csv(space.demo / "wide_gt.tsv", sep="\t")
+    pd.DataFrame(dict.fromkeys(names, truth["qnrB1"])).to_csv(space.demo / "wide_gt.tsv", sep="\t")
     panel = {"blaSHV": {"side": "chromosomal", "mode": "amp", "truth_from": "kleborate"}}
     panel |= {name: {"side": "plasmid", "mode": "presence"} for name in names}
     (wide / "panel.yaml").write_text(yaml.safe_dump({"genes": panel}))
@@ -301,7 +302,7 @@ def cells(space: Workspace) -> Iterator[Row]:
         # The libraries are imported here, so that no other cell is charged for them.
         parameters.source += "\nimport evalkit.notebook, evalkit.plots, seaborn, sklearn.linear_model"
         parameters.source += f"\nstudy, tier = {str(space.demo / 'study.yaml')!r}, {space.largest!r}"
-        nbclient.NotebookClient(notebook).execute()
+        nbclient.execute(notebook, extra_arguments=QUIET_KERNEL)
         for number, cell in enumerate(notebook.cells, 1):
             if cell is not parameters and cell.metadata.get("execution"):
                 seconds[f"{path.stem}, cell {number}"] = cell_seconds(cell)
