@@ -23,7 +23,7 @@ test-browser: .venv/dev.stamp
 # The tools for testing come second, so that they are not lowered.
 test-versions: .venv/bench.stamp
 	set -e; for versions in lowest-direct highest; do \
-		venv=.venv/versions/$$versions; install="$(BIN)/uv pip install --python $$venv --compile-bytecode"; \
+		venv=.venv/versions/$$versions; install="$(BIN)/uv pip install --python $$venv"; \
 		$(BIN)/uv venv --quiet --clear --python $(BIN)/python $$venv; \
 		$$install --resolution $$versions --requirements pyproject.toml; \
 		$$install --quiet --editable '.[dev]'; \
