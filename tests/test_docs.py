@@ -39,7 +39,7 @@ def test_the_python_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = "\n".join(examples(f"docs/{name}", "python"))
     assert "evalkit" in source
-    exec(source, {})
+    exec(source, dict.fromkeys(["study", "tier", "holdout", "out_dir"]))
 
 
 def test_the_guide_can_be_followed(tmp_path, monkeypatch, command):

@@ -45,10 +45,10 @@ def rows_height(n_rows: int, each: float = 0.2) -> float:
     return max(0.115 * n_rows, min(each * n_rows, 5))
 
 
-def name_rows(ax: Axes, names: Iterable[object], *, italic: bool = True) -> None:
+def name_rows(ax: Axes, names: Iterable[object]) -> None:
     """Label the rows 0, 1, 2 and so on of a horizontal chart, from the top down."""
     labels = short_names(names, 36)
-    ax.set_yticks(range(len(labels)), labels, style="italic" if italic else "normal")
+    ax.set_yticks(range(len(labels)), labels, style="italic")
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", left=False)
     if len(labels) > 30:

@@ -11,7 +11,8 @@ from evalkit.wording import counted
 BINS = 70
 # The column of `metrics` that counts each kind of error.
 ERRORS = {"fn": "miss", "fp": "false call", "n_no_call": "no-call"}
-PLURALS = {"miss": "misses"}
+# In the order of their colours. The study's own groupings follow.
+TRAITS = ("carries", "lineage", "true allele", "other genes missed", "called allele", "species")
 MOST_BARS = 24
 
 
@@ -75,19 +76,21 @@ def error_shares(explanations: pd.DataFrame, metrics: pd.DataFrame) -> Figure | 
     bars = pd.DataFrame({"place": range(len(shown)), "total": shown}).rename_axis(["gene", "error"]).reset_index()
     parts = bars.merge(explanations[["gene", "error", "trait", "value", "n_errors"]])
     parts["left"] = parts.groupby("place")["n_errors"].cumsum() - parts["n_errors"]
-    ax.barh(bars["place"], 1, color=PALE, linewidth=0, label="unexplained")
-    for index, (trait, own) in enumerate(parts.groupby("trait", sort=False, observed=True)):
-        width, left = own["n_errors"] / own["total"], own["left"] / own["total"]
-        ax.barh(own["place"], width, left=left, color=f"C{index}", linewidth=0.8, label=short_names([trait])[0])
+    ax.barh(bars["place"], 1, color="#ECEEF0", linewidth=0, label="unexplained")
+    for index, trait in enumerate(dict.fromkeys([*TRAITS, *parts["trait"]])):
+        if len(own := parts[parts["trait"] == trait]):
+            width, left = own["n_errors"] / own["total"], own["left"] / own["total"]
+            ax.barh(own["place"], width, left=left, color=f"C{index}", alpha=0.5, label=short_names([trait])[0])
     for part in parts.itertuples():
         share = part.n_errors / part.total
         # The table names a trait whose part is too narrow for it.
         label = f"{short_names([part.value or part.trait])[0]}: {part.n_errors:,}"
         if len(label) <= 70 * share:
             middle = part.left / part.total + share / 2
-            ax.text(middle, part.place, label, ha="center", va="center", color="white", size="small", in_layout=False)
-    labels = [f"{bar.gene}, {counted(bar.total, bar.error, PLURALS.get(bar.error, ''))}" for bar in bars.itertuples()]
-    name_rows(ax, labels, italic=False)
+            ax.text(middle, part.place, label, ha="center", va="center", size="small", in_layout=False)
+    name_rows(ax, bars["gene"])
+    for bar in bars.itertuples():
+        ax.text(1.01, bar.place, counted(bar.total, bar.error, "misses" if bar.error == "miss" else ""), va="center")
     ax.set(xlim=(0, 1), xlabel="Share of the gene's errors of that kind")
     ax.xaxis.set_major_formatter("{x:.0%}")
     if len(totals) > len(shown):

@@ -179,3 +179,21 @@ def test_many_genes_with_odd_names_are_drawn_and_captions_say_what_is_left_out(t
     for name in ("largest_sts", "by_site", "curves", "sweep"):
         assert "the 10 of 14 genes with the most errors" in captions[name]
     assert "Of 10 groups, the 8 largest" in captions["by_site"]
+
+
+def test_an_st_that_a_trait_explains_is_listed_apart_from_the_flagged_ones(monkeypatch):
+    tests = RUN.clone_tests.head(2).assign(st=["ST1", "ST2"], flagged=[True, False], explained_by=["", "carries x"])
+    with_table(monkeypatch, evalkit.Run, clone_tests=tests, flagged=tests.head(1))
+    shown = run_cells("04", STUDY, ["flagged"], **LEAD)
+    assert [row["ST"] for row in shown.rows("Flagged STs")] == ["ST1"]
+    assert [(row["ST"], row["Goes with"]) for row in shown.rows("STs with an excess")] == [("ST2", "carries x")]
+
+
+def test_the_explanations_and_the_advised_cut_offs_are_drawn():
+    ax = run_cells("03", STUDY, ["explanations"], **LEAD).figures["plasmid_explanations"].axes[0]
+    shares = [bar.get_width() for bar in ax.patches[len(labels(ax.yaxis)) :]]
+    assert sorted(shares) == pytest.approx(sorted(RUN.plasmid.explanations["share"]))
+
+    ax = run_cells("06", STUDY, ["threshold"], **LEAD).figures["sweep"].axes[0]
+    dashed = [line.get_xdata()[0] for line in ax.lines if line.get_linestyle() == "--"]
+    assert dashed == RUN.cutoffs.query("advised")["cutoff"].tolist() != []

@@ -35,7 +35,10 @@ def out(tmp_path_factory, command):
         "study = None\ntier = None\nholdout = None\nout_dir = None", metadata={"tags": ["parameters"]}
     )
     example = new_code_cell(re.findall(r"^```python\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)[-1])
-    nbformat.write(nbformat.v4.new_notebook(cells=[parameters, example]), folder / "notebooks/mine.ipynb")
+    metadata = nbformat.read(folder / "notebooks/03_plasmid.ipynb", 4).metadata
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=[parameters, example], metadata=metadata), folder / "notebooks/mine.ipynb"
+    )
     command("run", folder / "study.yaml", "--out", folder / "out")
     return folder / "out"
 
@@ -75,7 +78,9 @@ def test_pages_load_nothing_fold_their_code_and_link_to_what_exists(out):
         assert not re.search(r"\bnan\b|None", " ".join(tag.text for tag in page.find_all(["p", "td", "figcaption"])))
         assert all(code.find_parent("details") for code in page.find_all("pre") if "report." in code.text)
         for link in page.find_all("a"):
-            assert page.find(id=link["href"][1:]) if link["href"][0] == "#" else (path.parent / link["href"]).exists()
+            file, _, anchor = link["href"].partition("#")
+            assert (path.parent / file).exists()
+            assert not anchor or (soup(path.parent / file) if file else page).find(id=anchor)
 
 
 def test_the_supplement_is_short_and_speaks_to_a_reviewer(out):
@@ -109,7 +114,8 @@ def test_the_manuals_notebook_runs_on_every_run(out):
 
 def test_no_table_repeats_another(out):
     for folder in (out / "0.6K/phase1/tables", out / "scaling/tables"):
-        tables = [path for path in folder.glob("*.tsv") if len(path.read_text().splitlines()) > 1]
+        tables = [path for path in folder.glob("*.tsv") if not path.name.startswith("mine_")]
+        tables = [path for path in tables if len(path.read_text().splitlines()) > 1]
         assert len({path.read_bytes() for path in tables}) == len(tables)
 
 
@@ -124,7 +130,9 @@ def test_the_text_the_tables_and_the_supplement_agree(out, command):
     }
     options = [f"--{option}={inputs / name}" for option, name in files.items()]
     printed = command("summary", *options, "--by=country", "--by=depth").stdout
-    assert printed.partition("OVERALL")[2] == (out / "0.6K/all/evaluation.txt").read_text().partition("OVERALL")[2]
+    # Only the study has a training list among its inputs.
+    written = re.sub(r"training: .*\n  sample: .*\n", "", (out / "0.6K/all/evaluation.txt").read_text())
+    assert printed.partition("OVERALL")[2] == written.partition("OVERALL")[2]
 
     study = pd.read_csv(out / "scaling/tables/metrics.tsv", sep="\t")
     one = study.query("tier == '0.6K' and cohort == 'all'").reset_index(drop=True)

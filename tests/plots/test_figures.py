@@ -107,10 +107,16 @@ def test_a_bin_at_zero_can_be_seen_however_far_the_cut_off_is():
 
 def test_errors_are_divided_among_their_traits_and_an_unconfirmed_call_is_none():
     ax = plots.error_shares(EXPLANATIONS, ERRORS).axes[0]
-    assert labels(ax.yaxis) == ["a, 4 misses", "a, 100 false calls", "b, 1 no-call"]
+    assert labels(ax.yaxis) == ["a", "a", "b"]
     parts = [(round(bar.get_center()[1]), bar.get_x(), bar.get_width()) for bar in ax.patches[3:]]
-    np.testing.assert_allclose(parts, [(1, 0, 0.6), (1, 0.6, 0.2)])
-    assert [text.get_text() for text in ax.texts] == ["a-4: 60", r"ST\$1: 20"]
+    np.testing.assert_allclose(sorted(parts), [(1, 0, 0.6), (1, 0.6, 0.2)])
+    assert [text.get_text() for text in ax.texts] == [
+        "a-4: 60",
+        r"ST\$1: 20",
+        "4 misses",
+        "100 false calls",
+        "1 no-call",
+    ]
 
 
 def test_the_genes_with_most_errors_are_picked_and_the_caption_says_so():
