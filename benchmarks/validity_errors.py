@@ -5,6 +5,8 @@ output for the EuSCAPE isolates, each trial is also made on their genes and STs.
 """
 
 import sys
+import tempfile
+import time
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -13,10 +15,11 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy.optimize import minimize_scalar
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from scipy.special import expit, logit, ndtr
 from validity import SEED, Result, cell_chances, lineage_sizes
 
+import evalkit
 from evalkit import metrics
 from evalkit.metrics import errors
 
@@ -30,14 +33,19 @@ class Isolates:
     def __init__(self, lineages: np.ndarray, genes: np.ndarray) -> None:
         self.lineages, self.genes = lineages, genes
         self.n_lineages = lineages.max() + 1
-        self.traits = csr_array(np.c_[np.eye(self.n_lineages)[lineages], genes])
+        self.traits = [
+            errors.Traits(lineages, csc_array(np.eye(self.n_lineages))),
+            errors.Traits(np.arange(len(genes)), csc_array(genes.T.astype(float))),
+        ]
 
     def pool(self, rng: Generator, share: float) -> np.ndarray:
         """The isolates that could be wrong in one way, such as a gene's carriers, which cluster too."""
         return rng.random(len(self.lineages)) < expit(rng.normal(logit(share), 1, self.n_lineages))[self.lineages]
 
     def explain(self, rng: Generator, chance: np.ndarray | float, among: np.ndarray) -> list[errors.Explanation]:
-        return errors.search(self.traits, rng.random(len(among)) < chance, among, self.lineages)
+        """The errors are false calls, so five called alleles compete too. Those have no bearing on them."""
+        alleles = errors.Traits(rng.choice(5, len(among), p=[0.6, 0.25, 0.1, 0.04, 0.01]), csc_array(np.eye(5)))
+        return errors.search(self.traits, rng.random(len(among)) < chance, among, self.lineages, (alleles, ~among))
 
 
 def simulated_isolates(rng: Generator) -> Isolates:
@@ -126,6 +134,35 @@ def is_advised(rng: Generator, n: int, prevalence: float, gap: float, cutoff: fl
     return metrics.paired_difference(truth, call, refitted, lineages).low > 0
 
 
+def cost(rng: Generator) -> Iterator[Result]:
+    """40,000 samples and 12 genes. Each gene's errors go with one of 250 other genes, a clone and failed samples."""
+    n, genes = 40_000, [f"blaOXA-{number}" for number in range(1, 13)]
+    sizes = lineage_sizes(rng, n)
+    lineages = np.repeat(np.arange(len(sizes)), sizes)
+    others = rng.random((n, 250)) < expit(rng.normal(rng.uniform(-7, -1.5, 250), 1.5, (len(sizes), 250)))[lineages]
+    truth = rng.random((n, 12)) < rng.uniform(0.1, 0.5, 12)
+    signal = truth * rng.lognormal(0, 0.7, (n, 12)) + others[:, :12] * 0.2 + rng.exponential(0.05, (n, 12))
+    signal[(lineages == 3) | (rng.random(n) < 0.005)] /= 20
+    tables = {
+        "truth": pd.DataFrame(np.c_[truth, others] * 1, columns=[*genes, *(f"dfrA{i}" for i in range(1, 251))]),
+        "calls": pd.DataFrame(np.c_[signal >= 0.2, signal], columns=[*genes, *(f"pcn_{gene}" for gene in genes)]),
+        "metadata": pd.DataFrame({"ST": lineages + 1}),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in tables.items():
+            table.rename(index="R{}".format).to_csv(Path(folder, f"{name}.csv"), index_label="sample_id")
+        study = Path(folder, "study.yaml")
+        study.write_text("truth: {amrfinder: truth.csv}\nmetadata: [metadata.csv]\ntiers: {T: {calls: calls.csv}}")
+        run, seconds = evalkit.load_study(study).run(), []
+        assert len(run.metrics) == len(genes)
+        for _ in range(5):
+            anew, start = evalkit.Run(run.frames, run.inputs), time.process_time()
+            assert len(anew.explanations) and anew.cutoffs["cutoff"].count() == len(genes)
+            seconds.append(time.process_time() - start)
+    name = "CPU seconds for the explanations and cut-offs of 40,000 samples"
+    yield Result(name, seconds, mean=0.5, lower_is_better=True)
+
+
 def main() -> int:
     rng = np.random.default_rng(SEED)
     print("| Measure | Scenarios | Mean | Worst | Goal |\n|---|--:|--:|--:|---|")
@@ -133,6 +170,7 @@ def main() -> int:
     cohorts = [simulated_isolates(rng), *([real_isolates()] if EUSCAPE.exists() else [])]
     for simulate in (random_errors, planted_traits, clonal_errors):
         met += [result.report() for result in simulate(rng, cohorts)]
+    met += [result.report() for result in cost(rng)]
     return 0 if all(met) else 1
 
 

@@ -1,6 +1,7 @@
 """What each gene's errors go with: alleles, other genes, lineages, species, failed samples and subgroups compete."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from evalkit.analyses.subgroups import as_groups, groups_of_records
 from evalkit.analyses.tables import has_columns, stacked
 from evalkit.frames import ANY_ALLELE, RUN_COLUMNS, About, name_beside
 from evalkit.inputs.cells import TYPING
-from evalkit.metrics.errors import MIN_ERRORS, Explanation, search
+from evalkit.metrics.errors import MIN_ERRORS, Explanation, Traits, search
 
 COLUMNS = (
     "gene error trait value n_errors n rate rate_elsewhere share p p_adjusted beyond_lineage alternatives "
@@ -115,16 +116,18 @@ def explained_by(records: pd.DataFrame, searched: pd.DataFrame) -> pd.Categorica
     return pd.Categorical([*map(label, found["trait"], found["value"]), UNEXPLAINED]).take(codes)
 
 
-class Traits(NamedTuple):
-    """The traits that one column gives: each record's code, and the values that each code stands for."""
+class Candidates(NamedTuple):
+    """The traits that one column of the records gives, and their names."""
 
     trait: str
     values: list[str]
-    of_code: sparse.csr_array
-    codes: np.ndarray
+    traits: Traits
+
+    def of(self, rows: np.ndarray) -> Traits:
+        return self.traits._replace(codes=self.traits.codes[rows])
 
 
-def _traits(trait: str, column: pd.Series, *, listed: bool = False) -> Traits:
+def _candidates(trait: str, column: pd.Series, *, listed: bool = False) -> Candidates:
     """A trait for each value of a column, or for each name that is `listed` in its cells."""
     cells = column.astype("category").array
     texts = pa.array(cells.categories.astype("str").to_series(), pa.large_string())
@@ -133,12 +136,12 @@ def _traits(trait: str, column: pd.Series, *, listed: bool = False) -> Traits:
         lists = pc.split_pattern(pc.if_else(pc.equal(texts, ""), None, texts), ", ")
         names, sizes = pc.list_flatten(lists), pc.list_value_length(lists).fill_null(0).to_numpy()
     # In sorted order, so that the order of the rows cannot decide between equal traits.
-    columns, values = pd.factorize(pd.array(names, dtype="str"), sort=True)
-    # The last row is empty. It stands for a missing cell, whose code is -1.
-    starts, columns = np.cumsum(np.r_[0, sizes, 0], dtype=np.int32), columns.astype(np.int32)
-    of_code = sparse.csr_array((np.ones(len(columns), dtype=bool), columns, starts), (len(sizes) + 1, len(values)))
-    of_code.sum_duplicates()
-    return Traits(trait, values.tolist(), of_code.astype(np.float32), cells.codes)
+    rows, values = pd.factorize(pd.array(names, dtype="str"), sort=True)
+    # The first code stands for a missing cell, and has no trait.
+    starts, shape = np.cumsum(np.r_[0, 0, sizes], dtype=np.int32), (len(values), len(sizes) + 1)
+    has = sparse.csc_array((np.ones(len(rows), dtype=bool), rows.astype(np.int32), starts), shape)
+    has.sum_duplicates()
+    return Candidates(trait, values.tolist(), Traits(cells.codes.astype(np.intp) + 1, has.astype(np.float32)))
 
 
 def _others_missed(records: pd.DataFrame) -> pd.Series:
@@ -154,14 +157,14 @@ def _others_missed(records: pd.DataFrame) -> pd.Series:
 def _search(records: pd.DataFrame, errors: Errors, by: Sequence[pd.Series]) -> pd.DataFrame:
     # Of traits that fit equally, the first is named: a gene that only one clone carries does not displace that clone.
     candidates = [
-        _traits("lineage", records["lineage"]),
-        _traits("species", records["species"]),
-        _traits("true allele", records["truth_alleles"], listed=True),
-        _traits(OTHERS_MISSED, _others_missed(records)),
-        _traits("carries", records["carries"], listed=True),
-        *(_traits(name, column) for name, column in {str(c.name): c for c in by}.items() if name not in TYPING),
+        _candidates("lineage", records["lineage"]),
+        _candidates("species", records["species"]),
+        _candidates("true allele", records["truth_alleles"], listed=True),
+        _candidates(OTHERS_MISSED, _others_missed(records)),
+        _candidates("carries", records["carries"], listed=True),
+        *(_candidates(name, column) for name, column in {str(c.name): c for c in by}.items() if name not in TYPING),
     ]
-    called = _traits("called allele", records["called_alleles"], listed=True)
+    called = _candidates("called allele", records["called_alleles"], listed=True)
     gene_of_row, genes = pd.factorize(records["gene"])
     found: list[dict[str, Any]] = []
     for gene, rows in pd.Series(gene_of_row).groupby(gene_of_row).indices.items():
@@ -173,19 +176,19 @@ def _search(records: pd.DataFrame, errors: Errors, by: Sequence[pd.Series]) -> p
 
 
 def _of_gene(
-    gene: str, records: pd.DataFrame, rows: np.ndarray, errors: Errors, candidates: list[Traits], called: Traits
+    gene: str, records: pd.DataFrame, rows: np.ndarray, errors: Errors, candidates: list[Candidates], called: Candidates
 ) -> Iterator[dict[str, Any]]:
     pools = {error: (wrong[rows] & among[rows], among[rows]) for error, (wrong, among) in errors.items()}
     pools = {error: pool for error, pool in pools.items() if pool[0].sum() >= MIN_ERRORS}
     if not pools:
         return
-    matrix, names = _matrix(gene, rows, candidates)
-    names += [(called.trait, value) for value in called.values]
+    traits = list(_traits_of(gene, rows, candidates))
+    names = [(each.trait, value) for each in (*candidates, called) for value in each.values]
     truth, call = (records[name].to_numpy()[rows] for name in ("true_event", "called_event"))
     truth[(records["outcome"].array[rows] == "excluded") | records["presence_only"].to_numpy()[rows]] = np.nan
     for error, (wrong, among) in pools.items():
-        calls = (called.of_code[called.codes[rows]], truth + call == 2) if error == "false call" else None
-        found = search(matrix, wrong, among, candidates[0].codes[rows], calls)
+        calls = (called.of(rows), truth + call == 2) if error == "false call" else None
+        found = search(traits, wrong, among, traits[0].codes - 1, calls)
         totals = {"n_errors_all": wrong.sum(), "n_unexplained": wrong.sum() - sum(each.n_errors for each in found)}
         for each in found:
             fixed = metrics.count(truth, np.where(each.samples & wrong, truth, call))
@@ -193,17 +196,16 @@ def _of_gene(
             yield {"gene": gene, "error": error} | _row(each, names) | own | totals
 
 
-def _matrix(gene: str, rows: np.ndarray, candidates: list[Traits]) -> tuple[sparse.csr_array, list[tuple[str, str]]]:
-    """The traits of one gene's records, and the name of each. What a sample carries of that gene is no other gene."""
-    blocks, own = [], {gene, gene + ANY_ALLELE}
+def _traits_of(gene: str, rows: np.ndarray, candidates: list[Candidates]) -> Iterator[Traits]:
+    """The traits of one gene's records. What a sample carries of that gene is no other gene."""
+    own = {gene, gene + ANY_ALLELE}
     for each in candidates:
-        block = each.of_code[each.codes[rows]]
+        traits = each.of(rows)
         if each.trait == "true allele":
-            own |= {each.values[value] for value in np.unique(block.indices)}
+            own |= set(compress(each.values, each.traits.holding(rows)))
         elif each.trait == "carries":
-            block.data[np.isin(each.values, list(own))[block.indices]] = 0
-        blocks.append(block)
-    return sparse.hstack(blocks, "csr"), [(each.trait, value) for each in candidates for value in each.values]
+            traits = traits._replace(counted=~np.isin(each.values, list(own)))
+        yield traits
 
 
 def _row(found: Explanation, names: list[tuple[str, str]]) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def ranked(records: pd.DataFrame, gene: GeneRow) -> pd.DataFrame:
     Their `score` is the signal, reversed for deletions, so that higher always means an event.
     """
     require_signal(gene)
-    rows = records[RANKED].dropna(subset=["true_event", "signal"])
+    rows = records.loc[~np.isnan(records["true_event"].to_numpy() + records["signal"].to_numpy()), RANKED]
     require_both_classes(gene, rows["true_event"])
     require(len(rows) >= MIN_SAMPLES, f"fewer than {MIN_SAMPLES} samples have truth and a signal")
     require(rows["signal"].max() > rows["signal"].min(), "the signal is constant")
@@ -137,14 +137,16 @@ def cutoffs(records: pd.DataFrame, genes: pd.DataFrame, samples: pd.DataFrame, a
     cut-off that the other folds give.
     """
     folds = metrics.lineage_folds(samples["lineage"], n_folds=CUTOFF_FOLDS, seed=about.seed)
-    table = _cutoffs(records[["gene", "outcome", *RANKED]], genes, folds, fold_note(samples)["note"], about)
+    # A signal without a call is left out, as a missing one is.
+    called = records.assign(signal=np.where(records["called_event"].isna(), np.nan, records["signal"]))
+    table = _cutoffs(called, genes, folds, fold_note(samples)["note"], about)
     counts = dict.fromkeys(("n", "fp", "fp_at_cutoff", "fn", "fn_at_cutoff"), "Int64")
     return table.assign(advised=table["mcc_diff_low"] > 0).astype(counts)
 
 
 @per_gene(CUTOFF_COLUMNS)
 def _cutoffs(records: pd.DataFrame, gene: GeneRow, folds: np.ndarray, note: str, about: About) -> Rows:
-    rows = ranked(records[records["called_event"].notna()], gene)
+    rows = ranked(records, gene)
     folds = folds[rows.index]
     require(np.count_nonzero(np.bincount(folds)) >= metrics.N_FOLDS, f"cross-fitting needs {metrics.N_FOLDS} lineages")
     truth, call, score = (rows[name].to_numpy() for name in ("true_event", "called_event", "score"))

@@ -1,12 +1,13 @@
 """What a caller's errors go with, what the signal says of each, and whether another cut-off would make fewer.
 
-docs/methods.md gives the methods. Traits are a sparse matrix of 0 and 1, with a row for each sample.
+docs/methods.md gives the methods.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from scipy.special import ndtr, xlogy
 
 from evalkit.metrics.arrays import Floats, ratio
@@ -22,6 +23,31 @@ ALTERNATIVE_OVERLAP = 0.8
 BEYOND_LINEAGE = 0.001
 MIN_COMPARED = 5
 CUTOFF_FOLDS = 10
+# From about this many entries, it is quicker to take some columns of a matrix than to multiply all.
+LARGE_MATRIX = 100_000
+
+
+class Traits(NamedTuple):
+    """The traits that one column gives. Many genes share `has`, so that it is never copied for one of them."""
+
+    # Each sample's value, as a code from 0 up.
+    codes: np.ndarray
+    # 1 where a trait (the row) goes with a code (the column).
+    has: csc_array
+    # A trait that is not counted is as if no sample had it.
+    counted: np.ndarray | bool = True
+
+    def holding(self, rows: np.ndarray) -> np.ndarray:
+        """How many of the samples at these positions have each trait."""
+        per_code = np.bincount(self.codes[rows], minlength=self.has.shape[1]).astype(self.has.dtype)
+        if self.has.nnz > LARGE_MATRIX and len(rows) < len(per_code) / 5:
+            # The errors are few, and the other genes make nearly every sample a code of its own.
+            used = np.flatnonzero(per_code > 0)
+            return self.has[:, used] @ per_code[used] * self.counted
+        return self.has @ per_code * self.counted
+
+    def samples_with(self, trait: int) -> np.ndarray:
+        return ((np.arange(self.has.shape[0]) == trait) @ self.has > 0)[self.codes]
 
 
 class Explanation(NamedTuple):
@@ -39,24 +65,24 @@ class Explanation(NamedTuple):
 
 
 def search(
-    traits: csr_array,
+    traits: Sequence[Traits],
     wrong: np.ndarray,
     among: np.ndarray,
     lineages: np.ndarray,
-    called: tuple[csr_array, np.ndarray] | None = None,
+    called: tuple[Traits, np.ndarray] | None = None,
 ) -> list[Explanation]:
     """The traits that the `wrong` samples go with, `among` those that could be wrong, the clearest first.
 
     `lineages` are codes, -1 being untyped. For false calls, `called` gives the called alleles and marks the true
-    calls. Those alleles are tried first, and are numbered after the traits.
+    calls. Those alleles are tried first, and are numbered after the traits of all the columns.
     """
     found: list[Explanation] = []
     contest = Contest(traits, wrong, among, lineages)
     if called:
         # Among the true normals, each allele would explain its own false calls perfectly.
-        calls = Contest(called[0], contest.wrong, contest.wrong | called[1], lineages)
+        calls = Contest([called[0]], contest.wrong, contest.wrong | called[1], lineages)
         while len(found) < MOST_EXPLANATIONS and (best := calls.winner(calls.errors > calls.n / 2)):
-            allele, *alternatives = (traits.shape[1] + each for each in (best.trait, *best.alternatives))
+            allele, *alternatives = (len(contest.n) + each for each in (best.trait, *best.alternatives))
             if instead := contest.winner(contest.hold_errors_of(best.samples)):
                 alternatives += [instead.trait, *instead.alternatives]
             found.append(best._replace(trait=allele, alternatives=alternatives))
@@ -71,19 +97,23 @@ def search(
 class Contest:
     """The state of a search: each trait's `errors` and `n`, `among` the samples that are left."""
 
-    def __init__(self, traits: csr_array, wrong: np.ndarray, among: np.ndarray, lineages: np.ndarray) -> None:
+    def __init__(self, traits: Sequence[Traits], wrong: np.ndarray, among: np.ndarray, lineages: np.ndarray) -> None:
         self.traits, self.wrong, self.among, self.lineages = traits, wrong & among, among, lineages
-        self.errors, self.n = self._holding(self.wrong), (among.astype(traits.dtype) @ traits).astype(float)
+        self.errors, self.n = self._holding(self.wrong), self._holding(among)
 
     def set_aside(self, samples: np.ndarray) -> None:
         self.errors = self.errors - self._holding(self.wrong & samples)
         self.n = self.n - self._holding(self.among & samples)
         self.wrong, self.among = self.wrong & ~samples, self.among & ~samples
 
-    def _holding(self, samples: np.ndarray) -> np.ndarray:
-        """How many of a few samples have each trait. Taking their rows is quicker than a product with all rows."""
-        rows = self.traits[np.flatnonzero(samples)]
-        return np.bincount(rows.indices, rows.data, minlength=rows.shape[1])
+    def _holding(self, samples: np.ndarray) -> Floats:
+        rows = np.flatnonzero(samples)
+        return np.concatenate([column.holding(rows) for column in self.traits], dtype=float)
+
+    def _samples_with(self, trait: int) -> np.ndarray:
+        firsts = np.cumsum([0, *(column.has.shape[0] for column in self.traits)])
+        column = int(np.searchsorted(firsts, trait, "right")) - 1
+        return self.traits[column].samples_with(trait - firsts[column])
 
     def hold_errors_of(self, samples: np.ndarray) -> np.ndarray:
         """Which traits hold nearly all the errors among these samples."""
@@ -105,7 +135,7 @@ class Contest:
         p = fisher_excess(*cells[:, best]).item()
         if p * testable.sum() > SIGNIFICANCE:
             return None
-        samples = (self.traits @ (np.arange(len(self.n)) == best) > 0) & self.among
+        samples = self._samples_with(best) & self.among
         typed = self.among & (self.lineages >= 0)
         lineage_p = min(lineage_tests(samples[typed], self.wrong[typed], self.lineages[typed]))
         same = self.hold_errors_of(samples)
@@ -169,25 +199,21 @@ def signal_says(truth: Floats, call: Floats, score: Floats, at_threshold: Floats
     return words
 
 
-def best_cutoff(truth: Floats, score: Floats) -> float:
+def best_cutoff(events: Floats, normals: Floats) -> float:
     """The cut-off with the best MCC, midway between two scores; of equals, the one with the fewest misses.
 
-    The scores must be in ascending order. It is NaN where no cut-off does better than chance.
+    Each class's scores must be in ascending order. It is NaN where no cut-off does better than chance.
     """
-    if not len(score):
+    if not len(normals):
         return np.nan
-    # Below each gap between two scores lie the samples that a cut-off there would call normal.
-    below = np.flatnonzero(np.diff(score)) + 1
-    fn = np.cumsum(truth)[below - 1]
-    tn = below - fn
-    # MCC can peak only just above a normal sample and just below an event.
-    peaks = (np.diff(tn, prepend=0) > 0) & (np.diff(fn, append=truth.sum()) > 0)
-    below, fn, tn = below[peaks], fn[peaks], tn[peaks]
-    mcc = Counts(truth.sum() - fn, len(truth) - truth.sum() - tn, fn, tn).mcc
+    # MCC peaks just below an event, and only falls once every normal sample lies below the cut-off.
+    lowest_called = events[: np.searchsorted(events, normals[-1], "right") + 1]
+    fn, tn = np.searchsorted(lowest_called, lowest_called), np.searchsorted(normals, lowest_called)
+    mcc = Counts(len(events) - fn, len(normals) - tn, fn, tn).mcc
     if not np.any(mcc > 0):
         return np.nan
-    first_called = below[np.argmax(mcc)]
-    return float(score[first_called - 1] + score[first_called]) / 2
+    best = np.argmax(mcc)
+    return float(normals[tn[best] - 1] + lowest_called[best]) / 2
 
 
 def cross_fitted_cutoff(truth: Floats, call: Floats, score: Floats, folds: np.ndarray) -> tuple[float, Floats]:
@@ -196,7 +222,7 @@ def cross_fitted_cutoff(truth: Floats, call: Floats, score: Floats, folds: np.nd
     A fold for which the others give no cut-off keeps the caller's own calls.
     """
     order = np.argsort(score)
-    sorted_truth, sorted_score, sorted_folds = truth[order], score[order], folds[order]
-    others = (sorted_folds != fold for fold in range(folds.max() + 1))
-    cutoffs = np.array([best_cutoff(sorted_truth[rest], sorted_score[rest]) for rest in others])[folds]
-    return best_cutoff(sorted_truth, sorted_score), np.where(np.isnan(cutoffs), call, score >= cutoffs)
+    classes = [(score[rows], folds[rows]) for rows in (order[truth[order] == label] for label in (1, 0))]
+    without = ([scores[fold_of != fold] for scores, fold_of in classes] for fold in range(folds.max() + 1))
+    cutoffs = np.array([best_cutoff(*others) for others in without])[folds]
+    return best_cutoff(*(scores for scores, _ in classes)), np.where(np.isnan(cutoffs), call, score >= cutoffs)

@@ -1,6 +1,7 @@
 """`evaluation.txt`. Programs parse its fixed blocks, so their layout must not change."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -49,6 +50,14 @@ def evaluation_text(frames: Frames, tables: Cache) -> str:
         _verification(tables["verification"], tables["corrected"]) if frames.about.has_measurements else [],
     ]
     return "\n\n".join(text for block in blocks if (text := "\n".join(block))) + "\n"
+
+
+def _rows_by_gene(table: pd.DataFrame) -> dict[str, list[Any]]:
+    """Quicker than `groupby` for the many genes of a genotyper."""
+    rows = defaultdict(list)
+    for row in table.itertuples():
+        rows[row.gene].append(row)
+    return rows
 
 
 def _findings(findings: pd.DataFrame) -> Iterator[str]:
@@ -126,9 +135,10 @@ def _missingness(headline: pd.DataFrame) -> Iterator[str]:
 def _signals(title: str, split: str, by: str, genes: pd.DataFrame, signals: pd.DataFrame) -> Iterator[str]:
     yield from (title, f"  ({split}; n counts the samples with a signal)", RULE)
     yield f"  {by:<12} {'n':>6}  " + " ".join(f"{column:>5}" for column in PERCENTILE_COLUMNS)
-    for gene, (_, rows) in zip(genes.itertuples(), signals[signals["by"] == by].groupby("gene"), strict=True):
+    rows_of = _rows_by_gene(signals[signals["by"] == by])
+    for gene in genes.itertuples():
         yield f"  — {gene.gene}  ({gene.mode})  [{gene.signal}]"
-        for row in rows.itertuples():
+        for row in rows_of[gene.gene]:
             yield f"  {row.group:<12} {row.n:>6}  " + " ".join(_fixed(getattr(row, p)) for p in PERCENTILE_COLUMNS)
         if by == "outcome" and gene.presence_only:
             yield "  (the truth records only presence: FP here means unconfirmed)"
@@ -136,9 +146,9 @@ def _signals(title: str, split: str, by: str, genes: pd.DataFrame, signals: pd.D
 
 def _groups(title: str, heading: str, table: pd.DataFrame, least: int) -> Iterator[list[str]]:
     table = table[["gene", "mcc", "fnr", "ppv", "n_eval"]].assign(group=table.iloc[:, 1]).dropna(subset="group")
-    for gene, rows in table.groupby("gene"):
-        shown = rows[rows["n_eval"] >= least]
-        lines = [f"{_line(row.group):<32} {_three_scores(row)} {row.n_eval:>8}" for row in shown.itertuples()]
+    shown = _rows_by_gene(table[table["n_eval"] >= least])
+    for gene in table["gene"].unique():
+        lines = [f"{_line(row.group):<32} {_three_scores(row)} {row.n_eval:>8}" for row in shown[gene]]
         header = f"{heading:<32}   MCC   FNR   PPV   n_eval"
         yield [f"{title} — {gene}", RULE, header, RULE, *(lines or [f"(none has n_eval of {least} or more)"])]
 
@@ -147,12 +157,12 @@ def _subgroups(column: str, table: pd.DataFrame) -> Iterator[list[str]]:
     # Species has a block of that name already, with other columns.
     title = "BY SPECIES, WITH INTERVALS" if column == "species" else f"BY {_line(column).upper()}"
     header = f"{_line(column):<32}   MCC   FNR   PPV   n_eval   events  {'MCC, these':>14}  {'MCC, new':>14}"
-    for gene, rows in table.rename(columns={table.columns[1]: "group"}).groupby("gene", observed=True):
+    for gene, rows in _rows_by_gene(table.rename(columns={table.columns[1]: "group"})).items():
         lines = [
             f"{'(not given)' if pd.isna(row.group) else _line(row.group):<32} {_three_scores(row)} {row.n_eval:>8} "
             f"{row.tp + row.fn:>8}  {_limits(row.mcc_low, row.mcc_high):>14}  "
             f"{_limits(row.mcc_low_st, row.mcc_high_st):>14}"
-            for row in rows.itertuples()
+            for row in rows
         ]
         about = "  (events among the evaluated; 95% limits for these and for new lineages)"
         yield [f"{title} — {gene}", about, RULE, header, RULE, *lines]

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from sklearn.metrics import matthews_corrcoef
 
 from evalkit.metrics import errors
 
 
 def matrix(*columns):
-    return csr_array(np.column_stack(columns).astype(float))
+    return errors.Traits(np.arange(len(columns[0])), csc_array(np.array(columns, dtype=float)))
 
 
 def table_of(has, wrong):
@@ -51,7 +51,7 @@ def test_the_search_equals_a_slow_one(seed):
     traits[:, 19] = traits[:, 0] ^ (rng.random(600) < 0.003)
     wrong = rng.random(600) < np.where(traits[:, : 1 + seed].any(axis=1), 0.7, 0.02)
     among = rng.random(600) < 0.9
-    found = errors.search(csr_array(traits.astype(float)), wrong, among, np.arange(600))
+    found = errors.search([matrix(*traits.T[:7]), matrix(*traits.T[7:])], wrong, among, np.arange(600))
     expected = slow_search(traits[among], wrong[among])
     assert [(e.trait, e.n_errors, e.n, set(e.alternatives)) for e in found] == [(*e[:3], e[5]) for e in expected]
     assert np.ravel([(e.p, e.p_adjusted) for e in found]) == pytest.approx(
@@ -60,13 +60,21 @@ def test_the_search_equals_a_slow_one(seed):
     assert found or seed < 2
 
 
+@pytest.mark.parametrize("n_rows", [50, 5000])
+def test_few_samples_of_a_large_matrix_are_counted_as_many_are(n_rows):
+    rng = np.random.default_rng(0)
+    has, codes = rng.random((60, 5000)) < 0.5, rng.integers(5000, size=5000)
+    traits = errors.Traits(codes, csc_array(has.astype(np.float32)), counted=np.arange(60) > 0)
+    assert traits.holding(np.arange(n_rows)).tolist() == [0, *has[1:, codes[:n_rows]].sum(axis=1)]
+
+
 def test_deviance_is_the_g_statistic():
     assert errors.deviance(*np.array([8.0, 10, 5, 90])) == pytest.approx(g_statistic([[8, 2], [5, 85]]))
 
 
 def test_a_trait_of_two_samples_or_of_all_is_never_named():
     wrong = np.arange(1000) < 2
-    assert errors.search(matrix(wrong, np.ones(1000)), wrong, np.ones(1000, dtype=bool), np.arange(1000)) == []
+    assert errors.search([matrix(wrong, np.ones(1000))], wrong, np.ones(1000, dtype=bool), np.arange(1000)) == []
 
 
 def test_the_tests_within_and_across_lineages_by_worked_values():
@@ -85,7 +93,7 @@ def test_a_trait_is_beyond_lineage_only_if_other_clones_or_its_own_clone_show_it
     lineages, everyone = sample // 50, np.ones(2000, dtype=bool)
 
     def beyond(has, lineages=lineages):
-        (found,) = errors.search(matrix(has), has, everyone, lineages)
+        (found,) = errors.search([matrix(has)], has, everyone, lineages)
         return found.beyond_lineage
 
     assert not beyond(lineages < 2)
@@ -99,7 +107,7 @@ def test_a_called_allele_is_tested_among_the_calls_and_names_what_would_have_exp
     true_calls, wrong = sample >= 800, sample < 42
     usual, odd = true_calls | np.isin(sample, [40, 41]), sample < 40
     traits = matrix(sample % 2, sample < 45, sample < 20)
-    (found,) = errors.search(traits, wrong, ~true_calls, sample % 30, (matrix(usual, odd), true_calls))
+    (found,) = errors.search([traits], wrong, ~true_calls, sample % 30, (matrix(usual, odd), true_calls))
     assert (found.trait, found.n_errors, found.n, found.alternatives) == (4, 40, 40, [1])
     assert found.rate_elsewhere == 2 / 202
     assert found.p == pytest.approx(stats.fisher_exact([[40, 0], [2, 200]], alternative="greater").pvalue, 1e-9, 0)
@@ -109,7 +117,7 @@ def test_a_called_allele_that_is_mostly_right_explains_nothing():
     sample = np.arange(1000)
     true_calls, wrong = sample >= 500, sample < 40
     alleles = matrix(wrong | (sample >= 950), true_calls & (sample < 950))
-    assert errors.search(matrix(sample % 2), wrong, ~true_calls, sample, (alleles, true_calls)) == []
+    assert errors.search([matrix(sample % 2)], wrong, ~true_calls, sample, (alleles, true_calls)) == []
 
 
 def test_what_the_signal_says():
@@ -133,13 +141,12 @@ def test_the_best_cutoff_equals_brute_force(seed):
     values = np.unique(score)
     midpoints = (values[1:] + values[:-1]) / 2
     best = midpoints[np.argmax([round(matthews_corrcoef(truth, score >= cut), 12) for cut in midpoints])]
-    order = np.argsort(score)
-    assert errors.best_cutoff(truth[order], score[order]) == best
+    assert errors.best_cutoff(np.sort(score[truth == 1]), np.sort(score[truth == 0])) == best
 
 
-@pytest.mark.parametrize(("truth", "score"), [([], []), ([1, 1], [1, 2]), ([0, 1], [1, 1]), ([1, 0], [1, 2])])
-def test_there_is_no_cutoff_without_an_order(truth, score):
-    assert np.isnan(errors.best_cutoff(np.array(truth, dtype=float), np.array(score, dtype=float)))
+@pytest.mark.parametrize(("events", "normals"), [([], [1]), ([1, 2], []), ([1], [1]), ([1], [2])])
+def test_there_is_no_cutoff_without_an_order(events, normals):
+    assert np.isnan(errors.best_cutoff(np.array(events), np.array(normals)))
 
 
 def test_each_fold_is_called_at_the_cutoff_of_the_others():
