@@ -20,6 +20,7 @@ from evalkit.study import Study
 from evalkit.wording import counted, joined, listing, number
 
 NOTEBOOK_OF_SIDE = {"chromosomal": "02_chromosomal", "plasmid": "03_plasmid"}
+ERRORS = {"FN": ("miss", "misses"), "FP": ("false call", "false calls")}
 # The rest are folded away.
 MOST_FIXES = 10
 MOST_GENES = 3
@@ -56,7 +57,8 @@ def index_page(study: Study, pages: Sequence[Page], limitations: Limitations, ex
     runs = [place for place in places.values() if place["run"]]
     runs.sort(key=lambda place: cohorts.index(place["run"].cohort))
     lead, italic = study.lead, display.italic_names(study.lead.frames)
-    own = [page for page in pages if page.run == study.lead_spec]
+    # A small holdout may show nothing where the model's own samples do.
+    advised = lead if len(tables.fixes_of(lead)) else study.run(lead.about.tier)
     return render(
         "index.html",
         title=study.spec.file.title,
@@ -64,10 +66,11 @@ def index_page(study: Study, pages: Sequence[Page], limitations: Limitations, ex
         lead=lead.about,
         scope=display.marked_up(joined(describe(lead.frames), _errors(lead), display.gene_notes(lead.metrics)), italic),
         scores=display.to_html(_scores(lead), italic),
-        fixes=list(_fixes(lead, own, italic)),
+        fixes=list(_fixes(advised, _pages_of(advised, pages), italic)),
+        is_of_own_samples=advised is not lead,
         most_fixes=MOST_FIXES,
         unexplained=display.marked_up(_unexplained(lead), italic),
-        discordant=_files(own, "discordant"),
+        discordant=_files(_pages_of(lead, pages), "discordant"),
         findings=limitations.html(italic, advice=True),
         limitations=limitations,
         variants=display.to_html(display.readable(limitations.variants_table("text")), italic),
@@ -78,33 +81,38 @@ def index_page(study: Study, pages: Sequence[Page], limitations: Limitations, ex
     )
 
 
+def _pages_of(run: Run, pages: Sequence[Page]) -> list[Page]:
+    name = run.about.tier, run.about.cohort
+    return [page for page in pages if page.run and (page.run.tier, page.run.cohort) == name]
+
+
 def _scores(run: Run) -> pd.DataFrame:
-    metrics = tables.with_unconfirmed(run.metrics, run)
-    columns = ["gene", "n_eval", "n_events", "fn", "fp", *metrics.columns.intersection(["unconfirmed"])]
-    shown = display.readable(metrics, [*columns, *tables.SCORES, "call_rate"], tables.SCORES)
-    return shown.rename(columns={"FN": "Misses", "FP": "False calls"})
+    metrics = run.metrics
+    metrics[["fn", "fp"]] = metrics[["fn", "fp"]].mask(run.genes["presence_only"], axis=0)
+    columns = ["gene", "n_eval", "n_events", "fn", "fp", *tables.SCORES, "call_rate"]
+    return display.readable(metrics, columns, tables.SCORES).rename(columns={"FN": "Misses", "FP": "False calls"})
 
 
 def _errors(run: Run) -> str:
     outcomes = run.discordant["outcome"]
-    misses, false_calls = (
-        counted((outcomes == "FN").sum(), "miss", "misses"),
-        counted((outcomes == "FP").sum(), "false call"),
-    )
-    return f"In all, the calls have {misses} and {false_calls}."
+    errors = [counted((outcomes == outcome).sum(), *nouns) for outcome, nouns in ERRORS.items()]
+    if len(run.unconfirmed):
+        errors.append(counted(len(run.unconfirmed), "unconfirmed amplification"))
+    return f"In all, the calls have {listing(errors)}."
 
 
 def _unexplained(run: Run) -> str:
     """The errors that the list does not account for, which may be most of them."""
     errors = run.discordant[run.discordant["explained_by"] == UNEXPLAINED]
     parts = []
-    for outcome, nouns in (("FP", ("false call",)), ("FN", ("miss", "misses"))):
+    for outcome, nouns in reversed(ERRORS.items()):
         genes = errors["gene"][errors["outcome"] == outcome].astype("str").value_counts()
         if len(genes):
             most = [f"{n:,} of {gene}" for gene, n in genes.head(MOST_GENES).items()]
             most += [f"{genes[MOST_GENES:].sum():,} of other genes"] if len(genes) > MOST_GENES else []
-            parts.append(f"{counted(genes.sum(), *nouns)} ({listing(most)})")
-    return f"No trait goes with {', or with '.join(parts)}." if parts else ""
+            whose = f"({listing(most)})" if len(genes) > 1 else f"of {genes.index[0]}"
+            parts.append(f"{counted(genes.sum(), *nouns)} {whose}")
+    return f"Among the errors in the table above, no trait goes with {', or with '.join(parts)}." if parts else ""
 
 
 def _fixes(run: Run, pages: Sequence[Page], italic: Sequence[str]) -> Iterator[dict[str, Any]]:

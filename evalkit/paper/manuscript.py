@@ -13,7 +13,7 @@ import pandas as pd
 from evalkit.analyses import glossary
 from evalkit.analyses.labels import SIMULATED, describe
 from evalkit.events import PRESENCE_ONLY
-from evalkit.paper.tables import every_metric, large_sts, with_unconfirmed
+from evalkit.paper.tables import discordant, every_metric, large_sts, with_unconfirmed
 from evalkit.report import display
 from evalkit.study import Study
 
@@ -138,7 +138,7 @@ def workbook_sheets(study: Study) -> dict[str, tuple[pd.DataFrame, str]]:
         "verification": (with_unconfirmed(lead.verification, lead), f"Measured samples, by their outcome. {scope}"),
         "corrected": (lead.corrected, f"Scores against measured copies, weighted to the whole cohort. {scope}"),
         "explanations": (lead.explanations, f"What the errors go with, from an exploratory search. {scope}"),
-        "discordant": (lead.discordant, f"Calls that differ from the truth. {scope}"),
+        "discordant": (discordant(lead), f"Calls that differ from the truth. {scope}"),
     }
     for number, column in enumerate(lead.by_columns, 1):
         # A sheet's name must be short, plain and unlike any other, whatever its case.

@@ -182,7 +182,7 @@ class Supplement:
             items = "".join(f"<li>{display.marked_up(f'{row.gene}: {row.fact}', self.italic)}</li>" for row in facts)
             yield Block("findings", f'<ul class="findings">{items}</ul>')
             if len(self.facts) > FACTS_BEFORE_APPENDIX:
-                yield self._say(f"These cost the most MCC. The appendix has all {len(self.facts):,}.")
+                yield self._say(f"These have the most MCC at stake. The appendix has all {len(self.facts):,}.")
 
     def _methods(self) -> Iterator[Block]:
         yield heading("Methods", 2)
@@ -251,7 +251,7 @@ class Supplement:
             caption = f"Each gene in each group of {column}. Any group N/A has the samples without a value."
             yield f"Scores by {column}", caption + _cut(groups), scores(groups, "gene", groups.columns[1], "n_eval")
 
-        discordant = self.lead.discordant
+        discordant = tables.discordant(self.lead)
         columns = ["sample_id", "gene", "outcome", "truth", "call", "signal", "measured"]
         rows = discordant.head(MOST_ROWS).filter([*columns, "truth_alleles", "called_alleles", "st", "species"])
         rows = rows.loc[:, (rows.notna() & (rows != "")).any()]
@@ -261,7 +261,7 @@ class Supplement:
         yield "Discordant isolates", caption + _cut(discordant), display.readable(rows)
 
         if len(self.facts) > FACTS_BEFORE_APPENDIX:
-            caption = "The results of the exploratory search, from the one that costs the most MCC."
+            caption = "The results of the exploratory search, by the MCC at stake."
             yield "What the errors go with", caption, display.readable(self.facts)
         caption = "The numbers of the evaluations in which a limitation is similar."
         yield "Limitations in the other evaluations", caption, display.readable(self.limitations.variants_table("fact"))

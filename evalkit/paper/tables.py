@@ -1,11 +1,13 @@
 """The tables that the supplement, the Word file and the workbook share."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
 
 from evalkit.analyses.fixes import fixes
 from evalkit.analyses.labels import SIMULATED, describe
+from evalkit.inputs.counts import COUNTS
 from evalkit.inputs.study_file import ALL
 from evalkit.paper.methods import explain_events
 from evalkit.report import display
@@ -14,7 +16,7 @@ from evalkit.study import Study
 from evalkit.wording import joined, listing
 
 SCORES = ["mcc", "fnr", "ppv"]
-UNCONFIRMED = "Unconfirmed calls are amplifications that a truth of presence alone cannot judge."
+UNCONFIRMED = "Unconfirmed calls are amplifications of a gene whose truth records only presence."
 
 
 def headline_caption(run: Run) -> str:
@@ -68,6 +70,23 @@ def large_sts(run: Run) -> pd.DataFrame:
     return with_unconfirmed(ordered.drop(columns="size"), run)
 
 
+def discordant(run: Run) -> pd.DataFrame:
+    """`run.discordant`, in which the truth's name for a whole family does not pass for an allele."""
+    sources, table = run.about.sources, run.discordant
+    counted_by = sources["source"][sources["format"] == COUNTS].tolist()
+    in_a_column = run.genes["gene"][run.genes["source"].isin(counted_by)].tolist()
+
+    @functools.cache
+    def alleles(gene: str, names: str) -> str:
+        def is_family(name: str) -> bool:
+            return gene.startswith(name) and (gene in in_a_column or not name[-1:].isdigit())
+
+        kept = (name for name in names.split(", ") if not is_family(name))
+        return ", ".join("a fragment" if is_family(name.removesuffix(" (fragment)")) else name for name in kept)
+
+    return table.assign(truth_alleles=list(map(alleles, table["gene"], table["truth_alleles"])))
+
+
 def fixes_of(run: Run) -> pd.DataFrame:
     return fixes(run.metrics, run.explanations, run.cutoffs, held_out=run.about.held_out)
 
@@ -88,7 +107,7 @@ def main_tables(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
     scope = f"On {cohort_name(cohort, listing(rows['standing'].unique(), last='or'))}."
     scope = joined(scope, f"{SIMULATED}." * study.simulated)
     has_seeds = any(len(study.spec.seeds(tier, cohort)) > 1 for tier in rows["tier"].unique())
-    seeds = "Seeds are averaged." if has_seeds else "Each model has one seed, so a verdict is about these models alone."
+    seeds = "Seeds are averaged." * has_seeds
     if rows["tier"].nunique() > 1:
         by_gene = pd.concat(genes for _, genes in rows.groupby("gene", sort=False))
         columns = ["gene", "tier", "n_eval", "n_events", *SCORES, "call_rate"]
@@ -97,7 +116,7 @@ def main_tables(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
     if len(pairs):
         differences = ["mcc_diff", "fnr_diff", "fpr_diff"]
         columns = ["gene", "tier_a", "tier_b", "n", *differences, "verdict"]
-        caption = "Paired differences, B minus A, on the n samples that both call. The verdict is on B."
+        caption = "Paired differences, the second model minus the first, on the n samples that both call."
         yield joined(caption, seeds, display.gene_notes(pairs), scope), display.readable(pairs, columns, differences)
     if len(plateau):
         columns = ["gene", "verdict", "plateau_tier", "mcc_smallest", "mcc_largest"]

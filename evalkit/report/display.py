@@ -29,7 +29,7 @@ from evalkit.wording import (
 
 # Counts are floats in a table where some gene has none.
 COUNTS = re.compile(
-    r"^(n|tp|fp|fn|tn|errors|events|truth|call|n_.*|called_.*|(true|measured|both)_event)$|(only|fixed|introduced)$"
+    r"^(n|[tf][pn]|unconfirmed|errors|events|truth|call|n_.*|called_.*|(true|measured|both)_event)$|(only|fixed|introduced)$"
 )
 P_VALUES = re.compile(r"^[pq]$|_p(_holm)?$")
 NUMERIC_CELL = re.compile(rf"|{NOT_AVAILABLE}|{UNINFORMATIVE}|[<−-]?\d[\d,.%–−\s()toe+-]*")
@@ -217,9 +217,10 @@ def notes(table: pd.DataFrame) -> str:
         elif gene and len(its_tiers) < n_rows[gene]:
             text += " (in some cases)"
         genes_of.setdefault(text, []).append(gene)
-    return "; ".join(
-        text if len(named) == len(n_rows) else f"for {listing(named)}, {text}" for text, named in genes_of.items()
-    )
+    remarks_on: dict[str, list[str]] = {}
+    for text, named in genes_of.items():
+        remarks_on.setdefault("" if len(named) == len(n_rows) else f"for {listing(named)}, ", []).append(text)
+    return "; ".join(which + ", and ".join(remarks) for which, remarks in remarks_on.items())
 
 
 def gene_notes(table: pd.DataFrame) -> str:

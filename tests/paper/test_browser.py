@@ -62,12 +62,12 @@ def test_the_supplement_stands_alone_and_fits(page, demo, supplement):
     assert summary["y"] + summary["height"] <= 800
 
 
-def test_the_supplement_prints_to_18_numbered_pages_or_fewer(page, supplement, tmp_path):
+def test_the_supplement_prints_to_16_numbered_pages_or_fewer(page, supplement, tmp_path):
     assert shutil.which("pdftotext"), "install Poppler, for pdftotext"
     page.goto(supplement)
     page.pdf(path=tmp_path / "supplement.pdf", prefer_css_page_size=True)
     pages = subprocess.check_output(["pdftotext", tmp_path / "supplement.pdf", "-"], text=True).split("\f")[:-1]
-    assert 5 < len(pages) <= 18
+    assert 5 < len(pages) <= 16
     assert all(f"Page {number} of {len(pages)}" in text for number, text in enumerate(pages, 1))
 
 

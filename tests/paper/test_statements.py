@@ -10,6 +10,7 @@ from evalkit.paper.index import Page
 from evalkit.paper.manuscript import workbook_sheets
 from evalkit.paper.methods import methods
 from evalkit.paper.supplement import study_pages
+from evalkit.paper.tables import discordant as discordant_of
 from evalkit.paper.tables import fixes_of, main_tables
 from tests.paper.test_supplement import folded
 from tests.studies import build, call_files, files_of, isolates, noisy
@@ -40,7 +41,7 @@ def test_an_unconfirmed_amplification_is_never_a_false_positive(tmp_path):
         rows = sheets[name].query("gene == 'shv'")
         assert (rows["fp"].count(), rows["unconfirmed"].sum()) == (0, n_called)
     assert sheets["verification"].query("gene == 'shv' and outcome == 'FP'").empty
-    assert "0 misses and 0 false calls" in page_of(study, "index.html").get_text()
+    assert f"0 misses, 0 false calls and {n_called} unconfirmed" in page_of(study, "index.html").get_text()
 
 
 @pytest.mark.parametrize("measured", [False, True])
@@ -68,7 +69,7 @@ def test_with_one_seed_the_verdicts_are_about_the_two_models(tmp_path):
     assert page_of(study).select_one(".answer").get_text().count("one seed") == 1
     with_verdicts = [caption for caption, shown in main_tables(study) if "Verdict" in shown]
     assert len(with_verdicts) == 2
-    assert all("about these models" in caption and "averaged" not in caption for caption in with_verdicts)
+    assert all("about these two models" in caption and "averaged" not in caption for caption in with_verdicts)
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +107,7 @@ def test_a_quartile_is_explained_and_a_run_is_a_sequencing_run(supplement):
 def test_the_alleles_in_the_truth_are_no_families(tmp_path):
     discordant = folded(page_of(build(tmp_path, files_of(noisy()))), "Discordant")
     assert "Alleles in the truth" not in discordant
+    assert "blaCTX-M-15" in discordant_of(evalkit.load_study().lead)["truth_alleles"].tolist()
 
 
 def test_the_index_leads_with_the_scores_and_then_the_largest_gain(study, supplement, tmp_path):
@@ -129,3 +131,12 @@ def test_the_index_leads_with_the_scores_and_then_the_largest_gain(study, supple
         assert fix.advice in item.get_text()
         assert fix.fact in supplement.get_text()
         assert fix.advice not in supplement.get_text()
+
+
+def test_where_a_holdout_shows_nothing_the_index_advises_from_all_samples(tmp_path):
+    rows = isolates(400)
+    rows.loc[rows["ST"] == "ST1", "kpc"] = 0
+    files = files_of(rows) | {"h.tsv": rows.loc[rows["ST"] == "ST2", ["sample_id"]]}
+    words = page_of(build(tmp_path, files, holdouts={"later": {"samples": "h.tsv"}}), "index.html").get_text()
+    assert "Nothing was found on the holdout" in words
+    assert "go with the lineage ST1" in words

@@ -31,3 +31,8 @@ def test_results_show_themselves_and_complete_with_tab():
     assert number(run.metrics["mcc"][1]) in run._repr_html_()
     assert "phase1 (held out)" in study._repr_html_()
     assert {"metrics", "where", "with_threshold", "sample", "ranking"} <= set(dir(run))
+
+
+def test_each_remark_of_a_note_is_said_once():
+    table = pd.DataFrame({"gene": list("abc"), "note": ["one seed; idle; bare", "one seed", "one seed"]})
+    assert display.notes(table) == "one seed; for a, idle, and bare"

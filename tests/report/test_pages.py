@@ -83,6 +83,18 @@ def test_a_published_page_has_every_usual_kind_of_output(command, tmp_path):
     assert [name for name, text in words.items() if LEFT_OUT in text] == ["script", "widget"]
 
 
+def test_two_cells_cannot_give_their_figures_one_name(command, tmp_path):
+    opening = "import evalkit, seaborn\nfrom evalkit.notebook import Report\nrun = evalkit.load_study(study).run()"
+    figure = 'Report(run, out_dir).figure("mine", seaborn.histplot([1, 2]), None, "The {}.")'
+    cells = [new_code_cell("study = None\nout_dir = None", metadata={"tags": ["parameters"]}), new_code_cell(opening)]
+    cells += [new_code_cell(figure.format(which)) for which in ("first", "second")]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "twice.ipynb")
+    build(tmp_path, files_of(isolates(40)))
+    line = [tmp_path / "twice.ipynb", tmp_path / "out.ipynb", "-k", "python3", "-r", "study", tmp_path / "study.yaml"]
+    failed = command(*line, "-r", "out_dir", tmp_path / "out", module="papermill", status=1)
+    assert "“The first.” in cell [4] and “The second.” in cell [5]" in failed.stderr
+
+
 @pytest.mark.parametrize(
     ("markdown", "formulas"),
     [
