@@ -329,7 +329,7 @@ class Run:
         return Run(self.frames.with_threshold(gene, threshold), self.inputs)
 
     def sample(self, sample_id: str) -> pd.DataFrame:
-        """One sample's truth, call and signal for every gene, with the columns of `discordant`.
+        """One sample's truth, call and signal for every gene, with the columns of `unconfirmed`.
 
         Parameters
         ----------
@@ -353,7 +353,7 @@ class Run:
         return self._for_user(truth.listed(records[found.to_numpy()[records.index]]))
 
     def to_verify(self, gene: str, n: int) -> pd.DataFrame:
-        """The isolates to measure next, with the columns of `discordant`.
+        """The isolates to measure next, with the columns of `unconfirmed`.
 
         They are drawn at random, in equal shares from TP, FP, FN and TN; an outcome that is too small passes its
         share on. No isolate that has a measurement is chosen again.

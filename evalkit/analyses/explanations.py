@@ -17,7 +17,7 @@ from evalkit.analyses.subgroups import as_groups, groups_of_records
 from evalkit.analyses.tables import has_columns, stacked
 from evalkit.frames import ANY_ALLELE, RUN_COLUMNS, About, name_beside
 from evalkit.inputs.cells import TYPING
-from evalkit.metrics.errors import MIN_ERRORS, Explanation, Traits, search
+from evalkit.metrics.errors import MIN_ERRORS, Traits, search
 
 COLUMNS = (
     "gene error trait value n_errors n rate rate_elsewhere share p p_adjusted beyond_lineage alternatives "
@@ -165,10 +165,11 @@ def _search(records: pd.DataFrame, errors: Errors, by: Sequence[pd.Series]) -> p
         *(_candidates(name, column) for name, column in {str(c.name): c for c in by}.items() if name not in TYPING),
     ]
     called = _candidates("called allele", records["called_alleles"], listed=True)
+    names = [(each.trait, value) for each in (*candidates, called) for value in each.values]
     gene_of_row, genes = pd.factorize(records["gene"])
     found: list[dict[str, Any]] = []
     for gene, rows in pd.Series(gene_of_row).groupby(gene_of_row).indices.items():
-        found += _of_gene(genes[gene], records, rows, errors, candidates, called)
+        found += (_named(row, names) for row in _of_gene(genes[gene], records, rows, errors, candidates, called))
     table = stacked([pd.DataFrame(found)], genes).reindex(columns=[*COLUMNS.split(), "rows"])
     types: dict[str, Any] = dict.fromkeys(("error", "trait", "value", "alternatives"), "str")
     types |= dict.fromkeys(("n_errors", "n", "n_errors_all", "n_unexplained"), int)
@@ -183,17 +184,18 @@ def _of_gene(
     if not pools:
         return
     traits = list(_traits_of(gene, rows, candidates))
-    names = [(each.trait, value) for each in (*candidates, called) for value in each.values]
     truth, call = (records[name].to_numpy()[rows] for name in ("true_event", "called_event"))
     truth[(records["outcome"].array[rows] == "excluded") | records["presence_only"].to_numpy()[rows]] = np.nan
+    as_called = metrics.count(truth, call).cells
     for error, (wrong, among) in pools.items():
         calls = (called.of(rows), truth + call == 2) if error == "false call" else None
         found = search(traits, wrong, among, traits[0].codes - 1, calls)
         totals = {"n_errors_all": wrong.sum(), "n_unexplained": wrong.sum() - sum(each.n_errors for each in found)}
         for each in found:
-            fixed = metrics.count(truth, np.where(each.samples & wrong, truth, call))
+            right, given = truth[each.samples & wrong], call[each.samples & wrong]
+            fixed = metrics.Counts(*as_called - metrics.count(right, given).cells + metrics.count(right, right).cells)
             own = {"share": each.n_errors / wrong.sum(), "mcc_if_fixed": fixed.mcc, "rows": rows[each.samples & among]}
-            yield {"gene": gene, "error": error} | _row(each, names) | own | totals
+            yield {"gene": gene, "error": error} | each._asdict() | own | totals
 
 
 def _traits_of(gene: str, rows: np.ndarray, candidates: list[Candidates]) -> Iterator[Traits]:
@@ -208,8 +210,8 @@ def _traits_of(gene: str, rows: np.ndarray, candidates: list[Candidates]) -> Ite
         yield traits
 
 
-def _row(found: Explanation, names: list[tuple[str, str]]) -> dict[str, Any]:
-    trait, value = names[found.trait]
-    alternatives = "; ".join(label(*names[other]) for other in found.alternatives)
-    numbers = {name: getattr(found, name) for name in Explanation._fields if name != "samples"}
-    return numbers | {"trait": trait, "value": value, "rate": found.n_errors / found.n, "alternatives": alternatives}
+def _named(row: dict[str, Any], names: list[tuple[str, str]]) -> dict[str, Any]:
+    """A row of the table, with names in place of the traits' numbers."""
+    trait, value = names[row["trait"]]
+    alternatives = "; ".join(label(*names[other]) for other in row["alternatives"])
+    return row | {"trait": trait, "value": value, "rate": row["n_errors"] / row["n"], "alternatives": alternatives}

@@ -147,6 +147,26 @@ def test_a_called_allele_and_what_would_have_explained_it(tmp_path):
     assert row.n == np.sum(TRUTH["blaKPC-3"] | relative)
 
 
+@pytest.mark.parametrize(("counts_as", "error"), [("present", "miss"), ("absent", "false call")])
+def test_a_fragment_is_a_trait_of_its_own(tmp_path, counts_as, error):
+    names = [f"R{i}" for i in range(60)]
+    hits = pd.DataFrame({"Name": names, "Contig id": "c", "Start": 1, "Stop": 900, "Type": "AMR", "Subtype": "AMR"})
+    hits["Element symbol"], hits["Method"] = ["blaKPC-2"] * 40 + ["sul1"] * 20, ["PARTIALX"] * 12 + ["EXACTX"] * 48
+    calls = pd.DataFrame({"sample_id": names, "blaKPC": [int(counts_as == "absent")] * 12 + [1] * 28 + [0] * 20})
+    panel = {"blaKPC": {"side": "plasmid", "mode": "presence", "fragments": counts_as}}
+    found = build(tmp_path, {"truth.tsv": hits, PLASMID: calls}, panel).run("T").explanations
+    assert named(found) == [["blaKPC", error, "true allele", "blaKPC-2 (fragment)"]]
+    assert found["alternatives"].tolist() == [""]
+
+
+def test_fixing_no_calls_adds_them_as_right_calls(tmp_path):
+    missed = TRUTH["tetA"] & (SAMPLE % 13 == 0) & (DEPTH >= 15)
+    calls = (TRUTH["tetA"] & ~missed).astype(int)
+    run = run_with(tmp_path, tetA=(SAMPLE >= 0, calls.mask(DEPTH < 15, -1)))
+    row = row_of(run.explanations, "tetA", error="no-call")
+    assert row["mcc_if_fixed"] == pytest.approx(matthews_corrcoef(TRUTH["tetA"], calls), 1e-9)
+
+
 def test_without_sts_nothing_is_beyond_lineage(tmp_path):
     run = run_with(tmp_path, typed=False, tetA=(RELATIVE, 1))
     assert run.explanations["beyond_lineage"].tolist() == [False]
