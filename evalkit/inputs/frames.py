@@ -31,24 +31,13 @@ SETTINGS = {"seed", "min_group_n", "fnr_target", "cost_fp", "cost_fn", "conforma
 Aligned = dict[str, pd.DataFrame]
 
 
-def read_frames(spec: RunSpec) -> Frames:
-    kleborate = spec.sources.truth.kleborate
-    if kleborate and not kleborate.exists():
-        raise InputError(
-            kleborate,
-            "no such file or folder. Give Kleborate's output with --kleborate or `truth.kleborate`; or score against "
-            "the other truth alone (--truth), by removing that key or the config's kpsc_kleborate_gt_path",
-        )
-    return _read_frames(spec)
-
-
 def read_series(specs: Sequence[RunSpec]) -> Iterator[Frames]:
     """Each experiment, with the genes of the first, which may give them as alleles or as families."""
     yield read_frames(specs[0])
     wanted = read_experiment(specs[0]).panel
     for spec in (spec.spelling_as(specs[0].calls) for spec in specs[1:]):
         # Only the truth and the metadata stay cached, so that memory does not grow with the series.
-        forget(read_counts, read_experiment, _read_frames)
+        forget(read_counts, read_experiment, read_frames)
         own = {gene.name: gene for gene in read_experiment(spec).panel}
         if not all(gene.name in own for gene in wanted):
             panel = tuple(own.get(gene.name, gene) for gene in wanted)
@@ -75,7 +64,7 @@ def training_isolates(experiment: Experiment) -> pd.Series:
 
 
 @cached_by_content
-def _read_frames(spec: RunSpec) -> Frames:
+def read_frames(spec: RunSpec) -> Frames:
     experiment = read_experiment(spec)
     reference, bridge, listed = experiment.reference, experiment.reference.bridge, experiment.listed
     refusals.require_columns(spec, experiment)
@@ -139,6 +128,7 @@ def _read_frames(spec: RunSpec) -> Frames:
     )
     files, fates = accounts.files_and_columns(experiment, genes)
     names = [name for gene in experiment.panel for name in (gene.name, *gene.call_columns)]
+    names += [name for file in experiment.calls.values() for own in file.members.values() for name in own]
     about = About(
         title=spec.title,
         tier=spec.tier,
@@ -152,10 +142,7 @@ def _read_frames(spec: RunSpec) -> Frames:
         fragments=spec.sources.truth.fragments,
         has_measurements=reference.measured is not None,
         truth_id=spec.sources.truth.model_dump_json(),
-        gene_names=(
-            *names,
-            *(name for file in experiment.calls.values() for own in file.members.values() for name in own),
-        ),
+        gene_names=tuple(names),
         sources=_sources(reference, experiment.panel),
         files=files,
         columns=fates,
@@ -219,6 +206,18 @@ def _alleles(experiment: Experiment, calls: Aligned, truth: Aligned) -> pd.DataF
     return stacked(parts, panel)
 
 
+def _usable(gene: Gene, file: Genotypes) -> tuple[list[str], list[str], dict[str, str]]:
+    """The members that decide a gene's call, those that are set aside, and the column of each signal to show."""
+    called, signals = file.members.get(gene.name, []), file.signals.get(gene.name, {})
+    deciding = {member: member for member in called} if gene.call_threshold is None else signals
+    # Judged over the whole table, so that a holdout is scored by the same members as the tier.
+    filled = [column for column in (*called, *signals.values()) if file.rows[column].notna().any()]
+    members = [member for member, column in deciding.items() if column in filled]
+    # A signal without any call can still be given a threshold.
+    shown = {name: column for name, column in signals.items() if column in filled and (name in members or not members)}
+    return members, [member for member in deciding if member not in members], shown
+
+
 def _gene(
     gene: Gene, experiment: Experiment, calls: Aligned, truth: Aligned, alleles: pd.DataFrame
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -227,33 +226,24 @@ def _gene(
     source = reference.source_of(gene)
     true_file, n = reference.files[source], len(truth[source])
     columns: dict[str, Any] = {"truth": truth[source].get(gene.name, pd.Series(np.nan, range(n)))}
-    columns["truth_alleles"] = names_by_sample(alleles[alleles["source"] == "truth"], n)
+    # The one column of a family says nothing of its alleles.
+    names_alleles = true_file.kind != COUNTS or not all(map(gene.is_family, true_file.members.get(gene.name, ())))
+    columns["truth_alleles"] = names_by_sample(alleles[(alleles["source"] == "truth") & names_alleles], n)
     columns |= {name: rows[gene.name] for name, rows in truth.items() if gene.name in rows}
-    members: list[str] = []
-    signals: dict[str, str] = {}
-    ignored, not_scored = [], f"the calls have no {CALL_FILES[gene.side]}"
+    members, ignored, signals = _usable(gene, file) if file else ([], [], {})
+    kind = "call" if gene.call_threshold is None else "signal"
+    not_scored = "" if members else f"every {kind} is missing" if ignored else f"the calls have no {kind} column for it"
     if file:
-        rows, called, signals = calls[gene.side], file.members.get(gene.name, []), file.signals.get(gene.name, {})
-        kind, deciding = ("call", {m: m for m in called}) if gene.call_threshold is None else ("signal", signals)
-        # Judged over the whole table, so that a holdout is scored by the same members as the tier.
-        filled = [column for column in (*called, *signals.values()) if file.rows[column].notna().any()]
-        members = [member for member, column in deciding.items() if column in filled]
-        ignored = [member for member in deciding if member not in members]
-        # A signal without any call can still be given a threshold.
-        signals = {m: column for m, column in signals.items() if column in filled and (m in members or not members)}
-        columns |= {f"call {member}": rows[member] for member in called if member in filled and member not in ignored}
+        rows, called = calls[gene.side], file.members.get(gene.name, [])
+        columns |= {f"call {m}": rows[m] for m in called if m not in ignored and file.rows[m].notna().any()}
         columns |= {f"signal {member}": rows[column] for member, column in signals.items()}
-        missing = f"every {kind} is missing" if deciding else f"the calls have no {kind} column for it"
-        not_scored = "" if members else missing
         carried = alleles[(alleles["source"] == "calls") & ~alleles["fragment"]]
         if file.kind != COUNTS:
             columns["called_alleles"] = names_by_sample(carried, n)
         if gene.assumed and members and gene.name in true_file.members:
-            by_column = [pd.DataFrame({"row": np.flatnonzero(rows[m] > 0), "allele": m}) for m in called]
-            carried = pd.concat(by_column) if file.kind == COUNTS else carried
-            refusals.require_allele_or_family(
-                gene, true_file, file, carried[columns["truth"].notna().array[carried["row"]]]
-            )
+            refusals.require_allele_or_family(gene, true_file, file, rows[columns["truth"].notna()], carried)
+    else:
+        not_scored = f"the calls have no {CALL_FILES[gene.side]}"
     if LEFT_OUT in (each.uncounted.get(gene.name) for each in (true_file, file) if each):
         not_scored = LEFT_OUT
     thresholds = {member: cut for member in signals if (cut := gene.threshold_of(member)) is not None}

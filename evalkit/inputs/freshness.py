@@ -102,7 +102,9 @@ class Inputs:
 
 def sha256(path: Path) -> str:
     if not path.exists():
-        raise InputError(path, "no such file or folder")
+        raise InputError(
+            path, "no such file or folder; correct the key or option that names it, or remove an optional one"
+        )
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(path, f"the file is over the limit of {MAX_FILE_BYTES // 10**9} GB")

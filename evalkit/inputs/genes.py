@@ -8,7 +8,17 @@ from evalkit.inputs.counts import COUNTS, signal_side
 from evalkit.inputs.freshness import cached_by_content
 from evalkit.inputs.kleborate import is_intrinsic
 from evalkit.inputs.native import KLEBORATE, Hit
-from evalkit.inputs.panel import MAX_GENES, RESERVED_NAMES, Gene, GeneEntry, Panel, is_symbol, make_gene, plain_gene
+from evalkit.inputs.panel import (
+    MAX_GENES,
+    RESERVED_NAMES,
+    Gene,
+    GeneEntry,
+    Panel,
+    is_symbol,
+    known_genes,
+    make_gene,
+    plain_gene,
+)
 from evalkit.inputs.table import Table, plain_name
 
 Families = dict[str, tuple[str, ...]]
@@ -16,8 +26,6 @@ Families = dict[str, tuple[str, ...]]
 Offered = dict[str, set[str]]
 # A file's format, and its kinds of hit. Each column of a table of counts is one.
 Named = tuple[str, Sequence[Hit]]
-# Their loss gives resistance, so CNVRock scores them for deletion.
-LOST = ("ompk35", "ompk36", "ramr")
 
 
 @cached_by_content
@@ -36,8 +44,7 @@ def read_family_map(path: Path) -> Families:
 
 def with_members(gene: Gene, families: Families) -> Gene:
     """The gene, with the members that a family map adds to it."""
-    names = set(map(plain_gene, (gene.name, *gene.truth_columns)))
-    added = [member for family, members in families.items() if plain_gene(family) in names for member in members]
+    added = [member for family, members in families.items() if gene.is_family(family) for member in members]
     # A map that adds nothing must leave the gene as it was, or files would be read again for it.
     added = [member for member in added if not gene.takes(member)]
     return gene.model_copy(update={"call_columns": (*gene.call_columns, *added)})
@@ -106,6 +113,6 @@ def other_genes(panel: Panel, offered: Offered, calls: Named, truth: list[Named]
 def _placed(gene: Gene, sides: set[str]) -> Gene:
     # Only the plasmid table's calls can show absence reliably, so it wins where both have the gene.
     place = {"side": "chromosomal" if sides == {"chromosomal"} else "plasmid"}
-    if plain_gene(gene.name) in LOST and sides != {"plasmid"}:
+    if plain_gene(gene.name) in known_genes()["lost"] and sides != {"plasmid"}:
         place = {"side": "chromosomal", "mode": "del"}
     return gene.model_copy(update={"discovered": True, "assumed": True, **place})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from evalkit.inputs.cells import known
 from evalkit.inputs.counts import FIRST_KEYS
 from evalkit.inputs.files import refuse_shared_names
 from evalkit.inputs.native import KLEBORATE, NO_HITS, Hit, Native
-from evalkit.inputs.panel import Fragments, Gene, is_variant, plain_gene, usual_name
+from evalkit.inputs.panel import Fragments, Gene, known_genes, plain_gene, usual_name
 from evalkit.inputs.samples import keyed_rows, read_samples
 from evalkit.inputs.table import Table, plain_name
 
@@ -26,7 +27,6 @@ DRUG_CLASSES = ("AGly", "Col", "Fcyn", "Flq", "Gly", "MLS", "Phe", "Rif", "Sul",
 TWICE_WRITTEN = ("agly_acquired", "flq_acquired")
 # Marks of an inexact or partial match, and the mutations after them.
 MARKS = re.compile(r"([\^*?$]|-\d+%|\s\+).*")
-INTRINSIC_FOSA = ("fosA", "fosA5", "fosA6", "fosA9", "fosA10")
 LEFT_OUT = "Kleborate leaves out the fosA and oqxAB that Klebsiella carries by nature"
 
 
@@ -35,7 +35,7 @@ def whole_copy_columns(names: Iterable[str]) -> list[str]:
 
 
 def is_intrinsic(name: str) -> bool:
-    return plain_gene(name) in map(plain_gene, INTRINSIC_FOSA) or is_variant(name, ("oqxA", "oqxB", "oqxAB"))
+    return any(fnmatchcase(plain_gene(name), pattern) for pattern in known_genes()["intrinsic"])
 
 
 def _needed_columns(gene: Gene, hits: list[Hit]) -> tuple[str, ...]:

@@ -28,18 +28,18 @@ CATALOGUE_MARKS = (
     r"\.v\d+",
     r"\sbifunctional.*",
 )
-# ResFinder numbers its entries, as in sul1_2, tet(A)_6 and floR_2. In ARIBA's OXA_48, the number is the allele's.
+# ResFinder numbers its entries, as in sul1_2, tet(A)_6 and floR_2. In ARIBA's TEM_1, the number is the allele's.
 ENTRY_NUMBER = r"^([^_]*(?:\d[A-Za-z]?|\)|\)-[^_]+|[a-z]{3}[A-Z]))_\d+(_[A-Z]{1,4}_?\d{5,}.*)?$"
 # NCBI joins the halves of a fusion with a slash, and CARD with a dash before the second half's name.
 FUSION = r"/|(?<=[\w)])-(?=[A-Za-z]{3}\()"
 # A symbol is a few letters and then a capital, a number or a bracket, as in mecA, CMY-2 and tet(A).
 SYMBOL = r"(\(\w+\))?([A-Za-z]?[a-z]{2,3}[\W_]?[A-Z]{1,3}(?![a-z]{2,}$)|[A-Za-z]{2,4}[\W_]?[\d(])"
-# Three letters alone are one too, and the common families are known in any case.
-FAMILY = (
-    r"((?!age|sex|day|lab|run|icu|mdr|xdr|rep|set)[a-z]{3}|(aac|aad|ant|aph|arm|arr|ble|cat|cfr|cml|dfr|ere|erm|flo|fos|lnu|mcr|mec|mef|mph|msr|omp|oqx|qac|qep|qnr|rmt|"
-    r"sat|str|sul|tet|van)[a-z]{0,2}|ampc|blaz|carb|ctxm|okp[ab])(\d.*)?"
-)
 Fragments = Literal["unknown", "present", "absent"]
+
+
+@cache
+def known_genes() -> dict[str, list[str]]:
+    return YamlFile(ASSETS / "genes.yaml").data
 
 
 @cache
@@ -80,7 +80,10 @@ def is_symbol(name: str) -> bool:
     >>> list(filter(is_symbol, ["mecA", "sul1", "TEM", "arr", "batch", "year", "ICU", "qc_pass", "plate2"]))
     ['mecA', 'sul1', 'TEM', 'arr']
     """
-    return bool(re.match(SYMBOL, name) or re.fullmatch(FAMILY, plain_gene(name)))
+    known = known_genes()
+    family = rf"({'|'.join(known['families'])}|({'|'.join(known['stems'])})[a-z]{{0,2}})(\d.*)?"
+    is_short = re.fullmatch("[a-z]{3}", name) and name not in known["words"]
+    return bool(re.match(SYMBOL, name) or is_short or re.fullmatch(family, plain_gene(name)))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -188,6 +191,10 @@ class Gene(GeneEntry):
             return self.call_threshold
         stated = {plain_gene(name): value for name, value in self.member_thresholds}
         return stated.get(plain_gene(member), self.threshold)
+
+    def is_family(self, name: str) -> bool:
+        """Whether a name is that of the gene as a whole, and not of an allele."""
+        return plain_gene(name) in map(plain_gene, (self.name, *self.truth_columns))
 
     def takes(self, name: str, description: str = "", node: str = "") -> bool:
         """Whether a name belongs to this gene, be it a column of calls, a column of truth or the symbol of a hit.

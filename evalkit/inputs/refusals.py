@@ -12,7 +12,7 @@ from evalkit.inputs.experiment import Experiment
 from evalkit.inputs.hits import NO_SAMPLE_LIST
 from evalkit.inputs.kleborate import LEFT_OUT
 from evalkit.inputs.native import NO_MATCH
-from evalkit.inputs.panel import Gene, is_variant, plain_gene
+from evalkit.inputs.panel import Gene, is_variant
 from evalkit.inputs.reference import Reference, main_genus, with_lineages
 from evalkit.inputs.samples import is_among
 from evalkit.inputs.study_file import RunSpec
@@ -70,8 +70,8 @@ def require_columns(spec: RunSpec, experiment: Experiment) -> None:
             cause = f"no column {quoted(column)}, which `columns` names; {suggestion(column, headings.values())}"
             raise InputError(metadata[0] if metadata else "the metadata", cause)
     wanted = [("by", column) for column in settings.by]
-    wanted += [("exclude", column) for _, rules in settings.exclude for column, _ in rules if column != "sample_id"]
-    known = [*TYPING, *(column for file in experiment.reference.metadata for column in file.others)]
+    wanted += [("exclude", column) for _, rules in settings.exclude for column, _ in rules]
+    known = [*TYPING, "sample_id", *(column for file in experiment.reference.metadata for column in file.others)]
     for key, column in wanted:
         if not find_column(column, known):
             cause = f"no column {quoted(column)}, which `{key}` names; {suggestion(column, known)}"
@@ -138,30 +138,33 @@ def require_common_gene(spec: RunSpec, experiment: Experiment) -> None:
     )
 
 
-def require_allele_or_family(gene: Gene, truth: Genotypes, calls: Genotypes, called: pd.DataFrame) -> None:
+def require_allele_or_family(
+    gene: Gene, truth: Genotypes, calls: Genotypes, rows: pd.DataFrame, hits: pd.DataFrame
+) -> None:
     """A truth of some alleles may speak for their family or for them alone, which matters where others are called.
 
-    `called` has the `row` and the `allele` of the gene's called copies in the samples with truth.
+    `rows` are the calls of the samples with truth, and `hits` a genotyper's whole copies of the gene.
     """
-    own, family = tuple(truth.members[gene.name]), set(map(plain_gene, (gene.name, *gene.truth_columns)))
-    if truth.kind != COUNTS or family & set(map(plain_gene, own)):
+    own = tuple(truth.members[gene.name])
+    if truth.kind != COUNTS or any(map(gene.is_family, own)):
         return
     # CNVRock pools a family's depth into the column of one allele, and then has no call for the truth's.
     usable = [column for column in calls.members[gene.name] if calls.rows[column].notna().any()]
     if calls.kind == COUNTS and not any(is_variant(column, own) for column in usable):
         return
-    others = [
-        name for name in called["allele"].unique() if not is_variant(name, own) and plain_gene(name) not in family
-    ]
-    is_other = called["allele"].isin(others)
-    differing = called[is_other & ~called["row"].isin(called["row"][~is_other])]
-    if len(differing):
+    if calls.kind == COUNTS:
+        carriers = {column: set(rows.index[rows[column] > 0]) for column in usable}
+    else:
+        carriers = {name: set(part["row"]) & set(rows.index) for name, part in hits.groupby("allele")}
+    others = [name for name in carriers if not is_variant(name, own) and not gene.is_family(name)]
+    agreed = set().union(*(samples for name, samples in carriers.items() if name not in others))
+    differing = [name for name in others if carriers[name] - agreed]
+    if differing:
         raise InputError(
             truth.path,
-            f"of {gene.name} the truth has only {examples(own)}, while {differing['row'].nunique():,} of its samples "
-            f"are called with other alleles alone ({examples(differing['allele'].unique())}). If the truth is of the "
-            f"whole family, name a panel that has {gene.name}, or call the column so. If it is of {own[0]} alone, "
-            f"name a panel that has {own[0]}",
+            f"of {gene.name} the truth has only {examples(own)}, while some of its samples are called with other "
+            f"alleles alone ({examples(differing)}). If the truth is of the whole family, name a panel that has "
+            f"{gene.name}, or call the column so. If it is of {own[0]} alone, name a panel that has {own[0]}",
         )
 
 
@@ -178,7 +181,7 @@ def require_excluded_values(spec: RunSpec, references: list[Reference]) -> None:
     for column, values in rules:
         known = [table[name].dropna().drop_duplicates() for table in tables if (name := find_column(column, table))]
         for value in values:
-            if not any((own.eq(value) if column == "sample_id" else has_value(own, value)).any() for own in known):
+            if not any((own.eq(value) if own.name == "sample_id" else has_value(own, value)).any() for own in known):
                 hint = suggestion(value, [str(other) for own in known for other in own])
                 raise InputError(
                     "the metadata", f"no sample has the {column} {quoted(value)}, which `exclude` names; {hint}"

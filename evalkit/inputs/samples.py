@@ -242,8 +242,7 @@ def read_samples(
     found = {role: _stated(table, role) or list(filter(table.has, usual)) for role, usual in roles.items()}
     # A label with a space in front is no heading's.
     wanted = {"sample_id": (key,)} | {f" {name}": (name,) for name in chain(*found.values())}
-    labels = {f"  {name}" if name == "sample_id" else name: name for name in columns}
-    text = table.read(wanted | {label: (name,) for label, name in labels.items()}, numeric=columns if numeric else ())
+    text = table.read(wanted | {name: (name,) for name in columns}, numeric=columns if numeric else ())
     rows = text[["sample_id"]]
     for role, names in ((role, names) for role, names in found.items() if names):
         # An empty cell gives way to that of the next column with the same role.
@@ -252,7 +251,7 @@ def read_samples(
             table.use([name], ROLES[role])
     if typed:
         rows = rows.assign(**typing(rows)).drop(columns="scheme", errors="ignore")
-    return rows, text[list(labels)].rename(columns=labels)
+    return rows, text[list(columns)]
 
 
 def _biosample_columns(table: Table, key: str) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.inputs.files import bare_name
 from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, panel_path, read_panel
-from evalkit.inputs.yaml_file import FilePath, FilePaths, Model, Names, YamlFile, as_pairs
+from evalkit.inputs.yaml_file import FilePath, FilePaths, Model, Names, YamlFile, as_pairs, located
 
 ALL = "all"
 
@@ -339,6 +339,13 @@ def one_tier_study(path: Path | None, **options: Any) -> StudySpec:
         raise InputError(path or "options", "no calls are named: give --calls, or a config with out_dir")
     if not given.keys() & {"amrfinder", "kleborate"}:
         raise InputError(path or "options", "no truth is named: give --truth, or a config with kpsc_gt_path")
+
+    if "kleborate" in given and not located(given["kleborate"], Path()).exists():
+        raise InputError(
+            given["kleborate"],
+            "no such file or folder. Give Kleborate's output with --kleborate; or score against the other truth "
+            "alone (--truth), without that option and the config's kpsc_kleborate_gt_path",
+        )
 
     calls, holdout = given.pop("calls"), given.pop("holdout", None)
     study = {

@@ -58,7 +58,7 @@ def test_layout(tmp_path):
     assert list(found)[2:] == [
         *("FINDINGS", "OVERALL", "MISSINGNESS", "CRR/PCN BY LABEL", "CRR/PCN BY CALL OUTCOME"),
         *(f"BY {group} — {gene}" for group in ("SPECIES", "SEQUENCE TYPE") for gene in ("shv", "kpc")),
-        *("SEGMENT DIAGNOSTICS", "SAMPLE FLOW", "INTERVALS", "NO-CALLS"),
+        *("SEGMENT DIAGNOSTICS", "SAMPLE FLOW", "INPUTS", "INTERVALS", "NO-CALLS"),
     ]
     outcomes = [line.split()[:3] for line in found["CRR/PCN BY CALL OUTCOME"][4:8]]
     assert outcomes == [["TN", "1", "0.90"], ["FP", "0", "N/A"], ["FN", "1", "1.10"], ["TP", "1", "2.00"]]

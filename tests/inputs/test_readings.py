@@ -188,8 +188,13 @@ def test_genes_with_carriers_on_one_side_are_named_commonest_first(tmp_path, cal
     assert "sul1 (2) and armA (1)" in finding["text"]
 
 
+@pytest.mark.parametrize(("column", "named"), [("blaKPC", ""), ("KPC-2", "KPC-2")])
+def test_the_column_of_a_family_names_no_allele(tmp_path, column, named):
+    assert study_of(tmp_path, truth=f"Name {column} | R1 1 | R2 0").run().records["truth_alleles"].iloc[0] == named
+
+
 def test_a_plain_word_is_a_gene_only_by_its_signal_or_a_panel(tmp_path):
-    both = "Name blaKPC plate ICU pvl toxin pcn_toxin | A 1 1 1 1 1 2 | B 0 0 0 0 0 0"
+    both = "Name blaKPC plate PCR pvl toxin pcn_toxin | A 1 1 1 1 1 2 | B 0 0 0 0 0 0"
     assert list(scores(study_of(tmp_path, both, both))) == ["blaKPC", "pvl", "toxin"]
     genes = {"plate": {"side": "plasmid", "mode": "presence"}}
     assert list(scores(study_of(tmp_path, both, both, genes=genes, panel="panel.yaml"))) == ["plate"]
@@ -230,7 +235,7 @@ def test_a_truth_of_one_allele_stops_only_where_its_family_would_score_otherwise
 
     assert scores(study("Name blaKPC-2 | A 1 | C 0")) == {"blaKPC": [1, 0, 0, 1]}
     truth = "Name blaKPC-2 | A 1 | B 0 | C 0"
-    with pytest.raises(InputError, match=r"only 'blaKPC-2'.* 1 of its samples.*'blaKPC-3'.*panel that has blaKPC-2"):
+    with pytest.raises(InputError, match=r"only 'blaKPC-2'.*other alleles alone.*'blaKPC-3'.*panel that has blaKPC-2"):
         study(truth).run()
     for gene, expected in {"blaKPC": [1, 1, 0, 1], "blaKPC-2": [1, 0, 0, 2]}.items():
         genes = {gene: {"side": "plasmid", "mode": "presence"}}
@@ -306,9 +311,18 @@ def test_a_laboratorys_table_is_not_taken_for_a_summary(tmp_path):
 
 
 def test_a_missing_file_says_what_to_set(tmp_path, monkeypatch):
-    write_table(tmp_path / "calls.tsv", FOUR)
+    config = write(tmp_path / "config.yaml", "out_dir: calls\nkpsc_gt_path: t.tsv\nkpsc_kleborate_gt_path: k.tsv")
     with pytest.raises(InputError, match=r"k\.tsv: no such file.*--truth.*kpsc_kleborate_gt_path"):
-        build(tmp_path, {}, truth={"kleborate": "k.tsv"}, tiers={"T": {"calls": "calls.tsv"}}).run()
+        load_study(config)
+    with pytest.raises(InputError, match=r"k\.tsv: no such file.*remove an optional one"):
+        study_of(tmp_path, tiers={"T": {"calls": "k.tsv"}}).run()
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=r"no such file as .*wrong\. .*set `study` in the first cell"):
         load_study("wrong")
+
+
+def test_a_sorted_list_with_gaps_keeps_each_sample_with_its_own_row(tmp_path):
+    files = {"held.txt": "sample_id | R2 | R4", "meta.tsv": "sample_id ST | R1 1 | R2 2 | R3 3 | R4 4"}
+    samples = study_of(tmp_path, files=files, holdouts={"h": {"samples": "held.txt"}}).run("T", "h").frames.samples
+    assert samples[["sample_id", "st"]].to_numpy().tolist() == [["R2", "ST2"], ["R4", "ST4"]]
+    assert set(samples.filter(regex="^(later_run|has_truth|in_)").dtypes.astype(str)) == {"bool"}
