@@ -49,8 +49,9 @@ def _warm_up() -> None:
     matplotlib.rcdefaults()
     # As in a kernel. Imported here, pandas has fitted its tables to a terminal.
     pd.set_option("display.max_columns", 20)
-    # Each of these loads or compiles more on its first use.
-    style.warm_up()
+    # Each of these loads or compiles more on its first use. A kernel has evalkit's style only once a cell asks for it.
+    with matplotlib.rc_context():
+        style.warm_up()
     sklearn.metrics.roc_curve(pd.Series([0, 1]), pd.Series([0, 1]))
     notebook_page(nbformat.reads(next(iter(built_in().values())).content, 4), "", [], [])
 
