@@ -24,6 +24,7 @@ PLACEHOLDERS = [
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
 ]
 PRESENCE_WORDS = {"true": "1", "false": "0", "positive": "1", "negative": "0", "present": "1", "absent": "0"}
+PLAIN_COUNTS = {"": np.nan, "-1": np.nan} | {str(n): float(n) for n in range(100)}
 GROUPED_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 TYPING = ("species", "st", "lineage")
 UNTYPED = r"[-.?]?|unknown|not[ _].*|-1|n[./]?[adft]\.?|untyped|novel|new|failed|unassigned|undetermined"
@@ -88,7 +89,10 @@ def not_copies(column: str) -> str:
 def counts(table: Table, cells: pd.Series, *, presence: bool = False) -> pd.Series:
     """Whole numbers of copies, as floats with NaN where missing. For `presence`, a word such as TRUE will do."""
     # A column of counts has few distinct cells, so each is read once, at its first line.
-    codes, _ = pd.factorize(cells, use_na_sentinel=False)
+    codes, written = pd.factorize(cells, use_na_sentinel=False)
+    # Nearly always they are spelt plainly, and need none of the slower checks.
+    if PLAIN_COUNTS.keys() >= set(written := written.tolist()):
+        return pd.Series(np.array([PLAIN_COUNTS[text] for text in written])[codes], cells.index, name=cells.name)
     distinct = cells.iloc[first_appearances(codes)]
     if not pd.api.types.is_numeric_dtype(distinct):
         digits = distinct.str.lower().map(PRESENCE_WORDS).astype("str")

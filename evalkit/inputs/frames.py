@@ -196,7 +196,8 @@ def _alleles(experiment: Experiment, calls: Aligned, truth: Aligned) -> pd.DataF
         # One table of calls may have a column of a gene that is scored from the other.
         loose = (name for name, genes in zip(*file.alleles[1:], strict=True) if file.kind == COUNTS and not genes)
         skipped |= {name for name in loose if any(gene.takes(name) for gene in experiment.panel)}
-        parts.append((source, file.alleles.of(rows[ENTRY], scored, skipped)))
+        if source == "truth" or scored or not all(file.alleles.genes):
+            parts.append((source, file.alleles.of(rows[ENTRY], scored, skipped)))
         seen[source].update(map(plain_gene, file.alleles.names))
 
     for source, file in reference.files.items():

@@ -84,7 +84,7 @@ def test_the_experiment_gives_the_panel(tmp_path):
         | dict.fromkeys(["crr_mecA", "pcn_blaTEM-1"], "signal")
         | dict.fromkeys(["norA", "crr_norA", "year"], "passed over")
     )
-    assert fates["truth", "blaKPC"] == "no calls for its gene"
+    assert fates["truth"]["blaKPC"] == "no calls for its gene"
 
 
 def test_a_named_panel_says_which_genes_it_leaves_out(tmp_path):

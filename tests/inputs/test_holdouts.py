@@ -156,7 +156,7 @@ def test_tiers_that_differ_in_more_than_size_are_not_comparable(tmp_path, change
     assert pd.isna(row["misses_p_holm"])
     # The gene leaves Holm's family.
     assert row_of(study.comparisons, "shv")["misses_p_holm"] == row_of(study.comparisons, "shv")["misses_p"]
-    assert set(findings_of(study)) == {kind, "nesting_unchecked"}
+    assert set(findings_of(study)) == {kind, "nesting_unchecked", "one_seed"}
     assert kind not in findings_of(study.run("A", "h"))
 
 
@@ -209,7 +209,7 @@ def test_identical_calls_do_not_hide_the_samples_that_a_tier_lost(tmp_path):
 def test_a_holdout_of_one_st_says_why_it_has_no_interval(tmp_path):
     rows = isolates(100, sts=1)
     row = row_of(compared(tmp_path, rows, with_errors(rows, rows.index < 20), rows).comparisons)
-    assert (row["verdict"], row["note"]) == ("undefined", "there are too few lineages for an interval")
+    assert (row["verdict"], row["note"].split("; ")[0]) == ("undefined", "there are too few lineages for an interval")
 
 
 def test_a_holdout_of_unbridged_biosamples_is_not_verified_against_runs(tmp_path):
