@@ -35,7 +35,7 @@ ALWAYS_SAVED = {*tables_of(Run), *tables_of(Study)}
 
 
 class _Drawn(NamedTuple):
-    """A figure's caption, its cell, and the number in brackets beside that cell."""
+    """A figure's caption, its cell, and which of the kernel's executions drew it."""
 
     caption: str
     cell: object
@@ -253,7 +253,7 @@ class Report:
         file, this = self._file("figures", name, "png").casefold(), _Drawn(caption, _cell(), _execution())
         earlier = self._figures.get(file)
         if earlier and (earlier.cell != this.cell or earlier.execution == this.execution):
-            both = " and ".join(f"“{drawn.caption}” in cell [{drawn.execution}]" for drawn in (earlier, this))
+            both = f"“{earlier.caption}” and “{caption}”"
             remedy = "Rename one of them, or restart the kernel if the first is gone"
             raise InputError("report.figure", f"two figures are named {quoted(name)}: {both}. {remedy}")
         self._figures[file] = this

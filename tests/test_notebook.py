@@ -192,7 +192,7 @@ def test_only_another_cell_clashes_with_a_figure(run, shown, tmp_path, monkeypat
         Report(run, tmp_path).figure("mine", bars(), None, "Mine.")
 
     execute(1, first)
-    with pytest.raises(evalkit.InputError, match=r"\[1\].*\[2\]") if clash else contextlib.nullcontext():
+    with pytest.raises(evalkit.InputError, match="two figures") if clash else contextlib.nullcontext():
         execute(2, second)
     pyplot.close("all")
 

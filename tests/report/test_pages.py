@@ -90,9 +90,19 @@ def test_two_cells_cannot_give_their_figures_one_name(command, tmp_path):
     cells += [new_code_cell(figure.format(which)) for which in ("first", "second")]
     nbformat.write(new_notebook(cells=cells), tmp_path / "twice.ipynb")
     build(tmp_path, files_of(isolates(40)))
-    line = [tmp_path / "twice.ipynb", tmp_path / "out.ipynb", "-k", "python3", "-r", "study", tmp_path / "study.yaml"]
+    line = [
+        tmp_path / "twice.ipynb",
+        tmp_path / "out.ipynb",
+        "-k",
+        "python3",
+        "-l",
+        "python",
+        "-r",
+        "study",
+        tmp_path / "study.yaml",
+    ]
     failed = command(*line, "-r", "out_dir", tmp_path / "out", module="papermill", status=1)
-    assert "“The first.” in cell [4] and “The second.” in cell [5]" in failed.stderr
+    assert "named 'mine': “The first.” and “The second.”" in failed.stderr
 
 
 @pytest.mark.parametrize(
