@@ -17,6 +17,8 @@ from evalkit.report.pages import Block
 from evalkit.run import Run
 
 WITHHELD = '<p class="absent">A figure is left out here, because it names samples that are not public.</p>'
+# A name starts a word. The digits of a decimal are no name, and neither is the "S1" of "Table S1".
+BEFORE_A_NAME = r"(?<![^\W_])(?<!\d\.)(?<!Table )(?<!Figure )"
 # The marks that keep a name on one line or in italics, and so may cut it into pieces.
 WITHIN_A_LINE = ("i", "span", "b", "em", "strong")
 
@@ -51,7 +53,7 @@ class Pseudonyms:
         self.of = {name: f"isolate {number}" for number, name in enumerate(private.tolist(), 1)}
         # Looking up what starts at each word is as quick for a million names as for one.
         self._lengths = sorted(private.str.len().unique().tolist(), reverse=True)
-        self._start = re.compile(rf"(?<![^\W_])(?<!\d\.)(?:{'|'.join(map(re.escape, private.str[:1].unique()))})")
+        self._start = re.compile(f"{BEFORE_A_NAME}(?:{'|'.join(map(re.escape, private.str[:1].unique()))})")
 
     def key(self) -> pd.DataFrame:
         """Which sample each number stands for."""

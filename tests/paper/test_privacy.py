@@ -126,3 +126,8 @@ def test_an_excluded_name_that_looks_like_a_count_is_never_spelt_out(tmp_path, m
     words = dict(submitted(study, tmp_path / "out", monkeypatch))
     assert all(f"1 sample of {said}." in text.replace("*", "") for text in words.values())
     assert f"{said} only" in repr(study.lead.where(sample_id=47))
+
+
+def test_the_number_of_a_table_is_no_name(tmp_path):
+    hidden = Pseudonyms(build(tmp_path, files_of(isolates(2).assign(sample_id=["S1", "S2"]))).lead)
+    assert hidden.hide("S1 is in Table S2.") == "isolate 1 is in Table S2."
