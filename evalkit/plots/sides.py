@@ -13,6 +13,8 @@ BINS = 70
 ERRORS = {"fn": "miss", "fp": "false call", "n_no_call": "no-call"}
 # In the order of their colours. The study's own groupings follow.
 TRAITS = ("carries", "lineage", "true allele", "other genes missed", "called allele", "species")
+# Tol's light colours, on which a label can be read.
+LIGHT = ("#77AADD", "#EE8866", "#44BB99", "#FFAABB", "#BBCC33", "#AAAA00", "#EEDD88", "#99DDFF")
 MOST_BARS = 24
 
 
@@ -80,7 +82,7 @@ def error_shares(explanations: pd.DataFrame, metrics: pd.DataFrame) -> Figure | 
     for index, trait in enumerate(dict.fromkeys([*TRAITS, *parts["trait"]])):
         if len(own := parts[parts["trait"] == trait]):
             width, left = own["n_errors"] / own["total"], own["left"] / own["total"]
-            ax.barh(own["place"], width, left=left, color=f"C{index}", alpha=0.5, label=short_names([trait])[0])
+            ax.barh(own["place"], width, left=left, color=LIGHT[index % len(LIGHT)], label=short_names([trait])[0])
     for part in parts.itertuples():
         share = part.n_errors / part.total
         # The table names a trait whose part is too narrow for it.
