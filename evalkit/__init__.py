@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from evalkit.run import Run, compare
     from evalkit.study import Study, describe, load_study
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "Run", "Study", "compare", "describe", "explain", "load_study", "metrics", "plots", "score"]
 _MODULE_OF = {"Run": "run", "compare": "run", "score": "analyses.scores", "explain": "analyses.explanations"}
 
