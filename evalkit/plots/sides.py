@@ -20,15 +20,13 @@ MOST_BARS = 24
 
 def signal_counts(records: pd.DataFrame, linear_below: float = LINEAR_BELOW) -> pd.DataFrame:
     """Each gene's true normals and true events in bins of the signal, which are equally wide on `signal_scale`."""
-    known = records["true_event"].notna() & records["signal"].notna() & (records["outcome"] != "excluded")
-    records = records.loc[known, ["gene", "true_event", "signal"]]
-    ends = np.arcsinh(np.array([records["signal"].min(), records["signal"].max()]) / linear_below)
+    signal = records["signal"].where(records["true_event"].notna() & (records["outcome"] != "excluded"))
     # The axis always reaches from 0 to 1, so that bins of a narrower span would be too thin to see.
-    span = np.fmin(ends[0], 0), np.fmax(ends[1], np.arcsinh(1 / linear_below))
-    edges = linear_below * np.sinh(np.linspace(*span, BINS + 1))
-    bins = np.searchsorted(edges[1:-1], records["signal"], side="right")
-    counts = records.assign(bin=bins).groupby(["gene", "bin"], observed=True)["true_event"].agg(["size", "sum"])
-    counts = counts.astype(int).reset_index()
+    least, most = np.arcsinh(np.array([np.fmin(signal.min(), 0), np.fmax(signal.max(), 1)]) / linear_below)
+    edges = linear_below * np.sinh(np.linspace(least, most, BINS + 1))
+    bins = pd.cut(signal, [-np.inf, *edges[1:-1], np.inf], right=False, labels=range(BINS)).rename("bin")
+    counts = records["true_event"].groupby([records["gene"], bins], observed=True).agg(["size", "sum"])
+    counts = counts.astype(int).reset_index().astype({"bin": int})
     table = counts[["gene"]].assign(signal_from=edges[counts["bin"]], signal_to=edges[counts["bin"] + 1])
     return table.assign(true_normal=counts["size"] - counts["sum"], true_event=counts["sum"])
 

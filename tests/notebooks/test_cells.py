@@ -197,3 +197,10 @@ def test_the_explanations_and_the_advised_cut_offs_are_drawn():
     ax = run_cells("06", STUDY, ["threshold"], **LEAD).figures["sweep"].axes[0]
     dashed = [line.get_xdata()[0] for line in ax.lines if line.get_linestyle() == "--"]
     assert dashed == RUN.cutoffs.query("advised")["cutoff"].tolist() != []
+
+
+def test_an_unresolved_plateau_says_what_would_resolve_it():
+    rows = run_cells("05", STUDY, ["plateau-sentence"]).rows("What would resolve")
+    unresolved = STUDY.plateau.dropna(subset="times_more")
+    assert [row["Limited by"] for row in rows] == unresolved["limited_by"].tolist()
+    assert [float(row["Times more"]) for row in rows] == pytest.approx(unresolved["times_more"].tolist(), abs=0.05)
