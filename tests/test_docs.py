@@ -81,3 +81,9 @@ def test_the_yaml_examples_are_valid(tmp_path):
 @pytest.mark.parametrize("model", [StudyFile, Truth, Tier, Caller, Holdout, GeneEntry, Config])
 def test_every_key_is_described(model):
     assert [key for key in model.model_fields if not re.search(rf"[`.]{key}[`.]", page("docs/study.md"))] == []
+
+
+def test_the_readme_shows_real_lines_of_output():
+    (shown,) = examples("README.md", "text")
+    printed = evalkit.load_study().run().summary().splitlines()
+    assert [line for line in shown.splitlines() if line not in printed] == []
