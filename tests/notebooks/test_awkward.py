@@ -67,7 +67,10 @@ def test_users_text_stays_text(example, command, tmp_path):
         "truth": {"amrfinder": "amrfinder_gt.tsv"},
         "metadata": "metadata.tsv",
         "by": ["country", "st"],
-        "tiers": {"../{x}$\\$": {"calls": "results/0.6k"}, "scaling": {"calls": "results/0.3k"}},
+        "tiers": {
+            "../{x}$\\$": {"calls": "results/0.6k", "size": 600},
+            "scaling": {"calls": "results/0.3k", "size": 300},
+        },
         "holdouts": {"=<script>/..": {"samples": "some.tsv"}},
     }
     example.write_text(yaml.safe_dump(study))

@@ -75,8 +75,12 @@ def test_pages_load_nothing_fold_their_code_and_link_to_what_exists(out):
         assert all(tag["src"].startswith("data:") and tag["alt"] for tag in page.find_all(src=True))
         assert str(out.parent) not in str(page)
         assert "Simulated data" in page.text
-        assert not re.search(r"\bnan\b|None", " ".join(tag.text for tag in page.find_all(["p", "td", "figcaption"])))
-        assert all(code.find_parent("details") for code in page.find_all("pre") if "report." in code.text)
+        assert not re.search(
+            r"\bnan\b|None(?! of )", " ".join(tag.text for tag in page.find_all(["p", "td", "figcaption"]))
+        )
+        # An example in a Markdown cell is meant to be seen.
+        cells = [code for code in page.find_all("pre") if not code.find(class_="language-python")]
+        assert all(code.find_parent("details") for code in cells if "report." in code.text)
         for link in page.find_all("a"):
             file, _, anchor = link["href"].partition("#")
             assert (path.parent / file).exists()
