@@ -88,7 +88,7 @@ def errors_of(records: pd.DataFrame) -> Errors:
 @has_columns(COLUMNS, "rows")
 def searched(records: pd.DataFrame, metadata: pd.DataFrame, about: About) -> pd.DataFrame:
     """The explanations, each with the positions in the records of the `rows` that it set aside."""
-    columns = [metadata[name].rename(name_beside(name)) for name in about.by if name in metadata]
+    columns = [metadata[name].rename(name_beside(name)) for name in about.by if name in metadata and name not in TYPING]
     return _search(records, errors_of(records), [as_groups(column).take(records.index) for column in columns])
 
 

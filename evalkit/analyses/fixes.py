@@ -50,7 +50,7 @@ def _part(part: int, whole: int) -> str:
 
 
 def phrase(row: Any, *, brief: bool = False) -> str:
-    """A row of `explanations` as a fact, without a full stop. A `brief` one follows a count of the errors."""
+    """A row of `explanations` as a fact. A `brief` one follows a count of the errors; any other needs `is_later`."""
     trait = _in_words(label(row.trait, row.value))
     may_be_clones = not row.beyond_lineage and row.trait != "lineage"
     if brief:
@@ -58,6 +58,8 @@ def phrase(row: Any, *, brief: bool = False) -> str:
     text = f"{_part(row.n_errors, row.n_errors_all)} {PLURAL[row.error]}"
     pool = "calls" if row.trait == "called allele" else "samples"
     rates = f"{row.n_errors:,} of {row.n:,} such {pool}, against {percent(row.rate_elsewhere)} of the rest"
+    # Without this, the counts would contradict the files.
+    rates += ", with clearer traits set aside" if row.is_later else ""
     text += f" go with {trait} ({rates})"
     if row.alternatives:
         text += f", or as well with {listing(map(_in_words, row.alternatives.split('; ')), most=3, last='or')}"
@@ -86,6 +88,7 @@ def fixes(
 
 def of_explanations(metrics: pd.DataFrame, explanations: pd.DataFrame) -> Iterator[Fix]:
     """Gene by gene, the largest gain first. Where nearly all of a gene's calls are false, that leads."""
+    explanations = explanations.assign(is_later=explanations.duplicated(["gene", "error"]))
     every = list(explanations.sort_values("mcc_if_fixed", ascending=False, kind="stable").itertuples())
     for gene in metrics.itertuples():
         found = [row for row in every if row.gene == gene.gene]

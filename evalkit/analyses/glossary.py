@@ -130,7 +130,7 @@ _CLONES_AND_FINDINGS = {
     "rate": ("Rate", "The row's errors, or events, over its n."),
     "errors_elsewhere": ("Errors elsewhere", "Errors of that kind in all other samples."),
     "n_elsewhere": ("n elsewhere", "The other samples that could have that error."),
-    "rate_elsewhere": ("Rate elsewhere", "The error rate in all other samples."),
+    "rate_elsewhere": ("Rate elsewhere", "The error rate in all other samples; for a trait, those of no earlier row."),
     "odds_ratio": ("Odds ratio", "The odds of the error in the ST, over the odds elsewhere."),
     "p": ("p", "The p-value of the row's test."),
     "p_holm": ("p (Holm)", "The p-value, adjusted by Holm's method for the other tests of the table."),

@@ -122,7 +122,7 @@ def _scores(study: Study) -> list[str]:
         parts.append(
             f"STs with at least {MIN_TESTED} samples in a truth class were tested for excess errors by one-sided "
             f"Fisher exact tests, and flagged at a Benjamini-Hochberg false-discovery rate of {FALSE_DISCOVERY} and an "
-            f"odds ratio of {MIN_ODDS_RATIO} or more."
+            f"odds ratio of {MIN_ODDS_RATIO} or more, unless another trait explained the excess."
         )
     return parts
 

@@ -11,7 +11,7 @@ from sklearn.metrics import matthews_corrcoef
 
 import evalkit
 from evalkit.analyses.fixes import fixes
-from tests.studies import CHROMOSOMAL, PLASMID, build, findings_of, isolates, row_of, run_of
+from tests.studies import CHROMOSOMAL, PLASMID, build, files_of, findings_of, isolates, row_of, run_of
 
 REAL = Path(__file__).resolve().parents[3] / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not REAL.is_dir(), reason="the real data is not in ../shared/data")
@@ -190,6 +190,22 @@ def test_a_gene_has_four_lines_at_most_and_none_under_three_errors(tmp_path):
     lines = errors_block(run)
     assert len(lines) == 4
     assert lines[0].endswith("(0 unexplained); see explanations.tsv for more")
+
+
+def test_a_later_trait_says_that_its_counts_leave_out_the_clearer_ones(tmp_path):
+    run = run_with(tmp_path, tetA=(RELATIVE | (ST == 9), 1))
+    first, later = (line for row in run.explanations.itertuples() for line in errors_block(run) if row.value in line)
+    assert "set aside" not in first
+    assert "against 0% of the rest, with clearer traits set aside)" in later
+
+
+def test_by_lineage_does_not_search_a_column_of_that_name(tmp_path):
+    rows = isolates().assign(kpc=lambda rows: rows["true_kpc"].mask(rows.index < 100, 0))
+    files = files_of(rows)
+    files["meta.tsv"] = files["meta.tsv"].assign(lineage=np.where(rows.index < 100, "ward A", "ward B"))
+    run = build(tmp_path, files, by=["lineage"]).run("T")
+    assert run.explanations.empty
+    assert evalkit.explain(run.records, by="lineage_metadata")["value"].tolist() == ["ward A"]
 
 
 def test_what_travels_with_a_gene_that_the_truth_lacks_is_no_fault(tmp_path):
