@@ -328,7 +328,7 @@ class Run:
         """
         return Run(self.frames.with_threshold(gene, threshold), self.inputs)
 
-    def sample(self, sample_id: str) -> pd.DataFrame:
+    def sample(self, sample_id: str | int) -> pd.DataFrame:
         """One sample's truth, call and signal for every gene, with the columns of `unconfirmed`.
 
         Parameters
@@ -343,7 +343,7 @@ class Run:
         >>> len(run.sample(run.discordant["sample_id"][0]))
         7
         """
-        samples, records = self.frames.samples, self.frames.records
+        samples, records, sample_id = self.frames.samples, self.frames.records, str(sample_id)
         found = samples["sample_id"].isin([sample_id])
         if not found.any():
             found = samples["biosample"].isin([sample_id]) & ~samples["later_run"]

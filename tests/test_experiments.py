@@ -80,7 +80,9 @@ def test_the_gate_counts_a_no_call_as_wrong(command_line):
     "b", [ROWS.assign(kpc=-1), ROWS.drop(columns=["kpc", "pcn_kpc"])], ids=["no calls", "no column"]
 )
 def test_the_gate_fails_for_a_gene_that_is_no_longer_called(command_line, b):
-    assert "kpc is no longer scored" in command_line(ROWS, b, "--fail-on", "false-calls", status=3)
+    screen = command_line(ROWS, b, "--fail-on", "false-calls", status=3)
+    assert "kpc is no longer scored" in screen
+    assert "1 unchanged and 1 not judged" in screen
     command_line(b, ROWS, "--fail-on", "false-calls")
 
 

@@ -89,7 +89,9 @@ def _tally(table: pd.DataFrame) -> dict[str, int]:
     """How many genes of one pair have each kind of result."""
     kinds = {BETTER: BETTER, TRADE_OFF: "traded off", WORSE: WORSE, IDENTICAL: "unchanged", NO_DIFFERENCE: "unchanged"}
     results = table["verdict"].map(kinds).fillna(NOT_JUDGED)
-    results = results.mask((table["calls"] != "") & ~table["verdict"].isin(list(MARKS)), CALL_RATE_ALONE)
+    # A gene that one of the two lacks has lost more than its call rate.
+    alone = (table["calls"] != "") & ~table["verdict"].isin(list(MARKS)) & (table["n"] > 0)
+    results = results.mask(alone, CALL_RATE_ALONE)
     return {kind: int((results == kind).sum()) for kind in [*kinds.values(), CALL_RATE_ALONE, NOT_JUDGED]}
 
 

@@ -121,3 +121,8 @@ def test_sample(tmp_path):
     assert run.sample("R0000").loc[0, ["truth", "call", "signal", "st"]].tolist() == [3, 1, 1.5, "ST1"]
     with pytest.raises(InputError, match="no sample 'R7'"):
         run.sample("R7")
+
+
+def test_a_sample_named_by_a_number_is_found_by_that_number(tmp_path):
+    run = run_of(tmp_path, ROWS.assign(sample_id=ROWS.index + 1))
+    assert run.sample(3)["sample_id"].tolist() == ["3", "3"]
