@@ -14,7 +14,7 @@ from evalkit.inputs.kleborate import LEFT_OUT, is_intrinsic
 from evalkit.inputs.native import KLEBORATE
 from evalkit.inputs.panel import is_variant
 from evalkit.inputs.refusals import absent_from_calls
-from evalkit.inputs.samples import ROLES, is_among
+from evalkit.inputs.samples import ROLES, Metadata, is_among
 from evalkit.inputs.table import PASSED_OVER
 from evalkit.wording import counted, listing
 
@@ -25,7 +25,8 @@ def files_and_columns(experiment: Experiment, genes: pd.DataFrame) -> tuple[pd.D
     namesakes = Counter((part, file.path.name) for part, file in experiment.files)
     for part, file in experiment.files:
         name = "/".join(file.path.absolute().parts[-2:]) if namesakes[part, file.path.name] > 1 else file.path.name
-        files.append((name, part, file.kind, file.rows["sample_id"].nunique()))
+        n = len(file.rows) if isinstance(file, Genotypes | Metadata) else file.rows["sample_id"].nunique()
+        files.append((name, part, file.kind, n))
         of_genes: dict[str, list[tuple[str, str]]] = {}
         if isinstance(file, Genotypes) and file.kind == COUNTS:
             for column, gene, fate in _gene_fates(file, part, experiment, genes):

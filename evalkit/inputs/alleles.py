@@ -31,7 +31,8 @@ class Alleles(NamedTuple):
         named = named.astype({"kind": int, "gene": "str", "allele": "str"})
         named = named.astype({"gene": "category", "allele": "category"})
         rows = pd.DataFrame({"entry": entries.array, "row": np.arange(len(entries))}).dropna().astype(int)
-        found = rows.merge(self.carried, on="entry").merge(named, on="kind")
+        carried = self.carried[np.isin(self.carried["entry"], rows["entry"])]
+        found = rows.merge(carried, on="entry").merge(named, on="kind")
         return found.groupby(["row", "gene", "allele"], dropna=False, as_index=False)["copies"].sum()
 
 

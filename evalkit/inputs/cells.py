@@ -38,16 +38,26 @@ def refuse(table: Table, cells: pd.Series, wrong: pd.Series | np.ndarray, cause:
         raise InputError(table.path, f"{quoted(cells.iloc[first])} {cause}", place)
 
 
+def is_one_of(cells: pd.Series, words: Iterable[str]) -> np.ndarray:
+    """Which cells are one of some words in lower case, whatever their own case."""
+    text = pc.ascii_lower(pa.array(cells.array, pa.large_string()))
+    return pc.is_in(text, pa.array(list(words), text.type)).to_numpy(zero_copy_only=False)
+
+
 def known(cells: pd.Series) -> pd.Series:
     """The text, with NaN for each way of writing a missing value."""
-    missing = cells.str.lower().isin(MISSING)
+    missing = is_one_of(cells, MISSING)
     return cells.mask(missing) if missing.any() else cells
+
+
+def no_text(index: pd.Index) -> pd.Series:
+    return pd.Series(pd.array(pa.nulls(len(index), pa.large_string()), dtype="str"), index)
 
 
 def identifiers(table: Table, cells: pd.Series) -> pd.Series:
     refuse(table, cells, cells.str.strip(",; ") == "", "is no sample identifier, but the row has other values")
     refuse(table, cells, cells.str.contains(r"[\x00-\x1f]"), "holds a tab, a line break or a control character")
-    totals = cells.str.lower().isin(["total", "totals", "grand total", "sum"])
+    totals = is_one_of(cells, ["total", "totals", "grand total", "sum"])
     refuse(table, cells, totals, "looks like a row of totals, not a sample; remove the row")
     return cells
 
@@ -55,16 +65,16 @@ def identifiers(table: Table, cells: pd.Series) -> pd.Series:
 def numbers(table: Table, cells: pd.Series) -> pd.Series:
     """Finite floats, NaN where missing or -1. A decimal comma is read as a point."""
     if pd.api.types.is_numeric_dtype(cells):
-        values = cells.astype(float)
+        values = cells.to_numpy(float)
     else:
-        text = known(cells)
+        text = pc.if_else(is_one_of(cells, MISSING), None, pa.array(cells.array))
         try:
-            parsed = pc.cast(pa.array(text), pa.float64())
+            parsed = pc.cast(text, pa.float64())
         except pa.ArrowInvalid:
-            parsed = pc.cast(pa.array(_with_points(table, text)), pa.float64())
-        values = pd.Series(parsed.to_numpy(zero_copy_only=False), index=cells.index, name=cells.name)
+            parsed = pc.cast(pa.array(_with_points(table, known(cells))), pa.float64())
+        values = parsed.to_numpy(zero_copy_only=False)
     refuse(table, cells, np.isinf(values), "is not a finite number; leave the cell empty if it is unknown")
-    return values.mask(values == -1)
+    return pd.Series(np.where(values == -1, np.nan, values), cells.index, name=cells.name, copy=False)
 
 
 def _with_points(table: Table, text: pd.Series) -> pd.Series:
@@ -157,7 +167,7 @@ def _as_written(value: Any) -> str:
 def without_placeholders(text: pd.Series) -> pd.Series:
     plain = text.str.lower().str.replace("_", " ")
     # An archive may add its reason, as in `missing: control sample`.
-    return text.mask(plain.isin(MISSING + PLACEHOLDERS) | plain.str.startswith("missing:"))
+    return text.mask(is_one_of(plain, MISSING + PLACEHOLDERS) | plain.str.startswith("missing:"))
 
 
 def sequence_type(text: str) -> str | None:
@@ -185,14 +195,13 @@ def binomial(text: str) -> str:
 def per_distinct(values: pd.Series, function: Callable[[str], str | None]) -> pd.Series:
     """A function of each text, worked out once for each distinct one."""
     codes, distinct = pd.factorize(values)
-    return pd.Series(pd.array([*map(function, distinct), None], dtype="str")[codes], index=values.index)
+    return pd.Series(pd.array([*map(function, distinct.tolist()), None], dtype="str")[codes], index=values.index)
 
 
 def typing(rows: pd.DataFrame) -> dict[str, pd.Series]:
     """`species` and `st` in their standard spelling, NaN where a row or the table has none."""
-    nothing = pd.Series(index=rows.index, dtype="str")
     cleaners = {"species": binomial, "st": sequence_type}
-    typed = {name: per_distinct(rows[name], f) if name in rows else nothing for name, f in cleaners.items()}
+    typed = {name: per_distinct(rows[name], f) if name in rows else no_text(rows.index) for name, f in cleaners.items()}
     if "st" in rows:
         # One number means another clone in each MLST scheme, so STs outside the commonest scheme bear theirs.
         schemes = per_distinct(rows["st"] + " (" + rows["scheme"] + ")" if "scheme" in rows else rows["st"], _scheme)

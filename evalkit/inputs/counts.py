@@ -28,7 +28,7 @@ SIGNAL_SIDES = {"crr": "chromosomal", "pcn": "plasmid"}
 TOO_MANY_COPIES = 50
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Genotypes(Input):
     """`rows` have each gene's copies. Those of calls that are a table of counts have its members' and signals'."""
 
@@ -91,12 +91,13 @@ def _signals_of(gene: Gene, members: list[str], columns: list[str]) -> dict[str,
 
 def _whole_copies(table: Table, text: pd.Series, gene: Gene, *, is_truth: bool) -> pd.Series:
     values = cells.counts(table, text, presence=gene.mode == "presence" or gene.assumed)
-    if gene.assumed and values[values > 0].median() >= TOO_MANY_COPIES:
+    most = np.fmax.reduce(values.to_numpy())
+    if gene.assumed and most >= TOO_MANY_COPIES and values[values > 0].median() >= TOO_MANY_COPIES:
         cause = "is too many for copies, as most of the column is. Write the copies, or name a panel if they are right"
         cells.refuse(table, text, values >= TOO_MANY_COPIES, f"{cause}. {cells.not_copies(str(text.name))}")
     # TRUE is no number of copies. Only a truth without any higher count is safe, being presence-only.
-    if gene.mode == "amp" and text.dtype == "str" and (not is_truth or values.max() > 1):
-        return values.mask(text.str.lower().isin(list(cells.PRESENCE_WORDS)))
+    if gene.mode == "amp" and text.dtype == "str" and (not is_truth or most > 1):
+        return values.mask(cells.is_one_of(text, cells.PRESENCE_WORDS))
     return values
 
 
@@ -108,7 +109,7 @@ def _refuse_blank_for_zero(table: Table, text: pd.DataFrame, copies: dict[str, p
     def is_blank(column: str) -> pd.Series:
         return text[column].isin(blanks) if text[column].dtype == "str" else text[column].isna()
 
-    with_zeros = [column for column, values in copies.items() if values.eq(0).any()]
+    with_zeros = [column for column, values in copies.items() if 0 in values.to_numpy()]
     for column in (column for column in genes if column not in with_zeros and copies[column].notna().any()):
         # A sample that is blank where others have a 0 has no result, so its other blanks say the same.
         in_doubt = is_blank(column) & ~np.any([is_blank(other) for other in with_zeros], axis=0)

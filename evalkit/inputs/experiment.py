@@ -20,7 +20,7 @@ from evalkit.inputs.native import AMRFINDER, KLEBORATE, Hit
 from evalkit.inputs.other_tools import refuse_other_tools
 from evalkit.inputs.panel import SIDES, Panel, in_order
 from evalkit.inputs.reference import SOURCE_NAMES, Reference, build_reference
-from evalkit.inputs.samples import NAME_COLUMNS, Input, read_list, read_metadata, reconcile, with_key, with_unusual_key
+from evalkit.inputs.samples import Input, read_list, read_metadata, reconcile, with_key, with_unusual_key
 from evalkit.inputs.segments import read_segments
 from evalkit.inputs.study_file import Headings, RunSpec
 
@@ -69,7 +69,8 @@ def read_experiment(spec: RunSpec) -> Experiment:
     files: dict[tuple[str, Path], Any] = {(part, file.path): file for part, file in read}
     first = [(spec.spelt_as, names_listed_in(spec.spelt_as, spec))] if spec.spelt_as else []
     spelt = reconcile(first + [(file.path, file.rows) for file in files.values()], spec.settings.names)[len(first) :]
-    files = {key: replace(file, rows=rows) for (key, file), rows in zip(files.items(), spelt, strict=True)}
+    respelt = zip(files.items(), spelt, strict=True)
+    files |= {key: replace(file, rows=rows) for (key, file), rows in respelt if rows is not file.rows}
     single = {part: file.rows for (part, _), file in files.items()}
 
     calls = {side: files["calls", file.path] for side, file in calls.items()}
@@ -84,7 +85,7 @@ def read_experiment(spec: RunSpec) -> Experiment:
         {source: files["truth", file.path] for source, file in truth_files.items()},
         [file for (part, _), file in files.items() if part == "metadata"],
         files["measured copies", truth.copy_number] if truth.copy_number else None,
-        [rows[list(NAME_COLUMNS)].dropna(how="all", subset=["biosample", "first_listed"]) for rows in call_rows],
+        call_rows,
         preferred=[listed["sample_id"], _with_a_call(calls), called["sample_id"]],
     )
     trained = {tier: path and read_list(path, headings[path]) for tier, path in spec.training}

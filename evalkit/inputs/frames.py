@@ -10,25 +10,24 @@ import pandas as pd
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.events import NO_TRUTH_COLUMN
 from evalkit.finding import about_genes
-from evalkit.frames import About, Frames, compact
+from evalkit.frames import About, Frames
 from evalkit.inputs import accounts, holdout, refusals
-from evalkit.inputs.alleles import ENTRY, names_by_sample, stacked
+from evalkit.inputs.alleles import names_by_sample, stacked
 from evalkit.inputs.cells import TYPING, find_column, has_value
+from evalkit.inputs.cohort import Aligned, Cohort, alleles_in, describe, training_lineages, truth_of
 from evalkit.inputs.counts import COUNTS, Genotypes, read_counts
 from evalkit.inputs.experiment import Experiment, names_listed_in, read_experiment
 from evalkit.inputs.files import CALL_FILES, call_files
-from evalkit.inputs.freshness import cached_by_content, forget
+from evalkit.inputs.freshness import cached_by_content, forget, shared_by_runs
 from evalkit.inputs.kleborate import LEFT_OUT
-from evalkit.inputs.panel import Gene, plain_gene
-from evalkit.inputs.reference import Bridge, Reference, main_genus, with_lineages
+from evalkit.inputs.panel import Gene
+from evalkit.inputs.reference import Bridge, Reference
 from evalkit.inputs.samples import is_among, rows_for
 from evalkit.inputs.study_file import RunSpec
 from evalkit.inputs.thresholds import with_callers_thresholds
 from evalkit.names import chosen_by
 
 SETTINGS = {"seed", "min_group_n", "fnr_target", "cost_fp", "cost_fn", "conformal_level"}
-# The rows of each side's calls or of each source's truth, one for each sample of the cohort.
-Aligned = dict[str, pd.DataFrame]
 
 
 def read_series(specs: Sequence[RunSpec]) -> Iterator[Frames]:
@@ -54,15 +53,6 @@ def sample_column(samples: pd.DataFrame, metadata: pd.DataFrame, name: str) -> p
     raise InputError("the metadata", f"no column {quoted(name)}; {suggestion(name, [*TYPING, *metadata.columns])}")
 
 
-def training_isolates(experiment: Experiment) -> pd.Series:
-    """A name for each isolate on the model's own training list: its BioSample, or else its run."""
-    listed, bridge = experiment.own_training, experiment.reference.bridge
-    if listed is None:
-        return pd.Series([], dtype="str")
-    runs = bridge.as_runs(listed["first_listed"].fillna(listed["sample_id"]))
-    return bridge.isolate_of(runs).fillna(runs).drop_duplicates()
-
-
 @cached_by_content
 def read_frames(spec: RunSpec) -> Frames:
     experiment = read_experiment(spec)
@@ -72,32 +62,33 @@ def read_frames(spec: RunSpec) -> Frames:
         refusals.require_excluded_values(spec, [reference])
 
     # A holdout with its own truth or metadata is also checked through the study's.
-    references = [reference]
+    references: holdout.References = (reference,)
     if spec.in_sample and spec.in_sample.sources != spec.sources and any(path for _, path in spec.training):
-        references.append(read_experiment(spec.in_sample).reference)
-    bridges = [each.bridge for each in references]
+        references += (read_experiment(spec.in_sample).reference,)
+    bridges = tuple(each.bridge for each in references)
     runs = bridge.as_runs(listed["sample_id"] if spec.samples else listed["first_listed"].fillna(listed["sample_id"]))
     dropped = runs[holdout.leaked(spec, listed, experiment.training, bridges)].drop_duplicates()
     # Everything below is aligned by this index, which pandas 3.0's `ignore_index` leaves alone if nothing moves.
     runs = runs[~is_among(runs, dropped)].drop_duplicates().sort_values().reset_index(drop=True)
 
     calls = {side: rows_for(runs, bridge.keyed_by_run(file.rows, file.path)) for side, file in experiment.calls.items()}
-    truth = {source: rows_for(runs, rows) for source, rows in reference.counts.items()}
+    truth = truth_of(runs, reference)
     is_called = np.any([rows["sample_id"].notna() for rows in calls.values()], axis=0)
     refusals.require_common_samples(spec, experiment, runs, is_called, truth, dropped)
     refusals.require_lists_of_samples(spec, experiment, runs, is_called, truth)
     refusals.require_common_gene(spec, experiment)
 
-    samples, training_typed = _samples(spec, experiment, runs, calls, truth)
-    metadata, alleles = compact(reference.metadata_of(runs)), _alleles(experiment, calls, truth)
-    measured = pd.DataFrame() if reference.measured is None else rows_for(runs, reference.measured)
-    by_gene, gene_rows, raw, cutoffs = alleles.groupby("gene").indices, [], {}, {}
+    cohort = describe(runs, reference, experiment.panel)
+    samples, training_typed = _samples(spec, experiment, cohort, calls)
+    metadata, alleles = cohort.metadata, _alleles(experiment, cohort, calls)
+    carried = alleles[(alleles["source"] == "calls") & ~alleles["fragment"]]
+    by_gene, gene_rows, raw, cutoffs = carried.groupby("gene").indices, [], {}, {}
     for gene in experiment.panel:
         gene, cutoffs[gene.name] = with_callers_thresholds(gene, experiment.calls.get(gene.side), spec.facts)
-        row, columns = _gene(gene, experiment, calls, truth, alleles.iloc[by_gene.get(gene.name, [])])
+        row, columns = _gene(gene, experiment, cohort, calls, carried.iloc[by_gene.get(gene.name, [])])
         rules = tuple(rule for name, own in spec.settings.exclude if find_column(name, [gene.name]) for rule in own)
         columns |= {
-            "measured": measured.get(gene.name, np.nan),
+            "measured": cohort.measured.get(gene.name, np.nan),
             "excluded": _excluded(rules, samples, metadata, bridge),
         }
         left_out = (
@@ -109,7 +100,8 @@ def read_frames(spec: RunSpec) -> Frames:
     genes = pd.DataFrame(gene_rows)
     genes["gene"] = pd.Categorical(genes["gene"], genes["gene"])
 
-    unverified, leaked = holdout.unverified_tiers(spec, listed, experiment.training, references), tuple(sorted(dropped))
+    training = {name: rows for name, rows in experiment.training.items() if spec.role == "tier" or name == spec.tier}
+    unverified, leaked = holdout.unverified_tiers(listed, training, references), tuple(sorted(dropped))
     overlaps = {
         name: int(holdout.shared_with(samples[["sample_id"]], names_listed_in(path, spec), bridges, alike=False).sum())
         for name, path in spec.other_holdouts
@@ -155,19 +147,10 @@ def read_frames(spec: RunSpec) -> Frames:
     return Frames(about, samples, metadata, genes, raw, alleles.set_index("row").rename_axis(None))
 
 
-def _samples(
-    spec: RunSpec, experiment: Experiment, runs: pd.Series, calls: Aligned, truth: Aligned
-) -> tuple[pd.DataFrame, float]:
+def _samples(spec: RunSpec, experiment: Experiment, cohort: Cohort, calls: Aligned) -> tuple[pd.DataFrame, float]:
     """The samples, and for a holdout the share of its model's training isolates that have an ST."""
-    reference, bridge = experiment.reference, experiment.reference.bridge
-    typed, isolates = reference.typing_of(runs), bridge.isolate_of(runs)
-    genus = main_genus(typed["species"])
-    scored = [truth[reference.source_of(gene)].get(gene.name) for gene in experiment.panel]
-    samples = with_lineages(typed, genus).assign(
-        later_run=(bridge.counted_run(runs) != runs).to_numpy(),
-        has_truth=np.any([copies.notna() for copies in scored if copies is not None], axis=0),
-        **{f"in_{side}": rows["sample_id"].notna().to_numpy() for side, rows in calls.items()},
-    )
+    runs, bridge = cohort.samples["sample_id"], experiment.reference.bridge
+    samples = cohort.samples.assign(**{f"in_{side}": rows["sample_id"].notna() for side, rows in calls.items()})
     if experiment.segments is not None:
         # As numbers, a flag survives the gaps that the join leaves.
         segments = bridge.keyed_by_run(experiment.segments, spec.calls).astype({"callable": float})
@@ -175,36 +158,19 @@ def _samples(
     training_typed = 0.0
     if spec.in_sample and spec.own_training:
         tier = read_experiment(spec.in_sample)
-        trained = tier.reference.typing_of(tier.reference.bridge.as_runs(training_isolates(tier)))
-        lineages = with_lineages(trained, genus)["lineage"]
-        sharing = samples["lineage"].map(lineages.value_counts()).astype(float).fillna(0)
-        samples["n_in_training"] = sharing.where(samples["lineage"].notna())
-        training_typed = float(lineages.notna().mean())
-    names = pd.DataFrame({"sample_id": runs, "biosample": isolates.where(bridge.is_biosample(isolates))})
-    return pd.concat([names, compact(samples)], axis=1), training_typed
+        counts, training_typed = training_lineages(tier.own_training, tier.reference, cohort.genus)
+        lineages = samples["lineage"].astype("str")
+        samples["n_in_training"] = lineages.map(counts).astype(float).fillna(0).where(lineages.notna())
+    return samples, training_typed
 
 
-def _alleles(experiment: Experiment, calls: Aligned, truth: Aligned) -> pd.DataFrame:
+def _alleles(experiment: Experiment, cohort: Cohort, calls: Aligned) -> pd.DataFrame:
     """The alleles that the files name. Those of a scored column of calls follow its threshold, so are not here."""
-    reference, panel = experiment.reference, [gene.name for gene in experiment.panel]
-    parts = []
-    # A gene outside the panel that two files of one side name is taken from the first.
-    seen: dict[str, set[str]] = {"truth": set(), "calls": set()}
-
-    def add(source: str, file: Genotypes, rows: pd.DataFrame, scored: list[str]) -> None:
-        skipped = {name for name in file.alleles.names if plain_gene(name) in seen[source]}
-        # One table of calls may have a column of a gene that is scored from the other.
-        loose = (name for name, genes in zip(*file.alleles[1:], strict=True) if file.kind == COUNTS and not genes)
-        skipped |= {name for name in loose if any(gene.takes(name) for gene in experiment.panel)}
-        if source == "truth" or scored or not all(file.alleles.genes):
-            parts.append((source, file.alleles.of(rows[ENTRY], scored, skipped)))
-        seen[source].update(map(plain_gene, file.alleles.names))
-
-    for source, file in reference.files.items():
-        add("truth", file, truth[source], [g.name for g in experiment.panel if reference.source_of(g) == source])
-    for side in {file.path: side for side, file in experiment.calls.items()}.values():
-        add("calls", experiment.calls[side], calls[side], panel if experiment.native_calls else [])
-    return stacked(parts, panel)
+    genes = [gene.name for gene in experiment.panel]
+    sides = {file.path: side for side, file in experiment.calls.items()}.values()
+    files = [(experiment.calls[side], calls[side], genes if experiment.native_calls else []) for side in sides]
+    called = [("calls", part) for part in alleles_in(files, experiment.panel)]
+    return stacked([("truth", cohort.alleles), *called], genes) if called else cohort.alleles
 
 
 def _usable(gene: Gene, file: Genotypes) -> tuple[list[str], list[str], dict[str, str]]:
@@ -220,16 +186,14 @@ def _usable(gene: Gene, file: Genotypes) -> tuple[list[str], list[str], dict[str
 
 
 def _gene(
-    gene: Gene, experiment: Experiment, calls: Aligned, truth: Aligned, alleles: pd.DataFrame
+    gene: Gene, experiment: Experiment, cohort: Cohort, calls: Aligned, carried: pd.DataFrame
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A gene's row of `genes`, and its columns of `raw`."""
+    """A gene's row of `genes`, and its columns of `raw`. `carried` has the whole alleles that a genotyper calls."""
     reference, file = experiment.reference, experiment.calls.get(gene.side)
-    source = reference.source_of(gene)
+    source, truth = reference.source_of(gene), cohort.truth
     true_file, n = reference.files[source], len(truth[source])
     columns: dict[str, Any] = {"truth": truth[source].get(gene.name, pd.Series(np.nan, range(n)))}
-    # The one column of a family says nothing of its alleles.
-    names_alleles = true_file.kind != COUNTS or not all(map(gene.is_family, true_file.members.get(gene.name, ())))
-    columns["truth_alleles"] = names_by_sample(alleles[(alleles["source"] == "truth") & names_alleles], n)
+    columns["truth_alleles"] = cohort.allele_names[gene.name]
     columns |= {name: rows[gene.name] for name, rows in truth.items() if gene.name in rows}
     members, ignored, signals = _usable(gene, file) if file else ([], [], {})
     kind = "call" if gene.call_threshold is None else "signal"
@@ -238,7 +202,6 @@ def _gene(
         rows, called = calls[gene.side], file.members.get(gene.name, [])
         columns |= {f"call {m}": rows[m] for m in called if m not in ignored and file.rows[m].notna().any()}
         columns |= {f"signal {member}": rows[column] for member, column in signals.items()}
-        carried = alleles[(alleles["source"] == "calls") & ~alleles["fragment"]]
         if file.kind != COUNTS:
             columns["called_alleles"] = names_by_sample(carried, n)
         if gene.assumed and members and gene.name in true_file.members:
@@ -282,6 +245,7 @@ def _excluded(rules: tuple, samples: pd.DataFrame, metadata: pd.DataFrame, bridg
     return excluded
 
 
+@shared_by_runs
 def _sources(reference: Reference, panel: tuple[Gene, ...]) -> pd.DataFrame:
     return pd.DataFrame(
         {

@@ -3,21 +3,27 @@
 import dataclasses
 import functools
 import hashlib
+import os
+import pickle
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
 
 from pydantic import BaseModel
 
 from evalkit.errors import InputError
 from evalkit.inputs.files import call_files, result_files
+from evalkit.inputs.panel import Gene
 from evalkit.inputs.study_file import StudySpec
 from evalkit.wording import listing
 
 MAX_FILE_BYTES = 50 * 10**9
 TIME_STEP_NS = 2 * 10**9
+# Runs that share tables are read one after another, so a few results suffice, and memory stays bounded.
+RESULTS_KEPT = 3
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -28,7 +34,7 @@ def _paths_in(value: Any) -> Iterator[Path]:
     elif isinstance(value, tuple | list | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _paths_in(item)
-    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+    elif not isinstance(value, Gene) and (isinstance(value, BaseModel) or dataclasses.is_dataclass(value)):
         yield from _paths_in(tuple(vars(value).values()))
 
 
@@ -58,9 +64,12 @@ Stamps = dict[Path, tuple[int, ...]]
 
 def stamps(files: Iterable[Path]) -> Stamps:
     """Marks that any write moves. Unlike a digest they are quick, and show a change that was undone."""
-    states = {file: file.stat() for file in files if file.exists()}
+    return {file: _stamp(file.stat()) for file in files if file.exists()}
+
+
+def _stamp(state: os.stat_result) -> tuple[int, ...]:
     # The time of the last change of status cannot be set back, as that of the last write can.
-    return {file: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states.items()}
+    return state.st_size, state.st_mtime_ns, state.st_ctime_ns
 
 
 def changed_files(before: Stamps, now: Stamps) -> list[Path]:
@@ -106,14 +115,38 @@ def sha256(path: Path) -> str:
             path, "no such file or folder; correct the key or option that names it, or remove an optional one"
         )
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
+        state = path.stat()
+        if state.st_size > MAX_FILE_BYTES:
             raise InputError(path, f"the file is over the limit of {MAX_FILE_BYTES // 10**9} GB")
         if not path.is_file():
             raise InputError(path, "this is a pipe or a device, which cannot be read twice; save it as a file")
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        if state.st_ctime_ns > time.time_ns() - TIME_STEP_NS:
+            return _digest(path)
+        return _settled_digest(path, (state.st_dev, state.st_ino, *_stamp(state)))
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror}") from None
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+# Once a file has settled, any write moves its stamp.
+_settled_digest = functools.lru_cache(4096)(lambda path, stamp: _digest(path))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Identified:
+    """Equal to its `detached` copies alone, so it is a key without a look at its tables. `replace` makes another."""
+
+    identity: object = dataclasses.field(default_factory=object, init=False, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identified) and self.identity is other.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
 
 
 def detached(value: Any) -> Any:
@@ -123,8 +156,9 @@ def detached(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(detached, value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {field.name: detached(getattr(value, field.name)) for field in dataclasses.fields(value)}
-        return dataclasses.replace(value, **fields)
+        twin = object.__new__(type(value))
+        vars(twin).update({field.name: detached(getattr(value, field.name)) for field in dataclasses.fields(value)})
+        return twin
     # A frame is known by its methods, so that planning a study need not import pandas.
     return value.copy(deep=False) if hasattr(value, "iloc") else value
 
@@ -135,10 +169,7 @@ _caches: dict[Callable, Any] = {}
 
 
 def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
-    """Reuse a result for as long as the files among its arguments keep their content.
-
-    Sizes and times are not trusted. No edit of a result reaches the cache.
-    """
+    """Reuse a result while the files among its arguments keep their content. No edit of it reaches the cache."""
     remembered: Callable[..., T] = functools.lru_cache(256)(lambda digests, *args, **kwargs: read(*args, **kwargs))
 
     @functools.wraps(read)
@@ -156,6 +187,34 @@ def cached_by_content(read: Callable[P, T]) -> Callable[P, T]:
 
     _caches[checked] = remembered
     return checked
+
+
+def _content_key(value: Any) -> Hashable:
+    """What only an equal value has: the value itself if it can be a key, and for a table a digest."""
+    if type(value) in (dict, list, tuple):
+        return tuple(map(_content_key, value.items() if isinstance(value, dict) else value))
+    if isinstance(value, Hashable):
+        return value
+    digest = hashlib.sha256()
+    pickler = pickle.Pickler(SimpleNamespace(write=digest.update), protocol=5)
+    # Equal tables then give equal bytes, whichever of their parts are one object.
+    pickler.fast = True
+    pickler.dump(value)
+    return digest.digest()
+
+
+def shared_by_runs(work: Callable[P, T]) -> Callable[P, T]:
+    """Reuse the result of a function that reads no file, where another run gives it tables of the same content."""
+    slot_for: Callable[..., list[T]] = functools.lru_cache(RESULTS_KEPT)(lambda key: [])
+
+    @functools.wraps(work)
+    def shared(*args: P.args, **kwargs: P.kwargs) -> T:
+        slot = slot_for(_content_key((args, kwargs)))
+        if not slot:
+            slot.append(detached(work(*args, **kwargs)))
+        return detached(slot[0])
+
+    return shared
 
 
 def forget(*readers: Callable) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from evalkit.errors import InputError, examples, quoted
 from evalkit.finding import Finding
+from evalkit.inputs.freshness import shared_by_runs
 from evalkit.inputs.reference import Bridge, Reference
 from evalkit.inputs.samples import BIOSAMPLE_ACCESSION, RUN_ACCESSION, is_among, looks_like_any, shapes
 from evalkit.inputs.study_file import RunSpec
@@ -14,16 +15,18 @@ from evalkit.wording import counted, listing
 
 # The rows of each training list by its tier, or None for a tier without one.
 Training = dict[str, pd.DataFrame | None]
+Bridges = tuple[Bridge, ...]
+References = tuple[Reference, ...]
 
 
-def _names(listed: pd.DataFrame, bridges: list[Bridge]) -> list[pd.Series]:
+def _names(listed: pd.DataFrame, bridges: Bridges) -> list[pd.Series]:
     """Every name under which each listed isolate might appear elsewhere."""
     runs = listed["sample_id"]
     names = [runs, *(bridge.isolate_of(runs) for bridge in bridges)]
     return names + [listed[column] for column in ("biosample", "first_listed") if column in listed]
 
 
-def shared_with(listed: pd.DataFrame, others: pd.DataFrame, bridges: list[Bridge], *, alike: bool) -> np.ndarray:
+def shared_with(listed: pd.DataFrame, others: pd.DataFrame, bridges: Bridges, *, alike: bool) -> np.ndarray:
     """Which listed runs are among the others, themselves or through their BioSample, or look `alike`."""
     theirs = pd.concat(_names(others, bridges)).dropna()
     ours = _names(listed, bridges)
@@ -31,15 +34,22 @@ def shared_with(listed: pd.DataFrame, others: pd.DataFrame, bridges: list[Bridge
     return np.logical_or.reduce(found.reshape(len(ours), len(listed)))
 
 
-def leaked(spec: RunSpec, listed: pd.DataFrame, training: Training, bridges: list[Bridge]) -> np.ndarray:
+@shared_by_runs
+def _trained_on(
+    listed: pd.DataFrame, training: Training, bridges: Bridges, *, alike: bool
+) -> dict[str, tuple[pd.DataFrame, np.ndarray]]:
+    """Each training list, with the listed runs that are on it. Runs that share a line are one isolate."""
+    return {
+        tier: (trained, listed.index.isin(listed.index[shared_with(listed, trained, bridges, alike=alike)]))
+        for tier, trained in training.items()
+        if trained is not None
+    }
+
+
+def leaked(spec: RunSpec, listed: pd.DataFrame, training: Training, bridges: Bridges) -> np.ndarray:
     """Which listed runs some tier trained on. Any is an error, unless the holdout says to drop them."""
     found, paths = np.zeros(len(listed), dtype=bool), dict(spec.training)
-    for tier, trained in training.items():
-        if trained is None:
-            continue
-        here = shared_with(listed, trained, bridges, alike=spec.settings.names != "exact")
-        # Runs that share a line of the list are one isolate.
-        here = listed.index.isin(listed.index[here])
+    for tier, (trained, here) in _trained_on(listed, training, bridges, alike=spec.settings.names != "exact").items():
         if here.any() and not spec.drop_leaked:
             certain = shared_with(listed[here], trained, bridges, alike=False).any()
             raise InputError(
@@ -53,27 +63,23 @@ def leaked(spec: RunSpec, listed: pd.DataFrame, training: Training, bridges: lis
     return found
 
 
-def unverified_tiers(
-    spec: RunSpec, listed: pd.DataFrame, training: Training, references: list[Reference]
-) -> dict[str, str]:
+@shared_by_runs
+def unverified_tiers(listed: pd.DataFrame, training: Training, references: References) -> dict[str, str]:
     """The tiers against whose training a leak could not have been seen, and why."""
-    if spec.role == "caller":
-        training = {name: rows for name, rows in training.items() if name == spec.tier}
-    bridges = [reference.bridge for reference in references]
+    bridges = tuple(reference.bridge for reference in references)
     reasons = {}
     for tier, trained in training.items():
         if trained is None:
             reasons[tier] = "there is no training list"
-        elif not _could_match(listed, trained, references):
+        elif not _could_match(listed, trained, references, bridges):
             reasons[tier] = "names on the training list are unlike the holdout's"
         elif _hidden_by_biosamples(listed, trained, references, bridges):
             reasons[tier] = "one list has BioSamples without a run, and the other runs without a BioSample"
     return reasons
 
 
-def _could_match(listed: pd.DataFrame, trained: pd.DataFrame, references: list[Reference]) -> bool:
+def _could_match(listed: pd.DataFrame, trained: pd.DataFrame, references: References, bridges: Bridges) -> bool:
     """A list of file names, say, shares no name with any holdout, however much has leaked."""
-    bridges = [reference.bridge for reference in references]
     in_truth = _in_truth(trained, references)
     known = np.logical_or.reduce(in_truth)
     shared_table = in_truth[_in_truth(listed, references).any(axis=1)].any()
@@ -91,7 +97,7 @@ def _kinds(names: pd.Series) -> pd.Series:
     return shapes(names).mask(names.str.fullmatch(RUN_ACCESSION, case=False), "run")
 
 
-def _in_truth(listed: pd.DataFrame, references: list[Reference]) -> np.ndarray:
+def _in_truth(listed: pd.DataFrame, references: References) -> np.ndarray:
     """A row for each truth table, saying which of the listed runs it has."""
     found = []
     for reference in references:
@@ -101,7 +107,7 @@ def _in_truth(listed: pd.DataFrame, references: list[Reference]) -> np.ndarray:
 
 
 def _hidden_by_biosamples(
-    listed: pd.DataFrame, trained: pd.DataFrame, references: list[Reference], bridges: list[Bridge]
+    listed: pd.DataFrame, trained: pd.DataFrame, references: References, bridges: Bridges
 ) -> bool:
     """Whether a BioSample without a run on one list could be a run without a BioSample on the other."""
     stated = pd.concat(file.rows["biosample"].dropna() for each in references for file in each.files.values())
@@ -130,7 +136,7 @@ def standing(spec: RunSpec, runs: pd.Series, trained: pd.DataFrame | None, bridg
         return "not trained"
     if trained is None:
         return "in-sample" if spec.facts.trains_on_calls else "training not known"
-    n = shared_with(runs.to_frame("sample_id"), trained, [bridge], alike=False).sum()
+    n = shared_with(runs.to_frame("sample_id"), trained, (bridge,), alike=False).sum()
     if n > len(runs) / 2:
         return "in-sample"
     return f"{n:,} of {len(runs):,} samples trained on" if n else "no sample known to be trained on"

@@ -11,6 +11,7 @@ from evalkit.errors import InputError, examples
 from evalkit.inputs.alleles import ENTRY
 from evalkit.inputs.cells import as_numbers_if_numeric, collapse, per_distinct, sequence_type
 from evalkit.inputs.counts import COUNTS, Genotypes
+from evalkit.inputs.freshness import Identified, shared_by_runs
 from evalkit.inputs.panel import Gene, Panel
 from evalkit.inputs.samples import NAME_COLUMNS, Input, Metadata, is_among, lookup, positions, rows_for
 from evalkit.inputs.study_file import Truth
@@ -20,37 +21,40 @@ SOURCE_NAMES = {"amrfinder": "AMRFinder+", "kleborate": "Kleborate"}
 MIN_SHARE_AMPLIFIED = 0.005
 
 
+def _is_tie(rows: pd.DataFrame) -> pd.Series:
+    """Only a row that ties a run to its isolate says which run is first: a table of STs must move no truth."""
+    return rows["biosample"].notna() | rows["first_listed"].notna()
+
+
+@shared_by_runs
+def _ties(metadata: list[Metadata], truth: list[Genotypes], calls: list[pd.DataFrame]) -> tuple[pd.DataFrame, ...]:
+    """`sample_id isolate is_named in_metadata` for the runs that have siblings, and for those that have none."""
+    tables = [file.rows for file in (*metadata, *truth)] + calls
+    rows = pd.concat([table[list(NAME_COLUMNS)] for table in tables], ignore_index=True)
+    rows = rows[_is_tie(rows) & (rows["sample_id"] != rows["biosample"])]
+    stated, isolate = rows.dropna(subset="biosample"), rows["biosample"]
+    if rows["first_listed"].notna().any():
+        isolate = lookup(rows["sample_id"], stated["sample_id"], stated["biosample"])
+        # Runs in one cell are one isolate, whether or not anything names its BioSample.
+        together = rows.assign(isolate=isolate).dropna(subset="first_listed")
+        shared = together.groupby("first_listed")["isolate"].transform("first").fillna(together["first_listed"])
+        isolate = isolate.fillna(lookup(rows["sample_id"], together["sample_id"], shared))
+    runs = rows[["sample_id"]].assign(isolate=isolate).dropna(subset="isolate").drop_duplicates("sample_id")
+    # An isolate without a BioSample goes by its first listed run, which must not be taken for one.
+    at = positions(runs["isolate"], stated["biosample"])
+    in_metadata = stated.index < sum(len(file.rows) for file in metadata)
+    runs = runs.assign(is_named=at >= 0, in_metadata=np.r_[in_metadata, False][at])
+    # Few isolates have several runs, so looking among those alone is much quicker.
+    has_siblings = runs["isolate"].duplicated(keep=False)
+    return runs[has_siblings], runs[~has_siblings]
+
+
 class Bridge:
-    """Which runs are one isolate. An isolate counts once, by its first run that was called."""
+    """Which runs are one isolate. An isolate counts once, by the first of its `siblings`."""
 
-    def __init__(self, metadata: list[pd.DataFrame], others: list[pd.DataFrame], preferred: list[pd.Series]) -> None:
-        """Learn from `keyed_rows`, in order. A run in an earlier list of `preferred` goes before its siblings."""
-        rows = pd.concat([table[list(NAME_COLUMNS)] for table in metadata + others], ignore_index=True)
-        # Only a row that ties a run to its isolate says which run is first: a table of STs must move no truth.
-        ties = rows["biosample"].notna() | rows["first_listed"].notna()
-        rows = rows[ties & (rows["sample_id"] != rows["biosample"])]
-        biosamples = rows["biosample"].dropna()
-
-        isolate = rows["biosample"]
-        if rows["first_listed"].notna().any():
-            stated = rows.dropna(subset="biosample")
-            isolate = lookup(rows["sample_id"], stated["sample_id"], stated["biosample"])
-            # Runs in one cell are one isolate, whether or not anything names its BioSample.
-            together = rows.assign(isolate=isolate).dropna(subset="first_listed")
-            shared = together.groupby("first_listed")["isolate"].transform("first").fillna(together["first_listed"])
-            isolate = isolate.fillna(lookup(rows["sample_id"], together["sample_id"], shared))
-        runs = rows.assign(isolate=isolate).dropna(subset="isolate").drop_duplicates("sample_id")
-        # Few isolates have several runs, so looking among those alone is much quicker.
-        has_siblings = runs["isolate"].duplicated(keep=False)
-        self._siblings = runs[has_siblings]
-        for names in reversed(preferred):
-            order = np.argsort(~is_among(self._siblings["sample_id"], names), kind="stable")
-            self._siblings = self._siblings.iloc[order]
-        self._runs = pd.concat([self._siblings, runs[~has_siblings]])
-        # An isolate without a BioSample goes by its first listed run, which must not be taken for one.
-        stated_at = positions(self._runs["isolate"], biosamples)
-        in_metadata = biosamples.index[stated_at[stated_at >= 0]] < sum(map(len, metadata))
-        self._named = self._runs.loc[stated_at >= 0, ["sample_id", "isolate"]].assign(in_metadata=in_metadata)
+    def __init__(self, siblings: pd.DataFrame, only_runs: pd.DataFrame) -> None:
+        self._siblings, self._runs = siblings, pd.concat([siblings, only_runs])
+        self._named = self._runs[self._runs["is_named"]]
 
     def isolate_of(self, runs: pd.Series) -> pd.Series:
         """Each run's BioSample, or NaN."""
@@ -64,6 +68,7 @@ class Bridge:
         """Which keys are BioSamples that are tied to a run."""
         return is_among(keys, self._named["isolate"])
 
+    @shared_by_runs
     def as_runs(self, keys: pd.Series) -> pd.Series:
         """A BioSample that is tied to runs becomes the one that it counts by; any other key is a run already."""
         at = positions(keys, self._named["isolate"])
@@ -100,8 +105,8 @@ class Bridge:
         return pd.concat([first, later[~is_among(later["sample_id"], first["sample_id"])]])
 
 
-@dataclass(frozen=True)
-class Reference:
+@dataclass(frozen=True, eq=False)
+class Reference(Identified):
     bridge: Bridge
     # Both by "amrfinder" and "kleborate": the files as read, and their counts under the runs that count.
     files: dict[str, Genotypes]
@@ -207,11 +212,30 @@ def build_reference(
     calls: list[pd.DataFrame],
     preferred: list[pd.Series],
 ) -> Reference:
-    """Put the truth and the measured copies under the runs that count."""
+    """Put the truth and the measured copies under the runs that count: those in the earliest list of `preferred`."""
+    # Only the calls' ties and their choice of runs are handed on, so calls that agree in those share one reference.
+    ties = [rows.loc[is_tie, list(NAME_COLUMNS)] for rows in calls if (is_tie := _is_tie(rows)).any()]
+    siblings, _ = _ties(metadata, list(files.values()), ties)
+    ranked = siblings.iloc[np.lexsort([~is_among(siblings["sample_id"], names) for names in reversed(preferred)])]
+    is_later = ~siblings.index.isin(ranked.drop_duplicates("isolate").index)
+    return _reference(truth, panel, files, metadata, measured, ties, is_later)
+
+
+@shared_by_runs
+def _reference(
+    truth: Truth,
+    panel: Panel,
+    files: dict[str, Genotypes],
+    metadata: list[Metadata],
+    measured: Input | None,
+    ties: list[pd.DataFrame],
+    is_later: np.ndarray,
+) -> Reference:
     for gene in panel:
         if gene.truth_from == "kleborate" and truth.kleborate and "kleborate" in files:
             _require_counts(files["kleborate"], gene)
-    bridge = Bridge([file.rows for file in metadata], [file.rows for file in files.values()] + calls, preferred)
+    siblings, only_runs = _ties(metadata, list(files.values()), ties)
+    bridge = Bridge(pd.concat([siblings[~is_later], siblings[is_later]]), only_runs)
     wanted = [ENTRY, *(gene.name for gene in panel)]
 
     def by_run(rows: pd.DataFrame, path: Path) -> pd.DataFrame:

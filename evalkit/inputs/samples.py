@@ -18,9 +18,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalkit.errors import InputError, examples, quoted
-from evalkit.inputs.cells import collapse, identifiers, known, refuse, typing, without_placeholders
+from evalkit.inputs.cells import collapse, identifiers, known, no_text, refuse, typing, without_placeholders
 from evalkit.inputs.files import SUFFIXES
-from evalkit.inputs.freshness import cached_by_content
+from evalkit.inputs.freshness import Identified, cached_by_content, shared_by_runs
 from evalkit.inputs.study_file import USUAL, Headings
 from evalkit.inputs.table import PASSED_OVER, PHRASE, Table, naming, plain_name
 
@@ -54,8 +54,8 @@ KLEBORATE_HEADING = r".*_(acquired|mutations)|bla_chr|yersiniabactin|aerobactin|
 SEVERAL_RUNS = "[,;]"
 
 
-@dataclass(frozen=True)
-class Input:
+@dataclass(frozen=True, eq=False)
+class Input(Identified):
     """A file as it was read: its format, its `keyed_rows`, and what became of each of its columns."""
 
     path: Path
@@ -64,7 +64,7 @@ class Input:
     fates: dict[str, str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metadata(Input):
     """`rows` have `species` and `st`, and `others` has the remaining columns as text, in the same order."""
 
@@ -154,6 +154,14 @@ def _names_in(rows: pd.DataFrame) -> pd.Series:
     return pd.concat([rows[column].dropna() for column in NAME_COLUMNS[:2] if column in rows], ignore_index=True)
 
 
+@shared_by_runs
+def _suspects(names: list[pd.Series]) -> list[pd.DataFrame]:
+    """For each of `looks`, the names that share theirs with another. Nearly always there are none."""
+    distinct = pd.Series(pd.concat(names).unique())
+    alike = (look for look in looks(distinct) if look.nunique() < len(look))
+    return [pd.DataFrame({"name": distinct, "look": look})[look.duplicated(keep=False)] for look in alike]
+
+
 def reconcile(files: Sequence[tuple[Path, pd.DataFrame]], how: Matching) -> list[pd.DataFrame]:
     """The rows of each file, once no name is unmatched in one file while its look-alike is unmatched in another.
 
@@ -162,12 +170,7 @@ def reconcile(files: Sequence[tuple[Path, pd.DataFrame]], how: Matching) -> list
     tables = [rows for _, rows in files]
     if how == "exact":
         return tables
-    distinct = pd.Series(pd.concat(map(_names_in, tables)).unique())
-    for look in looks(distinct):
-        # Nearly always no two names share a look, and there is nothing more to do.
-        if look.nunique() == len(look):
-            continue
-        suspects = pd.DataFrame({"name": distinct, "look": look})[look.duplicated(keep=False)]
+    for suspects in _suspects(list(map(_names_in, tables))):
         held = [is_among(suspects["name"], _names_in(rows)) for rows in tables]
         for later, (path, _) in enumerate(files):
             for earlier, (earlier_path, _) in enumerate(files[:later]):
@@ -300,9 +303,10 @@ def with_key(path: Path, headings: Headings, *others: Sequence[Path]) -> Heading
     # Beside a run, a BioSample column is not a rival key but the bridge to it. Hits have no use for a bridge.
     if not is_hits and set(keys) & set(RUN_COLUMNS):
         keys = [key for key in keys if key not in BIOSAMPLE_COLUMNS]
-    values = _key_values(path, headings) if len(keys) > 1 else {}
+    if len(keys) < 2 or not (values := _key_values(path, headings)):
+        return headings
     matches = pd.DataFrame(index=keys)
-    for number, group in enumerate(others if values else ()):
+    for number, group in enumerate(others):
         names = _names_in_files([file for file in group if file != path], headings)
         matches[number] = [looks_like_any(values[key], names).sum() for key in keys]
         if matches[number].drop(list(BIOSAMPLE_COLUMNS), errors="ignore").any():
@@ -337,7 +341,7 @@ def with_unusual_key(path: Path, headings: Headings, others: Sequence[Path]) -> 
 
 def keyed_rows(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """Check `sample_id` and `biosample`, and give `one_run_a_row`."""
-    keys, biosample = rows["sample_id"], pd.Series(index=rows.index, dtype="str")
+    keys, biosample = rows["sample_id"], no_text(rows.index)
     if "biosample" in rows:
         # A placeholder such as `pending` or 0 would otherwise make one isolate of all the runs that have it.
         is_name = rows["biosample"].str.contains(r"\d") & (rows["biosample"] != "0")
@@ -354,7 +358,7 @@ def first_runs(names: pd.Series) -> pd.Series:
 
 def one_run_a_row(rows: pd.DataFrame) -> pd.DataFrame:
     """Split the cells of `sample_id` that list several runs. `first_listed` is the first of such a cell, or NaN."""
-    keys, rows = rows["sample_id"], rows.assign(first_listed=pd.Series(index=rows.index, dtype="str"))
+    keys, rows = rows["sample_id"], rows.assign(first_listed=no_text(rows.index))
     several = keys.str.contains(SEVERAL_RUNS)
     if several.any():
         runs = keys[several].str.strip(",; ").str.split(r"\s*[,;][\s,;]*", regex=True)

@@ -1,7 +1,6 @@
 """What spans the runs of a study: the tiers' sizes and training lists, their seeds, and the check of every input."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -9,8 +8,9 @@ import pandas as pd
 
 from evalkit.errors import InputError, examples, quoted
 from evalkit.frames import Frames
+from evalkit.inputs.cohort import training_isolates
 from evalkit.inputs.experiment import read_experiment
-from evalkit.inputs.frames import read_frames, training_isolates
+from evalkit.inputs.frames import read_frames
 from evalkit.inputs.panel import SIDES
 from evalkit.inputs.refusals import require_excluded_values
 from evalkit.inputs.samples import is_among, read_list
@@ -44,7 +44,8 @@ def _n_training(spec: StudySpec, tier: str) -> int | None:
 def training_lists(spec: StudySpec, sizes: dict[str, int]) -> pd.DataFrame:
     """Each tier's size, the length of its training list, and how many of those the next larger list lacks."""
     listed = [name for name in sizes if spec.file.tiers[name].training]
-    lists = {name: training_isolates(read_experiment(spec.run(name))) for name in listed}
+    experiments = {name: read_experiment(spec.run(name)) for name in listed}
+    lists = {name: training_isolates(own.own_training, own.reference.bridge) for name, own in experiments.items()}
     strays = {a: np.sum(~is_among(lists[a], lists[b])) for a, b in pairwise(lists)}
     return pd.DataFrame(
         {"tier": name, "size": size, "n_training": float(_n_training(spec, name) or np.nan)}
@@ -96,10 +97,8 @@ def _called_genes(frames: Frames) -> set[str]:
 
 def check_runs(study: StudySpec, runs: Sequence[RunSpec]) -> None:
     """Read every input of these runs and their seeds. Holdouts go first, since a leak matters most."""
-    seeds = [study.seeds(run.tier, run.cohort) for run in sorted(runs, key=lambda run: not run.held_out)]
-    # Arrow reads and matches names without holding Python's lock, so a second thread has work to do.
-    with ThreadPoolExecutor(2) as threads:
-        list(threads.map(read_later_seeds, seeds))
+    for run in sorted(runs, key=lambda run: (not run.held_out, run.cohort)):
+        read_later_seeds(study.seeds(run.tier, run.cohort))
     if {run.tier for run in runs} >= study.file.tiers.keys():
         training_sizes(study)
     for run in (run for run in runs if run.role == "caller" and run.held_out):

@@ -1,6 +1,7 @@
 """YAML files read into checked models, with errors that name the line."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -64,6 +65,12 @@ class Model(BaseModel):
 M = TypeVar("M", bound=BaseModel)
 
 
+@lru_cache(maxsize=16)
+def _composed(text: str) -> yaml.Node | None:
+    """Every notebook opens the study and its panel again. libyaml is quicker, but crashes on deep nesting."""
+    return yaml.compose(text, yaml.SafeLoader)
+
+
 class YamlFile:
     """A file's keys and values. Every scalar stays text, so that `010` and `no` remain names."""
 
@@ -75,7 +82,7 @@ class YamlFile:
                 content = stream.read(MAX_YAML_BYTES + 1)
             if len(content) > MAX_YAML_BYTES:
                 raise InputError(path, f"a YAML file may hold at most {MAX_YAML_BYTES:,} bytes")
-            root = yaml.compose(content.decode(encoding_of(content, path)), yaml.SafeLoader)
+            root = _composed(content.decode(encoding_of(content, path)))
             if not isinstance(root, yaml.MappingNode):
                 raise InputError(path, "expected a YAML file with lines of `key: value`")
             self.data: dict[str, Any] = self._plain(root, ())
