@@ -48,6 +48,7 @@ class Pseudonyms:
         scored = pd.concat(read_frames(spec).samples[["sample_id", "biosample"]] for spec in study.runs())
         excluded = pd.Series([name for key, names in rules if key in naming for name in names], dtype="str")
         groups = [pd.concat([scored["sample_id"], scored["biosample"]]), every_name(study), excluded]
+        groups += [columns[key] for key in naming if _is_second_name(columns[key])]
         every = pd.concat(names.dropna().astype("str").drop_duplicates().sort_values() for names in groups)
         private = every[~every.duplicated() & ~every.str.fullmatch(PUBLIC_ACCESSION)]
         self.of = {name: f"isolate {number}" for number, name in enumerate(private.tolist(), 1)}
@@ -144,6 +145,11 @@ def _names_samples(column: pd.Series, samples: pd.DataFrame) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return (column == pd.to_numeric(samples["sample_id"], errors="coerce")).mean() > 0.5
     return holds_names(column)
+
+
+def _is_second_name(column: pd.Series) -> bool:
+    """Whether nearly every sample has a text of its own, such as a laboratory's number. Its countries would repeat."""
+    return not pd.api.types.is_numeric_dtype(column) and column.nunique() >= 0.9 * len(column)
 
 
 def _stands_out(name: str) -> bool:

@@ -110,7 +110,7 @@ def test_no_private_name_is_submitted_whichever_key_mentions_it(tmp_path, monkey
         tiers={"T": {"calls": "calls", "training": "training.tsv"}},
         holdouts={"later": {"samples": "holdout.tsv", "drop_leaked": True}},
         exclude={"kpc": {"sample_id": [first], "tube": ["Qztube40"]}, "shv": {"strain": [second.lower()]}},
-        by=["strain"],
+        by=["strain", "tube"],
         min_group_n=1,
     )
     words = dict(submitted(study, tmp_path / "out", monkeypatch))
