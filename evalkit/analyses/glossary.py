@@ -120,9 +120,6 @@ _TRUTH = {
     "kleborate_only": ("In Kleborate only", "Samples without a count from AMRFinder+."),
     "amrfinder": ("AMRFinder+", "Copies by AMRFinder+."),
     "kleborate": ("Kleborate", "Copies by Kleborate."),
-    "kleborate_0": ("Kleborate 0", "Samples with no copy by Kleborate."),
-    "kleborate_1": ("Kleborate 1", "Samples with one copy by Kleborate."),
-    "kleborate_2_or_more": ("Kleborate 2 or more", "Samples with two or more copies by Kleborate."),
 }
 _CLONES_AND_FINDINGS = {
     "error": ("Error", "The kind of error: a miss, a false call or a no-call."),
