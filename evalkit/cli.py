@@ -132,14 +132,14 @@ def run(study: Path, out: Path | None, **options: Any) -> None:
 @click.option("--out", type=PATH, callback=_unpublished, help="Also write evaluation.txt and the core tables here.")
 def summary(config: Path | None, out: Path | None, **options: Any) -> None:
     """Print evaluation.txt for one run, from a CNVRock CONFIG or from options, which override it."""
-    from evalkit.inputs.frames import read_frames
+    from evalkit.inputs.frames import read_run
     from evalkit.inputs.freshness import Inputs
     from evalkit.inputs.study_file import one_tier_study
     from evalkit.run import Run
 
     spec = one_tier_study(config, **options)
     inputs = Inputs(spec)
-    result = Run(read_frames(spec.runs()[-1]), inputs)
+    result = Run(read_run(spec, spec.runs()[-1]), inputs)
     if out:
         result.save(out)
     click.echo(result.summary().encode(), nl=False)

@@ -17,7 +17,7 @@ from evalkit.bundled import EXAMPLE_STUDY
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.frames import ALLELE_COLUMNS, GENE_COLUMNS, RECORD_COLUMNS, SAMPLE_COLUMNS, TRAILING_COLUMNS, compact
 from evalkit.inputs import tiers
-from evalkit.inputs.frames import read_frames
+from evalkit.inputs.frames import read_run
 from evalkit.inputs.freshness import Inputs
 from evalkit.inputs.study_file import ALL, RunSpec, StudySpec, read_study
 from evalkit.report import display
@@ -62,7 +62,7 @@ class _Reading:
 
     def run(self, tier: str, cohort: str) -> Run:
         if (tier, cohort) not in self.runs:
-            inputs, frames = Inputs(self.spec, (tier,)), read_frames(self.spec.run(tier, cohort))
+            inputs, frames = Inputs(self.spec, (tier,)), read_run(self.spec, self.spec.run(tier, cohort))
             # A holdout may tune a threshold on its tier's samples, which must be read from the same files.
             self.runs[tier, cohort] = Run(frames, inputs, None if cohort == ALL else self.run(tier, ALL).frames)
         return self.runs[tier, cohort]

@@ -22,8 +22,8 @@ from evalkit.inputs.freshness import cached_by_content, forget, shared_by_runs
 from evalkit.inputs.kleborate import LEFT_OUT
 from evalkit.inputs.panel import Gene
 from evalkit.inputs.reference import Bridge, Reference
-from evalkit.inputs.samples import is_among, rows_for
-from evalkit.inputs.study_file import RunSpec
+from evalkit.inputs.samples import is_among, require_headings, rows_for
+from evalkit.inputs.study_file import RunSpec, StudySpec
 from evalkit.inputs.thresholds import with_callers_thresholds
 from evalkit.names import chosen_by
 
@@ -32,7 +32,9 @@ SETTINGS = {"seed", "min_group_n", "fnr_target", "cost_fp", "cost_fn", "conforma
 
 def read_series(specs: Sequence[RunSpec]) -> Iterator[Frames]:
     """Each experiment, with the genes of the first, which may give them as alleles or as families."""
-    yield read_frames(specs[0])
+    first = read_frames(specs[0])
+    headings = list(first.about.columns["column"])
+    yield first
     wanted = read_experiment(specs[0]).panel
     for spec in (spec.spelling_as(specs[0].calls) for spec in specs[1:]):
         # Only the truth and the metadata stay cached, so that memory does not grow with the series.
@@ -41,7 +43,24 @@ def read_series(specs: Sequence[RunSpec]) -> Iterator[Frames]:
         if not all(gene.name in own for gene in wanted):
             panel = tuple(own.get(gene.name, gene) for gene in wanted)
             spec = replace(spec, sources=replace(spec.sources, panel=panel, panel_is_named=True))
-        yield read_frames(spec)
+        frames = read_frames(spec)
+        headings.extend(frames.about.columns["column"])
+        yield frames
+    require_headings(specs[0].settings.columns.stated, headings)
+
+
+def read_run(study: StudySpec, spec: RunSpec) -> Frames:
+    """A run's frames. A heading under `columns` that its own files lack must be in another run's."""
+    frames = read_frames(spec)
+
+    def headings() -> Iterator[str]:
+        yield from frames.about.columns["column"]
+        for run in study.runs():
+            for seed in study.seeds(run.tier, run.cohort):
+                yield from read_frames(seed).about.columns["column"]
+
+    require_headings(study.settings.columns.stated, headings())
+    return frames
 
 
 def sample_column(samples: pd.DataFrame, metadata: pd.DataFrame, name: str) -> pd.Series:

@@ -19,7 +19,7 @@ from evalkit.inputs.kleborate import read_kleborate, whole_copy_columns
 from evalkit.inputs.native import AMRFINDER, HAMRONIZED, KLEBORATE, NEGATIVE, NO_MATCH, Native
 from evalkit.inputs.other_tools import refuse_other_tools
 from evalkit.inputs.panel import DEFAULT_PANEL, Fragments, Panel, is_symbol, panel_path, read_panel
-from evalkit.inputs.samples import KEYS, Matching, data_columns, is_among, read_genotyped, reconcile
+from evalkit.inputs.samples import KEYS, Matching, data_columns, is_among, read_genotyped, reconcile, require_headings
 from evalkit.inputs.study_file import USUAL, Headings
 from evalkit.inputs.table import Table, plain_name
 from evalkit.inputs.yaml_file import located
@@ -177,7 +177,9 @@ def convert(
     """Native output as `sample_id` and a column for each gene of a panel, and the warnings that go with it."""
     genes = read_panel(panel_path(panel or DEFAULT_PANEL, Path.cwd()))
     paths, samples = tuple(located(path, Path()) for path in paths), samples and located(samples, Path())
-    found = read_genotypes(paths, genes, samples, fragments, names, Headings(**columns or {}), panel_only=True)
+    headings = Headings(**columns or {})
+    found = read_genotypes(paths, genes, samples, fragments, names, headings, panel_only=True)
+    require_headings(headings.stated, [*found.fates, *(found.listed.fates if found.listed else ())])
     lacking = {gene: why for gene, why in found.uncounted.items() if why != NO_MATCH}
     if len(lacking) == len(genes):
         why = "expected a genotyper's output" if found.kind == COUNTS else lacking[genes[0].name]

@@ -164,9 +164,11 @@ class HitReader:
         _require_columns(table, named=key is not None)
         file = HitFile(table.path, named=key is not None)
         columns = COLUMNS | (HAMRONIZED_COLUMNS if is_hamronized(table) else {})
-        for candidates in () if self.files else columns.values():
-            table.use(candidates, "read as native output")
-        self.fates = self.fates or table.fates
+        # The thousands of files in a folder mostly have one header.
+        if table.fates.keys() - self.fates.keys():
+            for candidates in columns.values():
+                table.use(candidates, "read as native output")
+            self.fates |= table.fates
         columns |= {"sample": (key,)} if key else {}
         # The part of a concatenation in which each sample began.
         parts: dict[str, int] = {}

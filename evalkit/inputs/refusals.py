@@ -14,9 +14,9 @@ from evalkit.inputs.kleborate import LEFT_OUT
 from evalkit.inputs.native import NO_MATCH
 from evalkit.inputs.panel import Gene, is_variant
 from evalkit.inputs.reference import Reference, main_genus, with_lineages
-from evalkit.inputs.samples import is_among
+from evalkit.inputs.samples import is_among, require_headings
 from evalkit.inputs.study_file import RunSpec
-from evalkit.inputs.table import naming, plain_name
+from evalkit.inputs.table import naming
 
 
 def absent_from_calls(experiment: Experiment) -> pd.Series:
@@ -63,12 +63,10 @@ def require_lists_of_samples(
 def require_columns(spec: RunSpec, experiment: Experiment) -> None:
     """What `columns`, `by` and `exclude` name must exist."""
     settings, metadata = spec.settings, spec.sources.metadata
-    headings = {plain_name(column): column for _, file in experiment.files for column in file.fates}
-    # The calls and the lists differ from run to run, so a heading for another role may be in another run's.
-    for column in settings.columns.species + settings.columns.st + settings.columns.biosample:
-        if spec.has_sole_sources and plain_name(column) not in headings:
-            cause = f"no column {quoted(column)}, which `columns` names; {suggestion(column, headings.values())}"
-            raise InputError(metadata[0] if metadata else "the metadata", cause)
+    # The calls and the lists differ from run to run, so the other roles are checked over all of the runs.
+    if spec.has_sole_sources:
+        roles = settings.columns.species + settings.columns.st + settings.columns.biosample
+        require_headings(roles, (column for _, file in experiment.files for column in file.fates))
     wanted = [("by", column) for column in settings.by]
     wanted += [("exclude", column) for _, rules in settings.exclude for column, _ in rules]
     known = [*TYPING, "sample_id", *(column for file in experiment.reference.metadata for column in file.others)]

@@ -5,7 +5,7 @@ Arrow looks names up several times faster than a pandas index of text does.
 
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalkit.errors import InputError, examples, quoted
+from evalkit.errors import InputError, examples, quoted, suggestion
 from evalkit.inputs.cells import collapse, identifiers, known, no_text, refuse, typing, without_placeholders
 from evalkit.inputs.files import SUFFIXES
 from evalkit.inputs.freshness import Identified, cached_by_content, shared_by_runs
@@ -213,6 +213,19 @@ def _stated(table: Table, role: str) -> list[str]:
     return list(filter(table.has, getattr(table.headings, role, ())))
 
 
+def require_headings(stated: Iterable[str], found: Iterable[str]) -> None:
+    """A heading under `columns` that no file has is a slip of the pen. No more of `found` is read than is needed."""
+    lacking, seen = {plain_name(heading): heading for heading in stated}, []
+    for heading in found if lacking else ():
+        seen.append(heading)
+        lacking.pop(plain_name(heading), None)
+        if not lacking:
+            return
+    for heading in lacking.values():
+        cause = f"no column {quoted(heading)}, which `columns` names; {suggestion(heading, dict.fromkeys(seen))}"
+        raise InputError("the input files", cause)
+
+
 def _keys_in(table: Table, first: Sequence[str] = ()) -> list[str]:
     """The columns that may name the samples: the stated one, or else the usual ones that have no other role."""
     # In an SRA run table, `Run` is the accession and `strain` a label. In a laboratory's, `run` may be a batch.
@@ -231,8 +244,7 @@ def key_of(table: Table, first: Sequence[str] = ()) -> str | None:
 
 def data_columns(table: Table) -> list[str]:
     """The columns that say something of the samples, and do not name or type them."""
-    stated = chain(*(headings for _, headings in table.headings))
-    roles = {*KEYS, *chain(*TYPING_COLUMNS.values()), *map(plain_name, stated), ""}
+    roles = {*KEYS, *chain(*TYPING_COLUMNS.values()), *map(plain_name, table.headings.stated), ""}
     return [column for column in table.header if plain_name(column) not in roles]
 
 

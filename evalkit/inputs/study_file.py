@@ -78,6 +78,10 @@ class Headings(Model):
     st: Names = ()
     ignore: Names = ()
 
+    @property
+    def stated(self) -> list[str]:
+        return [heading for _, headings in self for heading in headings]
+
 
 USUAL = Headings()
 

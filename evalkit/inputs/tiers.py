@@ -10,7 +10,7 @@ from evalkit.errors import InputError, examples, quoted
 from evalkit.frames import Frames
 from evalkit.inputs.cohort import training_isolates
 from evalkit.inputs.experiment import read_experiment
-from evalkit.inputs.frames import read_frames
+from evalkit.inputs.frames import read_frames, read_run
 from evalkit.inputs.panel import SIDES
 from evalkit.inputs.refusals import require_excluded_values
 from evalkit.inputs.samples import is_among, read_list
@@ -98,6 +98,7 @@ def _called_genes(frames: Frames) -> set[str]:
 def check_runs(study: StudySpec, runs: Sequence[RunSpec]) -> None:
     """Read every input of these runs and their seeds. Holdouts go first, since a leak matters most."""
     for run in sorted(runs, key=lambda run: (not run.held_out, run.cohort)):
+        read_run(study, run)
         read_later_seeds(study.seeds(run.tier, run.cohort))
     if {run.tier for run in runs} >= study.file.tiers.keys():
         training_sizes(study)

@@ -1,5 +1,7 @@
 """The reading is shown and can be corrected; no gene is lost or invented; two readings that differ stop the run."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -75,6 +77,26 @@ def test_columns_gives_each_role_in_every_file_that_has_the_heading(tmp_path):
 def test_a_stated_heading_that_no_file_has_is_refused(tmp_path):
     with pytest.raises(InputError, match="no column 'Pastuer', which `columns` names; did you mean 'Pasteur'"):
         study_of(tmp_path, files={"meta.tsv": "sample_id Pasteur | R1 7"}, columns={"st": "Pastuer"}).run()
+
+
+@pytest.mark.parametrize("role", ["sample", "biosample", "species", "ignore"])
+def test_a_mistyped_heading_is_refused_in_any_role(tmp_path, role):
+    table = write(tmp_path / "a.tsv", "sample_id\tblaKPC\tPasteur\nR1\t1\t7\nR2\t0\t8\n")
+    message, option = "no column 'Pastuer', which `columns` names; did you mean 'Pasteur'", f"--column={role}=Pastuer"
+    with pytest.raises(InputError, match=message):
+        study_of(tmp_path, files={"meta.tsv": "sample_id Pasteur | R1 7"}, columns={role: "Pastuer"}).run()
+    assert message in command("summary", "--calls", table, "--truth", table, option).stderr
+    assert message in command("compare", table, shutil.copy(table, tmp_path / "b.tsv"), "--truth", table, option).stderr
+    assert message in command("convert", table, option).stderr
+
+
+def test_a_heading_may_be_in_the_calls_of_one_run_alone(tmp_path):
+    ours = write(tmp_path / "a.tsv", "sample_id\tblaKPC\nR1\t1\nR2\t0\n")
+    theirs = write(tmp_path / "b.tsv", "Genome\tblaKPC\nR1\t1\nR2\t0\n")
+    study = "truth: {amrfinder: a.tsv}\ntiers: {a: {calls: a.tsv}}\ncallers: {b: {calls: b.tsv}}\n"
+    path = write(tmp_path / "study.yaml", study + "columns: {sample: Genome}")
+    assert scores(load_study(path)) == {"blaKPC": [1, 0, 0, 1]}
+    assert command("compare", ours, theirs, "--truth", ours, "--column", "sample=Genome").exit_code == 0
 
 
 def test_the_option_column_reaches_every_command(tmp_path):
