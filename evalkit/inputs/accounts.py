@@ -19,7 +19,7 @@ from evalkit.inputs.table import PASSED_OVER
 from evalkit.wording import counted, listing
 
 
-def files_and_columns(experiment: Experiment, genes: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def files_and_columns(experiment: Experiment, genes: list[dict]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """`file kind format n_samples` for each file, and `file kind column gene fate` for each of its columns."""
     files, columns = [], []
     namesakes = Counter((part, file.path.name) for part, file in experiment.files)
@@ -42,20 +42,20 @@ def files_and_columns(experiment: Experiment, genes: pd.DataFrame) -> tuple[pd.D
 
 
 def _gene_fates(
-    file: Genotypes, part: str, experiment: Experiment, genes: pd.DataFrame
+    file: Genotypes, part: str, experiment: Experiment, genes: list[dict]
 ) -> Iterator[tuple[str, str, str]]:
     reference = experiment.reference
-    for gene, row in zip(experiment.panel, genes.itertuples(), strict=True):
+    for gene, row in zip(experiment.panel, genes, strict=True):
         own = [(member, member, "scored") for member in file.members.get(gene.name, ())]
         own += [(member, column, "signal") for member, column in file.signals.get(gene.name, {}).items()]
         for member, column, fate in own:
-            if part == "calls" and member in row.ignored_members:
+            if part == "calls" and member in row["ignored_members"]:
                 fate = "no value in any row"
-            elif part == "calls" and not row.has_truth:
+            elif part == "calls" and not row["has_truth"]:
                 fate = "no truth for its gene"
             elif part == "truth" and reference.files[reference.source_of(gene)].path != file.path:
                 fate = "compared with the other truth"
-            elif part == "truth" and not row.members:
+            elif part == "truth" and not row["members"]:
                 fate = "no calls for its gene"
             yield column, gene.name, fate
     for column in (column for column, fate in file.fates.items() if fate == PASSED_OVER):

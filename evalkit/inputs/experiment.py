@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evalkit.errors import InputError
@@ -117,7 +118,7 @@ def _with_a_call(calls: dict[str, Genotypes]) -> pd.Series:
     for table in calls.values():
         rows, members = table.rows, list(dict.fromkeys(chain(*table.members.values())))
         is_first = rows["first_listed"].isna() | (rows["first_listed"] == rows["sample_id"])
-        names.append(rows.loc[is_first & rows[members].notna().any(axis=1), "sample_id"])
+        names.append(rows.loc[is_first & ~np.isnan(rows[members].to_numpy(float)).all(axis=1), "sample_id"])
     return pd.concat(names)
 
 

@@ -137,7 +137,7 @@ def read_frames(spec: RunSpec) -> Frames:
             "State the caller's threshold in the panel or the config.",
         ),
     )
-    files, fates = accounts.files_and_columns(experiment, genes)
+    files, fates = accounts.files_and_columns(experiment, gene_rows)
     names = [name for gene in experiment.panel for name in (gene.name, *gene.call_columns)]
     names += [name for file in experiment.calls.values() for own in file.members.values() for name in own]
     about = About(
@@ -192,12 +192,16 @@ def _alleles(experiment: Experiment, cohort: Cohort, calls: Aligned) -> pd.DataF
     return stacked([("truth", cohort.alleles), *called], genes) if called else cohort.alleles
 
 
+def _is_filled(values: pd.Series) -> bool:
+    return not np.isnan(values.to_numpy()).all()
+
+
 def _usable(gene: Gene, file: Genotypes) -> tuple[list[str], list[str], dict[str, str]]:
     """The members that decide a gene's call, those that are set aside, and the column of each signal to show."""
     called, signals = file.members.get(gene.name, []), file.signals.get(gene.name, {})
     deciding = {member: member for member in called} if gene.call_threshold is None else signals
     # Judged over the whole table, so that a holdout is scored by the same members as the tier.
-    filled = [column for column in (*called, *signals.values()) if file.rows[column].notna().any()]
+    filled = [column for column in (*called, *signals.values()) if _is_filled(file.rows[column])]
     members = [member for member, column in deciding.items() if column in filled]
     # A signal without any call can still be given a threshold.
     shown = {name: column for name, column in signals.items() if column in filled and (name in members or not members)}
@@ -219,7 +223,7 @@ def _gene(
     not_scored = "" if members else f"every {kind} is missing" if ignored else f"the calls have no {kind} column for it"
     if file:
         rows, called = calls[gene.side], file.members.get(gene.name, [])
-        columns |= {f"call {m}": rows[m] for m in called if m not in ignored and file.rows[m].notna().any()}
+        columns |= {f"call {m}": rows[m] for m in called if m not in ignored and _is_filled(file.rows[m])}
         columns |= {f"signal {member}": rows[column] for member, column in signals.items()}
         if file.kind != COUNTS:
             columns["called_alleles"] = names_by_sample(carried, n)

@@ -1,5 +1,6 @@
 """Which files a study reads, whether they have changed, and the cache of what was read from them."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -64,7 +65,11 @@ Stamps = dict[Path, tuple[int, ...]]
 
 def stamps(files: Iterable[Path]) -> Stamps:
     """Marks that any write moves. Unlike a digest they are quick, and show a change that was undone."""
-    return {file: _stamp(file.stat()) for file in files if file.exists()}
+    found = {}
+    for file in files:
+        with contextlib.suppress(OSError):
+            found[file] = _stamp(file.stat())
+    return found
 
 
 def _stamp(state: os.stat_result) -> tuple[int, ...]:

@@ -101,9 +101,13 @@ def lookup(keys: pd.Series, among: Keys, values: Keys) -> pd.Series:
     return pd.Series(values.array.take(positions(keys, among), allow_fill=True), index=keys.index)
 
 
+# The tables of a run, and those of the next run, mostly list the same samples in the same order.
+_shared_positions = shared_by_runs(positions)
+
+
 def rows_for(keys: Keys, rows: pd.DataFrame) -> pd.DataFrame:
     """The row whose `sample_id` is each key, or a row of NaN."""
-    return rows.reset_index(drop=True).reindex(positions(keys, rows["sample_id"])).reset_index(drop=True)
+    return rows.reset_index(drop=True).reindex(_shared_positions(keys, rows["sample_id"])).reset_index(drop=True)
 
 
 def shapes(names: pd.Series) -> pd.Series:

@@ -407,9 +407,8 @@ class Table:
         def only_first_cell(some: pd.DataFrame) -> pd.Series:
             return (some.iloc[:, 1:].isna() | (some.iloc[:, 1:] == "")).all(axis=1)
 
-        comments = rows[rows.iloc[:, 0].str.startswith("#")]
-        if len(comments):
-            rows = rows.drop(comments.index[only_first_cell(comments)])
+        if (is_comment := rows.iloc[:, 0].str.startswith("#")).any():
+            rows = rows.drop(rows.index[is_comment][only_first_cell(rows[is_comment])])
         if self.header and len(rows) > 1 and re.search(PHRASE, rows.iloc[-1, 0]):
             phrases = rows[rows.iloc[:, 0].str.contains(PHRASE)]
             at_end = phrases.index.equals(rows.index[1:][-len(phrases) :])
