@@ -18,7 +18,7 @@ SHOWN = {
     KEPT: "other metadata",
     "not on the panel": "not on the panel",
     IGNORED: "ignored",
-    PASSED_OVER: "not used",
+    PASSED_OVER: "not scored",
 }
 MOST_COLUMNS = 10
 

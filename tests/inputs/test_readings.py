@@ -46,12 +46,12 @@ def test_the_inputs_block_shows_each_files_reading(tmp_path):
         "calls: calls.tsv (table of counts, 4 samples)",
         "  sample: sample_id",
         "truth: truth.tsv (table of counts, 2 samples)",
-        "  sample: strain; not used: lane",
+        "  sample: strain; not scored: lane",
         "metadata: meta.tsv (table, 2 samples)",
         "  sample: Run; BioSample: BioSample; species: Organism; ST: MLST; other metadata: ward",
         "holdout: held.txt (list, 2 samples)",
         "training: train.txt (table, 1 sample)",
-        "  sample: accession; not used: year",
+        "  sample: accession; not scored: year",
     ]
     assert text.index("SAMPLE FLOW") < text.index("INPUTS")
     assert "secret" not in text
