@@ -52,12 +52,13 @@ def read_experiment(spec: RunSpec) -> Experiment:
     truth, sources = spec.sources.truth, spec.sources
     call_paths = call_tables_in(spec)
     segments = call_files(spec.calls).get("segments") if spec.reads_segments else None
-    # The segments are the largest file by far, and Arrow reads them without holding Python's lock.
+    # The segments and the metadata are the largest files, and Arrow reads them without holding Python's lock.
     with ThreadPoolExecutor(1) as thread:
         reading = segments and thread.submit(copy_context().run, read_segments, segments, spec.settings.columns)
         headings = _headings(spec, list(dict.fromkeys(call_paths.values())) or [spec.calls])
+        queued = [thread.submit(copy_context().run, read_metadata, path, headings[path]) for path in sources.metadata]
         panel, left_out, calls, truth_files = _read_genes(spec, call_paths, headings)
-        metadata = [read_metadata(path, headings[path]) for path in sources.metadata]
+        metadata = [file.result() for file in queued]
 
     # The calls go first, since theirs is the spelling that counts.
     read: list[tuple[str, Input]] = [("calls", file) for file in calls.values()]
