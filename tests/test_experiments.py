@@ -190,6 +190,14 @@ def test_long_names_are_shortened_on_the_screen_alone(tmp_path, monkeypatch):
     assert saved()["experiments"]["experiment"].unique().tolist() == names
 
 
+def test_the_counts_of_a_series_add_up_to_its_genes(series):
+    assert "Not judged" not in series([ROWS, ROWS, calling(CARRIERS[:80])])
+    heading, *rows = series([ROWS, ROWS, ROWS.assign(kpc=-1)]).splitlines()[1:]
+    counts = [[int(n) for n in row.split()[1:7]] for row in rows if row.startswith(("1 ", "2 "))][:2]
+    assert "Not judged" in heading
+    assert counts == [[0, 0, 0, 2, 0, 0], [0, 0, 0, 1, 1, 0]]
+
+
 def test_a_series_reads_the_truth_once_and_no_segments(series, monkeypatch):
     read, read_counts = [], genotypes.read_counts
     monkeypatch.setattr(genotypes, "read_counts", lambda path, *a, **k: read.append(path) or read_counts(path, *a, **k))

@@ -31,7 +31,7 @@ ADVICE = {
 
 
 class Fix(NamedTuple):
-    """An "explanation" or a "cut-off", and the MCC to be gained. The `fact` does not name the gene."""
+    """An "explanation", one of "no-calls" or a "cut-off", and the MCC to be gained. The `fact` does not name the gene."""
 
     gene: str
     kind: str
@@ -96,9 +96,9 @@ def of_explanations(metrics: pd.DataFrame, explanations: pd.DataFrame) -> Iterat
             yield _of_false_calls(gene, [row for row in found if row.error == "false call"])
             found = [row for row in found if row.error != "false call"]
         for row in found:
-            place = "run.records" if row.error == "no-call" else "discordant.tsv"
+            kind, place = ("no-calls", "run.records") if row.error == "no-call" else ("explanation", "discordant.tsv")
             advice = ADVICE.get((row.error, row.trait), f"Inspect those isolates in {place}.")
-            yield Fix(gene.gene, "explanation", row.mcc_if_fixed - gene.mcc, _sentence(phrase(row)), advice)
+            yield Fix(gene.gene, kind, row.mcc_if_fixed - gene.mcc, _sentence(phrase(row)), advice)
 
 
 def _of_false_calls(gene: Any, found: list[Any]) -> Fix:

@@ -118,8 +118,6 @@ _TRUTH = {
     "kleborate_event_only": ("Event by Kleborate only", "Events that AMRFinder+ denies."),
     "amrfinder_only": ("In AMRFinder+ only", "Samples without a count from Kleborate."),
     "kleborate_only": ("In Kleborate only", "Samples without a count from AMRFinder+."),
-    "amrfinder": ("AMRFinder+", "Copies by AMRFinder+."),
-    "kleborate": ("Kleborate", "Copies by Kleborate."),
 }
 _CLONES_AND_FINDINGS = {
     "error": ("Error", "The kind of error: a miss, a false call or a no-call."),

@@ -131,7 +131,7 @@ def _fixes(run: Run, pages: Sequence[Page], italic: Sequence[str]) -> Iterator[d
             "gain": "" if math.isnan(fix.gain) else number(fix.gain),
             "fact": display.marked_up(fix.fact, italic),
             "advice": display.marked_up(fix.advice, italic),
-            "links": links + _files(pages, name) + ([] if is_cutoff else _files(pages, "discordant")),
+            "links": links + _files(pages, name) + (_files(pages, "discordant") if fix.kind == "explanation" else []),
         }
 
 

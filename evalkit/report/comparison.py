@@ -111,7 +111,8 @@ def _series(experiments: list[Experiment], table: pd.DataFrame) -> Iterator[str]
     for each in experiments:
         tally = _tally(table[table["tier_b"] == each.name])
         tally["call rate only"] = tally.pop(CALL_RATE_ALONE)
-        del tally[NOT_JUDGED]
+        if not _tally(table)[NOT_JUDGED]:
+            del tally[NOT_JUDGED]
         row = {"Experiment": each.name} | {
             kind.capitalize(): "" if each is first else str(n) for kind, n in tally.items()
         }
