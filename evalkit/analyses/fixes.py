@@ -31,7 +31,7 @@ ADVICE = {
 
 
 class Fix(NamedTuple):
-    """An "explanation", one of "no-calls" or a "cut-off", and the MCC to be gained. The `fact` does not name the gene."""
+    """Its `kind` is "explanation", "no-calls" or "cut-off", and its `gain` is in MCC. The `fact` names no gene."""
 
     gene: str
     kind: str

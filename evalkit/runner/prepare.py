@@ -1,8 +1,10 @@
 """What is done once, before any notebook starts. A forked notebook inherits all of it."""
 
 import contextlib
+import ctypes
 import gc
 import os
+import platform
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -58,8 +60,7 @@ def _warm_up() -> None:
 
 def compute_shared_tables(plan: Plan, job: Job, stale: list[Job]) -> None:
     """Tables that several notebooks, or a notebook and the supplement, would each compute. evalkit remembers them."""
-    import pyarrow
-
+    _release_freed_memory()
     # A table that fails does so again in its notebook, which names the cell and keeps a log.
     # An input that changed is reported by the plan.
     with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
@@ -69,6 +70,15 @@ def compute_shared_tables(plan: Plan, job: Job, stale: list[Job]) -> None:
         elif sum(other.run == job.run for other in stale) > 1:
             run = study.run(job.run.tier, job.run.cohort)
             _ = run._core_tables(), run.signal_percentiles
-    pyarrow.default_memory_pool().release_unused()
+    _release_freed_memory()
     # Children then neither scan nor copy the memory that they inherit.
     gc.freeze()
+
+
+def _release_freed_memory() -> None:
+    """Arrow and glibc keep what was freed, which is hundreds of megabytes that every kernel would inherit."""
+    import pyarrow
+
+    pyarrow.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
