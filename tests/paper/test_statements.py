@@ -120,6 +120,8 @@ def test_the_index_leads_with_the_scores_and_then_the_largest_gain(study, supple
     assert pd.DataFrame(rows, columns=head)["False calls"].astype(int).tolist() == metrics["fp"].tolist()
     assert f"{metrics['fn'].sum()} misses and {metrics['fp'].sum()} false calls" in index.get_text()
 
+    assert index.select_one(".grid").get_text().count("leads the supplement") == 1
+
     items = index.select(".fixes li")
     gains = [float(item.b.get_text().split()[1]) for item in items]
     assert len(gains) > 1
