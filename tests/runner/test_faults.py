@@ -49,6 +49,11 @@ def assert_kept_and_marked(light, before, notebook):
     assert json.loads(files["manifest.json"])["status"] == "out of date"
 
 
+def heed_hangups():
+    """Tests that run under nohup would hand on an ignored SIGHUP."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 def assert_resumes(light, expected):
     assert light.run() == expected
     assert not [name for name in light.files() if "OUT_OF_DATE" in name or "failed" in name]
@@ -69,7 +74,8 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(done, stop, start):
     before = done.files()
     done.notebook("03_plasmid", HANG)
     (done.notebooks / "hang").touch()
-    with done.start(start_new_session=True, env=os.environ | {"EVALKIT_START": start}) as process:
+    environment = os.environ | {"EVALKIT_START": start}
+    with done.start(start_new_session=True, env=environment, preexec_fn=heed_hangups) as process:
         wait_for((done.notebooks / "hanging").exists)
         family = psutil.Process(process.pid).children(recursive=True)
         assert len(family) >= 3, "papermill, its kernel and the cell's own process"
